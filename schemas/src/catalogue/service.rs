@@ -1,0 +1,168 @@
+//! A compiled service and its operations.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::folder::Folder;
+use super::wsdl::{Description, ElementName};
+use crate::model::{Compiler, DeclarationId, Schema, SchemaDocument, XSD};
+use crate::{Element, SchemaError, Shape};
+
+/// The operations that fetch a page of results and so take it off the hub's queue.
+const POLLS: [&str; 17] = [
+    "GainResult",
+    "LossResult",
+    "UpdateResult",
+    "RejectionResult",
+    "MasterDataUpdate",
+    "MasterDataGain",
+    "MasterDataBatchRejection",
+    "MeterReadingExchangeRequest",
+    "RejectionMeterReadingRequest",
+    "MeterReadingRejectionRequest",
+    "MeterReadingDisputeRequest",
+    "MeterReadingDisputeResultRequest",
+    "MeasureCorrectionRequest",
+    "MeasureCorrectionResultRequest",
+    "NoticeEOSRequest",
+    "FileExchangeResult",
+    "P4CollectedDataBatchResultRequest",
+];
+
+/// One service of a WSDL.
+#[derive(Debug)]
+pub struct Service {
+    name: String,
+    origin: Origin,
+    operations: Vec<Arc<Operation>>,
+}
+
+/// Where a service's WSDL came from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Bundled,
+    File(PathBuf),
+}
+
+/// One call: where it goes, what is sent and what comes back.
+#[derive(Debug, PartialEq)]
+pub struct Operation {
+    service: String,
+    name: String,
+    path: String,
+    soap_action: String,
+    schema: Arc<Schema>,
+    request: DeclarationId,
+    reply: DeclarationId,
+}
+
+impl Service {
+    /// The WSDL's service name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Where its WSDL came from.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// Its operations, in the WSDL's order.
+    pub fn operations(&self) -> &[Arc<Operation>] {
+        &self.operations
+    }
+
+    /// Minor versions share namespaces, so each service gets a schema of its own.
+    pub(super) fn compile(folder: &Folder, description: &Description) -> Result<Self, SchemaError> {
+        let documents = schema_documents(folder, &description.types)?;
+        let mut compiler = Compiler::new(&documents)?;
+        let mut root = |ElementName { namespace, name }: &ElementName| {
+            let missing =
+                || SchemaError::about(&description.file, format!("no imported XSD declares {name} in {namespace}"));
+            compiler.root(namespace, name)?.ok_or_else(missing)
+        };
+        let roots =
+            description.operations.iter().map(|operation| Ok((root(&operation.request)?, root(&operation.reply)?)));
+        let roots: Vec<_> = roots.collect::<Result<_, SchemaError>>()?;
+        let schema = Arc::new(compiler.finish());
+        let operations = description.operations.iter().zip(roots).map(|(operation, (request, reply))| Operation {
+            service: description.name.clone(),
+            name: operation.name.clone(),
+            path: description.path.clone(),
+            soap_action: operation.soap_action.clone(),
+            schema: schema.clone(),
+            request,
+            reply,
+        });
+        Ok(Self {
+            name: description.name.clone(),
+            origin: if folder.is_bundled { Origin::Bundled } else { Origin::File(description.file.clone()) },
+            operations: operations.map(Arc::new).collect(),
+        })
+    }
+}
+
+impl Operation {
+    /// The name of its service.
+    pub fn service(&self) -> &str {
+        &self.service
+    }
+
+    /// The WSDL's operation name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The path of the WSDL's address.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// The SOAPAction, without the quotes that it is sent in.
+    pub fn soap_action(&self) -> &str {
+        &self.soap_action
+    }
+
+    /// The request's body element.
+    pub fn request(&self) -> Shape<'_> {
+        self.schema.shape(self.request)
+    }
+
+    /// The reply's body element.
+    pub fn reply(&self) -> Shape<'_> {
+        self.schema.shape(self.reply)
+    }
+
+    /// Whether the reply is a page of results of earlier requests.
+    pub fn is_poll(&self) -> bool {
+        POLLS.contains(&self.name.as_str())
+    }
+}
+
+/// The schemas in a WSDL and all that they import or include.
+fn schema_documents(folder: &Folder, inline: &[(PathBuf, Element)]) -> Result<Vec<SchemaDocument>, SchemaError> {
+    let document = |file: &Path, root: Element, includer: &str| {
+        if root.name != "schema" || &*root.namespace != XSD {
+            return Err(SchemaError::at(file, &root, "this is not an XSD; download it again"));
+        }
+        let namespace = root.attribute("targetNamespace").unwrap_or(includer).into();
+        Ok(SchemaDocument { file: file.to_owned(), root, namespace })
+    };
+    let mut waiting =
+        inline.iter().map(|(file, root)| document(file, root.clone(), "")).collect::<Result<Vec<_>, _>>()?;
+    let mut seen = Vec::new();
+    let mut documents = Vec::new();
+    while let Some(current) = waiting.pop() {
+        for reference in current.root.children.iter().filter(|child| matches!(&*child.name, "import" | "include")) {
+            let Some(location) = reference.attribute("schemaLocation") else { continue };
+            let file = folder.locate(&current.file, reference, location)?;
+            let includer = if reference.name == "include" { current.namespace.clone() } else { Arc::default() };
+            if !seen.contains(&(file, includer.clone())) {
+                waiting.push(document(file, folder.parse(file)?, &includer)?);
+                seen.push((file, includer));
+            }
+        }
+        documents.push(current);
+    }
+    Ok(documents)
+}

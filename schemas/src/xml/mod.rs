@@ -1,0 +1,167 @@
+//! Documents as trees of elements.
+
+mod read;
+mod write;
+
+use std::sync::Arc;
+
+pub(crate) use read::{Lines, MAX_DEPTH, MAX_ELEMENTS, forbidden_character, refuse_oversized};
+pub use read::{MAX_DOCUMENT_BYTES, SyntaxError, decode_text};
+
+pub(crate) const XSI: &str = "http://www.w3.org/2001/XMLSchema-instance";
+const XML: &str = "http://www.w3.org/XML/1998/namespace";
+
+/// An XML element. Two are equal when their content is, whatever their prefixes and lines.
+#[derive(Clone, Debug, Default)]
+pub struct Element {
+    /// Empty for an element in no namespace.
+    pub namespace: Arc<str>,
+    /// The local name.
+    pub name: String,
+    pub attributes: Vec<Attribute>,
+    pub children: Vec<Element>,
+    /// The element's own text. Indentation between children is not kept.
+    pub text: String,
+    /// Where it starts in its source, from 1; 0 for an element made in memory.
+    pub line: u32,
+    prefixes: Prefixes,
+}
+
+/// An attribute other than a namespace declaration.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Attribute {
+    pub namespace: Arc<str>,
+    pub name: String,
+    pub value: String,
+}
+
+impl Element {
+    /// An empty element.
+    pub fn new(namespace: impl Into<Arc<str>>, name: impl Into<String>) -> Self {
+        Self { namespace: namespace.into(), name: name.into(), ..Self::default() }
+    }
+
+    /// The first child with this local name.
+    pub fn child(&self, name: &str) -> Option<&Element> {
+        self.children.iter().find(|child| child.name == name)
+    }
+
+    /// Every child with this local name.
+    pub fn children_named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Element> {
+        self.children.iter().filter(move |child| child.name == name)
+    }
+
+    /// The element at a path of local names.
+    pub fn at(&self, path: &[&str]) -> Option<&Element> {
+        path.iter().try_fold(self, |element, name| element.child(name))
+    }
+
+    /// The trimmed text at a path, unless it is absent or empty.
+    pub fn text_at(&self, path: &[&str]) -> Option<&str> {
+        self.at(path).map(|element| element.text.trim()).filter(|text| !text.is_empty())
+    }
+
+    /// This element and all below it, in document order.
+    pub fn descendants(&self) -> impl Iterator<Item = &Element> {
+        let mut waiting = vec![self];
+        std::iter::from_fn(move || {
+            let element = waiting.pop()?;
+            waiting.extend(element.children.iter().rev());
+            Some(element)
+        })
+    }
+
+    /// The first element with this local name, at any depth.
+    pub fn find(&self, name: &str) -> Option<&Element> {
+        if self.name == name {
+            return Some(self);
+        }
+        self.children.iter().find_map(|child| child.find(name))
+    }
+
+    /// The element at a path, appending whatever is missing in its parent's namespace.
+    pub fn ensure(&mut self, path: &[&str]) -> &mut Element {
+        path.iter().fold(self, |parent, name| {
+            let index = parent.children.iter().position(|child| child.name == *name);
+            let index = index.unwrap_or_else(|| {
+                parent.children.push(Element::new(parent.namespace.clone(), *name));
+                parent.children.len() - 1
+            });
+            &mut parent.children[index]
+        })
+    }
+
+    /// Takes out the first child with this local name.
+    pub fn remove(&mut self, name: &str) -> Option<Element> {
+        let index = self.children.iter().position(|child| child.name == name)?;
+        Some(self.children.remove(index))
+    }
+
+    /// The value of an attribute in no namespace.
+    pub fn attribute(&self, name: &str) -> Option<&str> {
+        self.attribute_in("", name)
+    }
+
+    pub(crate) fn attribute_in(&self, namespace: &str, name: &str) -> Option<&str> {
+        let mut attributes = self.attributes.iter();
+        let found = attributes.find(|found| found.name == name && &*found.namespace == namespace)?;
+        Some(&found.value)
+    }
+
+    pub(crate) fn is_nil(&self) -> bool {
+        matches!(self.attribute_in(XSI, "nil").map(str::trim), Some("true" | "1"))
+    }
+
+    /// The namespace and local name that `prefix:name` stands for at this element.
+    pub(crate) fn resolve<'a>(&self, qualified: &'a str) -> Option<(Arc<str>, &'a str)> {
+        self.prefixes.resolve(qualified.trim())
+    }
+}
+
+impl PartialEq for Element {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+            && self.namespace == other.namespace
+            && self.text == other.text
+            && self.attributes.len() == other.attributes.len()
+            && self.attributes.iter().all(|attribute| other.attributes.contains(attribute))
+            && self.children == other.children
+    }
+}
+
+/// The namespace declarations in scope. Elements keep them because schemas name types by prefix.
+#[derive(Clone, Debug, Default)]
+struct Prefixes(Option<Arc<Binding>>);
+
+#[derive(Debug)]
+struct Binding {
+    prefix: String,
+    namespace: Arc<str>,
+    outer: Prefixes,
+}
+
+impl Prefixes {
+    fn bindings(&self) -> impl Iterator<Item = &Binding> {
+        std::iter::successors(self.0.as_deref(), |binding| binding.outer.0.as_deref())
+    }
+
+    fn bind(self, prefix: &str, namespace: &str) -> Self {
+        let (prefix, namespace) = (prefix.to_owned(), namespace.into());
+        Self(Some(Arc::new(Binding { prefix, namespace, outer: self })))
+    }
+
+    fn resolve<'a>(&self, qualified: &'a str) -> Option<(Arc<str>, &'a str)> {
+        let (prefix, name) = qualified.split_once(':').unwrap_or(("", qualified));
+        let namespace = match self.bindings().find(|binding| binding.prefix == prefix) {
+            Some(binding) => binding.namespace.clone(),
+            None if prefix.is_empty() => Arc::default(),
+            None if prefix == "xml" => XML.into(),
+            None => return None,
+        };
+        Some((namespace, name))
+    }
+}
+
+pub(crate) fn is_space(character: char) -> bool {
+    matches!(character, ' ' | '\t' | '\n' | '\r')
+}

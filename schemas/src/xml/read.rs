@@ -1,0 +1,273 @@
+//! Reads XML within stated limits.
+
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_8};
+use quick_xml::escape::resolve_xml_entity;
+use quick_xml::events::{BytesRef, BytesStart, Event};
+use quick_xml::name::PrefixDeclaration;
+use quick_xml::{Reader, XmlVersion};
+
+use super::{Attribute, Element, Prefixes, is_space};
+use crate::spelling::quoted;
+
+/// The largest document that is read. EDSN's largest message, a P4 result, is 5 MB.
+pub const MAX_DOCUMENT_BYTES: usize = 16 << 20;
+pub(crate) const MAX_DEPTH: usize = 64;
+pub(crate) const MAX_ELEMENTS: usize = 500_000;
+const MAX_ATTRIBUTES: usize = 256;
+const MAX_PREFIXES: usize = 256;
+
+/// Why a text is not a readable document.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {cause}")]
+pub struct SyntaxError {
+    pub line: u32,
+    pub cause: String,
+}
+
+/// A file's text: UTF-8, or what its byte order mark says.
+pub fn decode_text(bytes: &[u8]) -> Result<Cow<'_, str>, SyntaxError> {
+    decode(bytes, UTF_8)
+}
+
+impl Element {
+    /// Reads a document in the encoding that its byte order mark or declaration names.
+    pub fn parse(bytes: &[u8]) -> Result<Self, SyntaxError> {
+        refuse_oversized(bytes)?;
+        let declared = match Reader::from_reader(bytes).read_event() {
+            Ok(Event::Decl(declaration)) => declaration.encoder(),
+            _ => None,
+        };
+        // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+        let text = decode(bytes, declared.map_or(UTF_8, Encoding::output_encoding))?;
+        let mut builder = Builder { lines: Lines::new(&text), open: Vec::new(), root: None, nodes: 0 };
+        builder.read(&text).map_err(|cause| SyntaxError { line: builder.lines.line, cause })
+    }
+}
+
+pub(crate) fn refuse_oversized(bytes: &[u8]) -> Result<(), SyntaxError> {
+    if bytes.len() <= MAX_DOCUMENT_BYTES {
+        return Ok(());
+    }
+    let cause = format!("the document is over the limit of {} MiB; split it", MAX_DOCUMENT_BYTES >> 20);
+    Err(SyntaxError { line: 1, cause })
+}
+
+/// The offset of the first character that XML cannot carry, and what to say about it.
+pub(crate) fn forbidden_character(text: &str) -> Option<(usize, String)> {
+    let forbidden = |c: char| (c < ' ' && !is_space(c)) || matches!(c, '\u{fffe}' | '\u{ffff}');
+    let (offset, character) = text.char_indices().find(|(_, c)| forbidden(*c))?;
+    let code = u32::from(character);
+    Some((offset, format!("XML cannot carry the control character U+{code:04X}; remove it")))
+}
+
+/// Turns rising offsets into line numbers in one pass over the text.
+pub(crate) struct Lines<'a> {
+    text: &'a [u8],
+    offset: usize,
+    line: u32,
+}
+
+impl<'a> Lines<'a> {
+    pub(crate) fn new(text: &'a str) -> Self {
+        Self { text: text.as_bytes(), offset: 0, line: 1 }
+    }
+
+    pub(crate) fn at(&mut self, offset: usize) -> u32 {
+        if let Some(passed) = self.text.get(self.offset..offset) {
+            self.line += passed.iter().filter(|byte| **byte == b'\n').count() as u32;
+            self.offset = offset;
+        }
+        self.line
+    }
+}
+
+fn decode<'a>(bytes: &'a [u8], encoding: &'static Encoding) -> Result<Cow<'a, str>, SyntaxError> {
+    let (text, used, malformed) = encoding.decode(bytes);
+    if !malformed {
+        return Ok(text);
+    }
+    Err(SyntaxError {
+        line: Lines::new(&text).at(text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0)),
+        cause: format!("the text is not valid {}; save the file as UTF-8", used.name()),
+    })
+}
+
+struct Builder<'a> {
+    lines: Lines<'a>,
+    open: Vec<Element>,
+    root: Option<Element>,
+    nodes: usize,
+}
+
+impl Builder<'_> {
+    fn read(&mut self, text: &str) -> Result<Element, String> {
+        if let Some((offset, cause)) = forbidden_character(text) {
+            self.lines.at(offset);
+            return Err(cause);
+        }
+        let mut reader = Reader::from_str(text);
+        loop {
+            self.lines.at(reader.buffer_position() as usize);
+            match reader.read_event().map_err(not_well_formed)? {
+                Event::Start(tag) => self.open(&tag)?,
+                Event::Empty(tag) => {
+                    self.open(&tag)?;
+                    self.close();
+                }
+                Event::End(_) => self.close(),
+                Event::Text(text) => self.append(&text.xml10_content())?,
+                Event::CData(text) => self.append(&text.xml10_content())?,
+                Event::GeneralRef(reference) => self.append(&referenced_text(&reference)?)?,
+                Event::DocType(_) => return Err("a DTD is not allowed; remove the DOCTYPE".into()),
+                Event::Eof => break,
+                _ => {}
+            }
+        }
+        match self.open.last() {
+            Some(open) => Err(format!("the document ends inside <{}>; it may be cut off", open.name)),
+            None => self.root.take().ok_or_else(|| "the document is empty".into()),
+        }
+    }
+
+    fn open(&mut self, tag: &BytesStart) -> Result<(), String> {
+        if self.root.is_some() {
+            return Err("a second root element starts here; give each document its own file".into());
+        }
+        if self.open.len() == MAX_DEPTH {
+            return Err(format!("elements nest deeper than the limit of {MAX_DEPTH}"));
+        }
+        let mut prefixes = self.open.last().map(|parent| parent.prefixes.clone()).unwrap_or_default();
+        let mut written = Vec::new();
+        for (index, attribute) in tag.attributes().enumerate() {
+            let attribute = attribute.map_err(not_well_formed)?;
+            let value = attribute.normalized_value(XmlVersion::Implicit1_0).map_err(not_well_formed)?;
+            if let Some((_, cause)) = forbidden_character(&value) {
+                return Err(cause);
+            }
+            match attribute.key.as_namespace_binding() {
+                Some(PrefixDeclaration::Default) => prefixes = prefixes.bind("", &value),
+                Some(PrefixDeclaration::Named(prefix)) => prefixes = prefixes.bind(prefix, &value),
+                None => written.push((attribute.key.0, value)),
+            }
+            if index == MAX_ATTRIBUTES || prefixes.bindings().nth(MAX_PREFIXES).is_some() {
+                return Err(format!(
+                    "an element is over the limit of {MAX_ATTRIBUTES} attributes or {MAX_PREFIXES} namespaces"
+                ));
+            }
+            self.nodes += 1;
+        }
+        self.nodes += 1;
+        if self.nodes > MAX_ELEMENTS {
+            return Err(format!("the document is over the limit of {MAX_ELEMENTS} elements; split it"));
+        }
+        let mut element = named(tag.name().0, &prefixes)?;
+        for (qualified, value) in written {
+            let scope = if qualified.contains(':') { &prefixes } else { &Prefixes::default() };
+            let Element { namespace, name, .. } = named(qualified, scope)?;
+            element.attributes.push(Attribute { namespace, name, value: value.into_owned() });
+        }
+        element.line = self.lines.line;
+        element.prefixes = prefixes;
+        self.open.push(element);
+        Ok(())
+    }
+
+    fn close(&mut self) {
+        let Some(mut element) = self.open.pop() else { return };
+        if !element.children.is_empty() && element.text.chars().all(is_space) {
+            element.text = String::new();
+        }
+        element.children.shrink_to_fit();
+        match self.open.last_mut() {
+            Some(parent) => parent.children.push(element),
+            None => self.root = Some(element),
+        }
+    }
+
+    fn append(&mut self, text: &str) -> Result<(), String> {
+        match self.open.last_mut() {
+            Some(element) => element.text.push_str(text),
+            None if text.chars().all(is_space) => {}
+            None => return Err("this is not XML: there is text outside the root element".into()),
+        }
+        Ok(())
+    }
+}
+
+fn named(qualified: &str, prefixes: &Prefixes) -> Result<Element, String> {
+    let Some((namespace, name)) = prefixes.resolve(qualified) else {
+        return Err(format!("the prefix of {} is not declared; add its xmlns", quoted(qualified)));
+    };
+    let starts = |c: char| c.is_alphabetic() || c == '_';
+    if !name.starts_with(starts) || !name.chars().all(|c| starts(c) || c.is_numeric() || c == '-' || c == '.') {
+        return Err(format!("{} is not an XML name; write a literal < as &lt;", quoted(qualified)));
+    }
+    Ok(Element::new(namespace, name))
+}
+
+fn referenced_text(reference: &BytesRef) -> Result<String, String> {
+    let text = match reference.resolve_char_ref().map_err(not_well_formed)? {
+        Some(character) => character.to_string(),
+        None => resolve_xml_entity(reference).map(str::to_owned).ok_or_else(|| {
+            format!("XML has no entity {}; write the character itself, or & as &amp;", quoted(reference))
+        })?,
+    };
+    forbidden_character(&text).map_or(Ok(text), |(_, cause)| Err(cause))
+}
+
+fn not_well_formed(error: impl std::fmt::Display) -> String {
+    format!("the XML is not well-formed: {:.200}", error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(xml: impl AsRef<[u8]>) -> String {
+        Element::parse(xml.as_ref()).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn spaces_around_an_entity_survive() {
+        let element = Element::parse(b"<a> Jansen &amp; Zn &#233;<![CDATA[<]]> </a>").unwrap();
+        assert_eq!(element.text, " Jansen & Zn é< ");
+    }
+
+    #[test]
+    fn every_labelled_encoding_gives_the_same_text() {
+        let utf16 = "\u{feff}<?xml version='1.0' encoding='UTF-8'?><a>é</a>";
+        let documents: [Vec<u8>; 5] = [
+            "\u{feff}<a>é</a>".into(),
+            utf16.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            utf16.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            b"<?xml version='1.0' encoding='ISO-8859-1'?><a>\xe9</a>".into(),
+            "<?xml version='1.0' encoding='utf-16'?><a>é</a>".into(),
+        ];
+        for document in documents {
+            assert_eq!(Element::parse(&document).unwrap().text, "é");
+        }
+    }
+
+    #[test]
+    fn refusals_name_line_and_cause() {
+        assert!(refusal(b"<a>\n\xe9</a>").starts_with("line 2: the text is not valid UTF-8"));
+        assert!(refusal("<a>\n<b>\n</a>").starts_with("line 3: the XML is not well-formed"));
+        assert!(refusal("<!DOCTYPE a [<!ENTITY x 'y'>]><a/>").contains("DTD"));
+        assert!(refusal("<a>&#1;</a>").contains("U+0001"));
+        assert!(refusal("<a>&nbsp;</a>").contains("no entity"));
+        assert!(refusal("<x:a/>").contains("not declared"));
+        assert!(refusal("<a/><a/>").contains("second root"));
+        assert!(refusal("<a><b>").contains("cut off"));
+        assert!(refusal("").contains("empty"));
+    }
+
+    #[test]
+    fn limits_refuse() {
+        assert!(refusal("<a>".repeat(MAX_DEPTH + 1)).contains("deeper"));
+        assert!(refusal(vec![b' '; MAX_DOCUMENT_BYTES + 1]).contains("16 MiB"));
+        let attributes: String = (0..=MAX_ATTRIBUTES).map(|n| format!(" a{n}=''")).collect();
+        assert!(refusal(format!("<a{attributes}/>")).contains("attributes"));
+    }
+}
