@@ -1,0 +1,91 @@
+//! `edsn-simulator serve`.
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use edsn_schemas::{Catalogue, Party, PartyId};
+use edsn_simulator::{Script, Simulator};
+
+use crate::tls_folder::TlsFolder;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The address to listen on; port 0 is any free port
+    #[arg(long, default_value = "127.0.0.1:8700", value_name = "IP:PORT")]
+    listen: SocketAddr,
+    /// A folder of WSDLs and XSDs, added over the bundled ones
+    #[arg(long, value_name = "DIR")]
+    schemas: Option<PathBuf>,
+    /// What happens to each request, such as "timeout-after, fault:3*2, ok"
+    #[arg(long)]
+    script: Option<Script>,
+    /// Require mutual TLS, with the test certificates in this folder; missing ones are created
+    #[arg(long, value_name = "DIR")]
+    tls: Option<PathBuf>,
+    /// Also create a client certificate for this party (repeatable)
+    #[arg(long, value_name = "EAN", requires = "tls")]
+    party: Vec<PartyId>,
+    /// A service that, like TMR and P4, never replays a reply (repeatable)
+    #[arg(long, value_name = "SERVICE")]
+    not_idempotent: Vec<String>,
+    /// How many requests are remembered
+    #[arg(long, value_name = "N", default_value_t = Simulator::DEFAULT_LEDGER_SIZE)]
+    ledger_size: usize,
+}
+
+pub async fn run(options: Options) -> Result<(), Box<dyn Error>> {
+    let catalogue = Arc::new(options.schemas.as_deref().map_or_else(|| Ok(Catalogue::bundled()), Catalogue::load)?);
+    let mut builder = Simulator::builder().listen(options.listen).catalogue(catalogue.clone());
+    for service in &options.not_idempotent {
+        builder = builder.not_idempotent(catalogue.service(service)?.name());
+    }
+    let mut advice = None;
+    if let Some(path) = &options.tls {
+        let folder = TlsFolder::open(path)?;
+        let example = Party::example().id;
+        options.party.iter().chain([&example]).try_for_each(|party| folder.provide_party(party))?;
+        builder = builder.tls(folder.server(options.listen.ip())?, folder.authority_pem());
+        advice = Some(folder.advice(options.party.first().unwrap_or(&example)));
+    }
+    let stop_signal = stop_signal()?;
+    let simulator = builder.ledger_size(options.ledger_size).script(options.script.unwrap_or_default()).start().await?;
+    writeln!(io::stdout(), "{}", simulator.url())?;
+    if let Some(advice) = advice {
+        writeln!(io::stderr(), "{advice}")?;
+    }
+    report_services(&catalogue);
+
+    stop_signal.await;
+    let ledger = simulator.stop().await;
+    let (requests, effects, evicted) = (ledger.requests(), ledger.effects(), ledger.evicted);
+    tracing::info!("stopped; requests: {requests}, evicted: {evicted}, effects in the ledger: {effects}");
+    Ok(())
+}
+
+fn report_services(catalogue: &Catalogue) {
+    let usable = catalogue.services().filter_map(|service| service.inspect_err(|error| tracing::warn!("{error}")).ok());
+    let names: Vec<_> = usable.map(|service| service.name()).collect();
+    tracing::info!("serving {}", names.join(", "));
+}
+
+/// Listens from the moment of the call, so a signal right after the URL is printed is not fatal.
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { _ = interrupt.recv().await })
+}

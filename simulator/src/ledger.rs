@@ -1,0 +1,167 @@
+//! The record of every request and what came of it.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use edsn_schemas::Fault;
+use jiff::Timestamp;
+
+use crate::Step;
+
+/// Old entries also go when the requests and replies together pass this size.
+const MAX_BYTES: usize = 512 << 20;
+
+/// The ledger at one moment.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Ledger {
+    /// Oldest first.
+    pub entries: Vec<Arc<Entry>>,
+    /// How many older entries were dropped to keep within the ledger's size.
+    pub evicted: u64,
+}
+
+/// One request. A field is `None` when the request did not have it or could not be read.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Entry {
+    /// When it had arrived whole.
+    pub time: Timestamp,
+    /// The connection that it came over, counted from 1.
+    pub connection: u64,
+    pub service: Option<String>,
+    pub operation: Option<String>,
+    /// The header's SenderID.
+    pub sender: Option<String>,
+    pub message_id: Option<String>,
+    pub correlation_id: Option<String>,
+    pub path: String,
+    /// As it was sent, with its quotes.
+    pub soap_action: Option<String>,
+    pub step: Step,
+    pub effect: Effect,
+    /// The fault that the request itself earned, by being invalid or from the wrong party.
+    pub refusal: Option<Fault>,
+    pub violations: Vec<Violation>,
+    /// The HTTP body.
+    pub request: Bytes,
+    /// The HTTP body of the answer, whole even if the step cuts it off. `None` for silence or a reset.
+    pub reply: Option<Bytes>,
+}
+
+/// What a request did at the hub.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// The hub processed it.
+    TookEffect,
+    /// The hub had answered this MessageID before, and did not process it again.
+    Replayed,
+    /// Nothing changed.
+    None,
+}
+
+/// A client's mistake that does not keep the hub from answering.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Violation {
+    #[error("this MessageID came before with other content; give a new request a new MessageID")]
+    OtherContent,
+    #[error("the SOAPAction should be {expected:?}")]
+    WrongSoapAction { expected: String },
+    #[error("the path should be {expected}")]
+    WrongPath { expected: String },
+}
+
+impl Ledger {
+    /// How many of the entries took effect.
+    pub fn effects(&self) -> usize {
+        self.entries.iter().filter(|entry| entry.effect == Effect::TookEffect).count()
+    }
+
+    /// How many requests have arrived, evicted ones included.
+    pub fn requests(&self) -> u64 {
+        self.evicted + self.entries.len() as u64
+    }
+}
+
+/// One line, without the message's content.
+impl fmt::Display for Entry {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let operation = self.operation.as_deref().unwrap_or("unknown request");
+        let (sender, message_id) = (OneLine(self.sender.as_deref()), OneLine(self.message_id.as_deref()));
+        write!(formatter, "{operation} from {sender}, MessageID {message_id}: {}, {}", self.step, self.effect)?;
+        if let Some(refusal) = &self.refusal {
+            write!(formatter, "; refused with {}", OneLine(Some(&refusal.to_string())))?;
+        }
+        self.violations.iter().try_for_each(|violation| write!(formatter, "; violation: {violation}"))
+    }
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::TookEffect => "took effect",
+            Self::Replayed => "replayed",
+            Self::None => "no effect",
+        })
+    }
+}
+
+/// The newest entries, within a count and a size.
+pub(crate) struct Book {
+    entries: VecDeque<Arc<Entry>>,
+    capacity: usize,
+    bytes: usize,
+    evicted: u64,
+}
+
+impl Book {
+    pub(crate) fn new(capacity: usize) -> Self {
+        Self { entries: VecDeque::new(), capacity, bytes: 0, evicted: 0 }
+    }
+
+    pub(crate) fn push(&mut self, entry: Arc<Entry>) {
+        self.bytes += size(&entry);
+        self.entries.push_back(entry);
+    }
+
+    /// Takes out the oldest entry if there are too many.
+    pub(crate) fn evict(&mut self) -> Option<Arc<Entry>> {
+        if self.entries.len() <= self.capacity && self.bytes <= MAX_BYTES {
+            return None;
+        }
+        let oldest = self.entries.pop_front()?;
+        self.bytes -= size(&oldest);
+        self.evicted += 1;
+        if self.evicted == 1 {
+            let kept = self.entries.len();
+            tracing::warn!("the ledger is full at {kept} entries: the oldest now go, and their MessageIDs with them");
+        }
+        Some(oldest)
+    }
+
+    pub(crate) fn requests(&self) -> u64 {
+        self.evicted + self.entries.len() as u64
+    }
+
+    pub(crate) fn snapshot(&self) -> Ledger {
+        Ledger { entries: self.entries.iter().cloned().collect(), evicted: self.evicted }
+    }
+}
+
+fn size(entry: &Entry) -> usize {
+    let head = entry.path.len() + entry.soap_action.as_ref().map_or(0, String::len);
+    head + entry.request.len() + entry.reply.as_ref().map_or(0, Bytes::len)
+}
+
+/// A client's text, cut short and kept from breaking a log line.
+struct OneLine<'a>(Option<&'a str>);
+
+impl fmt::Display for OneLine<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let characters = self.0.unwrap_or("(none)").chars().take(400);
+        formatter.write_str(&characters.map(|c| if c.is_control() { ' ' } else { c }).collect::<String>())
+    }
+}

@@ -1,0 +1,179 @@
+//! Scripts: what happens to each request, in order of arrival.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use edsn_schemas::FaultCode;
+use humantime::format_duration;
+
+const STEPS: &str = "ok, delay:2s, fault:3, reject:201, timeout-before, timeout-after, reset-before, reset-after, \
+                     truncate, drip:2s, http:502 and down:5s; add *N to repeat one";
+const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Steps, one a request, after which all is `ok`. Written as `timeout-after, fault:3*2, ok`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Script {
+    lines: VecDeque<Line>,
+}
+
+/// What the simulator does with one request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Step {
+    /// Processes it and answers.
+    Ok,
+    /// Processes it and answers after this long.
+    Delay(Duration),
+    /// Answers with this fault. Only fault 6 processes it first.
+    Fault(FaultCode),
+    /// Answers with a business rejection of this code.
+    Reject(String),
+    /// Stays silent without processing it.
+    TimeoutBefore,
+    /// Processes it and stays silent.
+    TimeoutAfter,
+    /// Resets the connection without processing it.
+    ResetBefore,
+    /// Processes it and resets the connection.
+    ResetAfter,
+    /// Processes it, sends half of the reply and closes.
+    Truncate,
+    /// Processes it and spreads the reply over this long.
+    Drip(Duration),
+    /// Answers as a proxy would, with this status and an HTML page.
+    Http(u16),
+}
+
+/// Why a text is not a script.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("step {position} of the script, {step:?}: {cause}. The steps are {STEPS}")]
+pub struct ScriptError {
+    position: usize,
+    step: String,
+    cause: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Line {
+    Steps(Step, u32),
+    /// `down` meets no request, so it is not a [`Step`].
+    Down(Duration),
+}
+
+impl Script {
+    pub(crate) fn take_step(&mut self) -> Step {
+        let Some(Line::Steps(step, left)) = self.lines.front_mut() else { return Step::Ok };
+        let step = step.clone();
+        *left -= 1;
+        if *left == 0 {
+            self.lines.pop_front();
+        }
+        step
+    }
+
+    /// The `down` steps that come next, as one outage.
+    pub(crate) fn take_outage(&mut self) -> Option<Duration> {
+        let mut outage = None;
+        while let Some(Line::Down(duration)) = self.lines.front() {
+            outage = Some(duration.saturating_add(outage.unwrap_or_default()));
+            self.lines.pop_front();
+        }
+        outage
+    }
+}
+
+impl FromStr for Script {
+    type Err = ScriptError;
+
+    fn from_str(text: &str) -> Result<Self, ScriptError> {
+        let steps = text.split([',', '\n']).map(str::trim).filter(|step| !step.is_empty());
+        let lines = steps.zip(1..).map(|(step, position)| {
+            let error = |cause| ScriptError { position, step: step.chars().take(60).collect(), cause };
+            parse_line(&step.to_ascii_lowercase()).map_err(error)
+        });
+        Ok(Self { lines: lines.collect::<Result<_, _>>()? })
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Ok => formatter.write_str("ok"),
+            Self::Delay(duration) => write!(formatter, "delay:{}", format_duration(*duration)),
+            Self::Fault(code) => write!(formatter, "fault:{code}"),
+            Self::Reject(code) => write!(formatter, "reject:{code}"),
+            Self::TimeoutBefore => formatter.write_str("timeout-before"),
+            Self::TimeoutAfter => formatter.write_str("timeout-after"),
+            Self::ResetBefore => formatter.write_str("reset-before"),
+            Self::ResetAfter => formatter.write_str("reset-after"),
+            Self::Truncate => formatter.write_str("truncate"),
+            Self::Drip(duration) => write!(formatter, "drip:{}", format_duration(*duration)),
+            Self::Http(status) => write!(formatter, "http:{status}"),
+        }
+    }
+}
+
+fn parse_line(text: &str) -> Result<Line, &'static str> {
+    let (step, count) = text.split_once('*').unwrap_or((text, "1"));
+    let count = count.trim().parse().ok().filter(|count| *count > 0).ok_or("the count after * is a number from 1")?;
+    let (name, value) = step.split_once(':').unwrap_or((step, ""));
+    let step = match (name.trim(), value.trim()) {
+        ("ok", "") => Step::Ok,
+        ("timeout-before", "") => Step::TimeoutBefore,
+        ("timeout-after", "") => Step::TimeoutAfter,
+        ("reset-before", "") => Step::ResetBefore,
+        ("reset-after", "") => Step::ResetAfter,
+        ("truncate", "") => Step::Truncate,
+        ("delay", value) => Step::Delay(parse_duration(value)?),
+        ("drip", value) => Step::Drip(parse_duration(value)?),
+        ("down", value) => return Ok(Line::Down(parse_duration(value)? * count)),
+        ("fault", code) => Step::Fault(code.parse().map_err(|_| "a fault code is a whole number")?),
+        ("reject", code) if (1..=10).contains(&code.len()) && code.bytes().all(|byte| byte.is_ascii_digit()) => {
+            Step::Reject(code.to_owned())
+        }
+        ("reject", _) => return Err("a rejection code has one to ten digits"),
+        ("http", status) => {
+            let status = status.parse().ok().filter(|status| (200..600).contains(status));
+            Step::Http(status.ok_or("an HTTP status is a number from 200 to 599")?)
+        }
+        _ => return Err("there is no such step"),
+    };
+    Ok(Line::Steps(step, count))
+}
+
+fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = humantime::parse_duration(text).ok().filter(|duration| *duration <= LONGEST);
+    duration.ok_or("it needs a time with a unit, such as 500ms or 2s, of at most 24h")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_repeat_and_then_all_is_ok() {
+        let mut script: Script = " Timeout-After,fault:003 * 2,\r\nreject:006,".parse().unwrap();
+        let taken = [(); 5].map(|()| script.take_step().to_string());
+        assert_eq!(taken, ["timeout-after", "fault:3", "fault:3", "reject:006", "ok"]);
+        assert_eq!("".parse(), Ok(Script::default()));
+    }
+
+    #[test]
+    fn neighbouring_downs_are_one_outage() {
+        let mut script: Script = "down:1s*2, down:500ms, truncate".parse().unwrap();
+        assert_eq!(script.take_outage(), Some(Duration::from_millis(2500)));
+        assert_eq!(script.take_outage(), None);
+        assert_eq!(script.take_step(), Step::Truncate);
+    }
+
+    #[test]
+    fn a_bad_step_is_named_with_the_valid_ones() {
+        for bad in ["timeout", "ok:1", "ok*0", "ok*x", "delay:2", "down:9y", "fault", "reject:<", "http:99"] {
+            let message = format!("ok, {bad}").parse::<Script>().unwrap_err().to_string();
+            assert!(message.starts_with(&format!("step 2 of the script, \"{bad}\"")), "{message}");
+            assert!(message.contains("timeout-before"), "{message}");
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Starting, scripting and reading a simulator.
+
+use std::future::ready;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::{fmt, io};
+
+use edsn_schemas::Catalogue;
+use tokio::task::JoinHandle;
+use tokio_util::sync::DropGuard;
+
+use crate::hub::Hub;
+use crate::server::{self, Outage, Server};
+use crate::{CertificateError, Identity, Ledger, Script};
+
+/// A running hub, on the Tokio runtime that started it. It stops when it is dropped.
+pub struct Simulator {
+    url: String,
+    server: Arc<Server>,
+    task: JoinHandle<()>,
+    stop: DropGuard,
+}
+
+/// The settings of a simulator that has not started yet.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Builder {
+    address: SocketAddr,
+    catalogue: Option<Arc<Catalogue>>,
+    script: Script,
+    not_idempotent: Vec<String>,
+    ledger_size: usize,
+    tls: Option<(Identity, String)>,
+}
+
+/// Why a simulator did not start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    #[error("cannot listen on {address}: {cause}; choose another address, or port 0 for any free port")]
+    Listen { address: SocketAddr, cause: io::Error },
+    #[error(transparent)]
+    Certificate(#[from] CertificateError),
+}
+
+impl Simulator {
+    /// How many entries the ledger keeps unless told otherwise.
+    pub const DEFAULT_LEDGER_SIZE: usize = 100_000;
+
+    /// Starts with the bundled services on a free local port, answering all with `ok`.
+    pub async fn start() -> Result<Self, StartError> {
+        Self::builder().start().await
+    }
+
+    /// The settings of [`Simulator::start`], to be changed.
+    pub fn builder() -> Builder {
+        Builder {
+            address: (Ipv4Addr::LOCALHOST, 0).into(),
+            catalogue: None,
+            script: Script::default(),
+            not_idempotent: vec!["TMR".into(), "P4".into()],
+            ledger_size: Self::DEFAULT_LEDGER_SIZE,
+            tls: None,
+        }
+    }
+
+    /// Where it listens, such as `http://127.0.0.1:41234`.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The address and port of [`Simulator::url`].
+    pub fn address(&self) -> SocketAddr {
+        self.server.address
+    }
+
+    /// Replaces what is left of the script, a running `down` included.
+    pub async fn set_script(&self, script: Script) {
+        self.server.set_outage(begin(&self.server.hub, script)).await;
+    }
+
+    /// The requests so far. A request is in it before its client gets any answer.
+    pub fn ledger(&self) -> Ledger {
+        self.server.hub.ledger()
+    }
+
+    /// The ledger, once this many requests have arrived. Add a time-out of your own.
+    pub async fn wait_for_requests(&self, count: u64) -> Ledger {
+        self.server.hub.wait_for_requests(count).await;
+        self.ledger()
+    }
+
+    /// Closes the port, lets answers that are on their way finish and returns the final ledger.
+    pub async fn stop(self) -> Ledger {
+        drop(self.stop);
+        // It fails only when the runtime is shutting down, which closes everything too.
+        _ = self.task.await;
+        self.server.hub.ledger()
+    }
+}
+
+impl fmt::Debug for Simulator {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Simulator").field("url", &self.url).finish_non_exhaustive()
+    }
+}
+
+impl Builder {
+    /// Listens here. Port 0 is any free port.
+    pub fn listen(self, address: SocketAddr) -> Self {
+        Self { address, ..self }
+    }
+
+    /// Serves these services rather than the bundled ones.
+    pub fn catalogue(self, catalogue: Arc<Catalogue>) -> Self {
+        Self { catalogue: Some(catalogue), ..self }
+    }
+
+    /// Follows this script.
+    pub fn script(self, script: Script) -> Self {
+        Self { script, ..self }
+    }
+
+    /// Never replays on this service, as on TMR and P4: a repeated MessageID takes effect again.
+    pub fn not_idempotent(mut self, service: impl Into<String>) -> Self {
+        self.not_idempotent.push(service.into());
+        self
+    }
+
+    /// Keeps this many entries. The hub forgets a MessageID along with its last entry.
+    pub fn ledger_size(self, ledger_size: usize) -> Self {
+        Self { ledger_size, ..self }
+    }
+
+    /// Speaks TLS as `server`, and requires a client certificate issued by `authority_pem`.
+    pub fn tls(self, server: Identity, authority_pem: impl Into<String>) -> Self {
+        Self { tls: Some((server, authority_pem.into())), ..self }
+    }
+
+    /// Binds the port and starts serving.
+    pub async fn start(self) -> Result<Simulator, StartError> {
+        let tls = self.tls.map(|(identity, authority_pem)| server::acceptor(&identity, &authority_pem)).transpose()?;
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let catalogue = self.catalogue.unwrap_or_else(|| Arc::new(Catalogue::bundled()));
+        let hub = Hub::new(catalogue, self.not_idempotent, self.ledger_size);
+        let outage = begin(&hub, self.script);
+        let (server, task) = Server::start(hub, self.address, tls, outage)
+            .map_err(|cause| StartError::Listen { address: self.address, cause })?;
+        let stop = server.stopped.clone().drop_guard();
+        Ok(Simulator { url: format!("{scheme}://{}", server.address), server, task, stop })
+    }
+}
+
+/// Gives the hub its script. A leading `down` starts at once.
+fn begin(hub: &Hub, script: Script) -> Option<Outage> {
+    hub.set_script(script).map(|duration| server::outage(duration, ready(())))
+}
