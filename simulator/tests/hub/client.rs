@@ -1,0 +1,95 @@
+//! A client that writes HTTP by hand, so that it sees exactly what the socket does.
+
+use std::io;
+use std::sync::Arc;
+
+use edsn_schemas::{Catalogue, Element, Fault, Operation, Party, Stamp, soap};
+use edsn_simulator::{Effect, Simulator};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+#[derive(Clone)]
+pub struct Request {
+    pub operation: Arc<Operation>,
+    pub path: String,
+    pub soap_action: String,
+    pub message: Element,
+}
+
+pub async fn simulator(script: &str) -> Simulator {
+    Simulator::builder().script(script.parse().unwrap()).start().await.unwrap()
+}
+
+pub fn effects(simulator: &Simulator) -> Vec<Effect> {
+    simulator.ledger().entries.iter().map(|entry| entry.effect).collect()
+}
+
+impl Request {
+    pub fn new(operation: &str) -> Self {
+        Self::of(Catalogue::bundled().operation(operation, None).unwrap())
+    }
+
+    pub fn of(operation: Arc<Operation>) -> Self {
+        let mut message = operation.request().sample();
+        Stamp::new(&Party::example()).apply(operation.request(), &mut message);
+        Self { path: operation.path().into(), soap_action: operation.soap_action().into(), operation, message }
+    }
+
+    pub fn with(mut self, field: &str, value: &str) -> Self {
+        self.message.ensure(&self.operation.request().path_to(field).unwrap()).text = value.into();
+        self
+    }
+
+    pub fn head(&self, extra: &str) -> String {
+        let Self { path, soap_action, .. } = self;
+        let length = self.body().len();
+        format!("POST {path} HTTP/1.1\r\nSOAPAction: \"{soap_action}\"\r\nContent-Length: {length}\r\n{extra}\r\n")
+    }
+
+    pub fn body(&self) -> String {
+        soap::envelope(&self.message)
+    }
+
+    pub async fn start(&self, simulator: &Simulator) -> io::Result<TcpStream> {
+        write(simulator, &(self.head("Connection: close\r\n") + &self.body())).await
+    }
+
+    /// The whole HTTP response.
+    pub async fn send(&self, simulator: &Simulator) -> io::Result<String> {
+        read_all(self.start(simulator).await?).await
+    }
+
+    pub async fn reply(&self, simulator: &Simulator) -> Element {
+        match self.call(simulator).await {
+            soap::Body::Message(message) => message,
+            soap::Body::Fault(fault) => panic!("{}: {fault}", self.operation.name()),
+        }
+    }
+
+    pub async fn fault(&self, simulator: &Simulator) -> Fault {
+        match self.call(simulator).await {
+            soap::Body::Fault(fault) => fault,
+            soap::Body::Message(message) => panic!("not a fault: {}", message.to_xml()),
+        }
+    }
+
+    pub async fn call(&self, simulator: &Simulator) -> soap::Body {
+        soap::open(Element::parse(body_of(&self.send(simulator).await.unwrap()).as_bytes()).unwrap()).unwrap()
+    }
+}
+
+pub async fn write(simulator: &Simulator, text: &str) -> io::Result<TcpStream> {
+    let mut stream = TcpStream::connect(simulator.address()).await?;
+    stream.write_all(text.as_bytes()).await?;
+    Ok(stream)
+}
+
+pub async fn read_all(mut stream: TcpStream) -> io::Result<String> {
+    let mut response = String::new();
+    stream.read_to_string(&mut response).await?;
+    Ok(response)
+}
+
+pub fn body_of(response: &str) -> &str {
+    response.split_once("\r\n\r\n").unwrap().1
+}

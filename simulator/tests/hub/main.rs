@@ -1,0 +1,6 @@
+//! The simulator as a client on a plain socket sees it.
+
+mod client;
+mod replies;
+mod requests;
+mod steps;
