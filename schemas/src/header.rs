@@ -12,7 +12,8 @@ use crate::{Element, Party, Shape};
 pub const HEADER: &str = "EDSNBusinessDocumentHeader";
 
 /// The lower-case UUID by which the hub recognises a request that it has seen before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// The default is the nil UUID, a placeholder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct MessageId(Uuid);
 
 impl MessageId {

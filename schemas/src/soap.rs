@@ -48,6 +48,14 @@ pub fn open(document: Element) -> Result<Body, EnvelopeError> {
     }
 }
 
+/// Whether the first tag of a document, which may be ill-formed or cut off, opens an envelope.
+pub fn starts_as_envelope(bytes: &[u8]) -> bool {
+    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(4096)]);
+    let first_tag = start.split('<').skip(1).find(|tag| !tag.starts_with(['?', '!']));
+    let name = first_tag.and_then(|tag| tag.split(|c: char| c.is_whitespace() || c == '>' || c == '/').next());
+    name.is_some_and(|name| name.rsplit(':').next() == Some("Envelope"))
+}
+
 pub(crate) fn wrap(write_body: impl FnOnce(&mut String)) -> String {
     let mut xml = String::with_capacity(2048);
     xml.extend([r#"<?xml version="1.0" encoding="UTF-8"?><soap:Envelope xmlns:soap=""#, NAMESPACE, r#""><soap:Body>"#]);

@@ -34,13 +34,19 @@ pub fn decode_text(bytes: &[u8]) -> Result<Cow<'_, str>, SyntaxError> {
 impl Element {
     /// Reads a document in the encoding that its byte order mark or declaration names.
     pub fn parse(bytes: &[u8]) -> Result<Self, SyntaxError> {
+        Self::parse_with_charset(bytes, None)
+    }
+
+    /// The same, with the charset of a `Content-Type` for a document that names none itself.
+    pub fn parse_with_charset(bytes: &[u8], charset: Option<&str>) -> Result<Self, SyntaxError> {
         refuse_oversized(bytes)?;
         let declared = match Reader::from_reader(bytes).read_event() {
             Ok(Event::Decl(declaration)) => declaration.encoder(),
             _ => None,
         };
         // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
-        let text = decode(bytes, declared.map_or(UTF_8, Encoding::output_encoding))?;
+        let named = declared.map(Encoding::output_encoding).or_else(|| Encoding::for_label(charset?.as_bytes()));
+        let text = decode(bytes, named.unwrap_or(UTF_8))?;
         let mut builder = Builder { lines: Lines::new(&text), open: Vec::new(), root: None, nodes: 0 };
         builder.read(&text).map_err(|cause| SyntaxError { line: builder.lines.line, cause })
     }

@@ -11,8 +11,8 @@ use crate::{CertificateError, Identity};
 
 /// Presents `identity`, and lets in only clients with a certificate from `authority_pem`.
 pub(crate) fn acceptor(identity: &Identity, authority_pem: &str) -> Result<TlsAcceptor, CertificateError> {
-    #[allow(deprecated, reason = "the builders without a provider panic in a program that links two")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    // Named, because the builders without a provider panic in a program that links two.
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(read_certificates(authority_pem)?);
     let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build();

@@ -1,0 +1,131 @@
+//! `check`: tests everything that can be tested without sending.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use edsn_schemas::Origin;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::setup::Setup;
+use super::{Exit, Global, output};
+use crate::config::PartySettings;
+use crate::delivery::HubClient;
+use crate::error::Result;
+use crate::id::Name;
+use crate::store::Store;
+use crate::time;
+
+const RENEWAL_NOTICE: Duration = Duration::from_secs(30 * 86_400);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Ok,
+    Warning,
+    Error,
+}
+
+struct Report {
+    json: bool,
+    /// Services share most settings, and each finding is worth saying once.
+    said: BTreeSet<(Level, String)>,
+}
+
+pub fn run(global: &Global) -> Result<Exit> {
+    let setup = Setup::required(global)?;
+    let mut report = Report { json: global.json, said: BTreeSet::new() };
+    check_schemas(&setup, &mut report);
+    if setup.config.parties.is_empty() {
+        setup.config.party(None)?;
+    }
+    for (name, party) in &setup.config.parties {
+        check_party(&setup, name, party, &mut report);
+    }
+    let store = &setup.config.store;
+    match store.exists().then(|| Store::open(store)) {
+        None => report.add(Level::Ok, format!("store: {} will be made on first use", store.display())),
+        Some(Ok(_)) => report.add(Level::Ok, format!("store: {}", store.display())),
+        Some(Err(error)) => report.add(Level::Error, error),
+    }
+    Ok(if report.said.iter().any(|(level, _)| *level == Level::Error) { Exit::Refused } else { Exit::Done })
+}
+
+fn check_schemas(setup: &Setup, report: &mut Report) {
+    let (mut bundled, mut loaded) = (0, 0);
+    for service in setup.catalogue.services() {
+        match service {
+            Ok(service) if *service.origin() == Origin::Bundled => bundled += 1,
+            Ok(_) => loaded += 1,
+            Err(error) => report.add(Level::Error, error),
+        }
+    }
+    report.add(
+        Level::Ok,
+        format!("schemas: {} from the schemas folder, {bundled} bundled", output::counted(loaded, "service")),
+    );
+}
+
+fn check_party(setup: &Setup, name: &Name, settings: &PartySettings, report: &mut Report) {
+    let party = &settings.party;
+    report.add(Level::Ok, format!("party {name}: {} as {}", party.id, party.role));
+    party
+        .id
+        .check_digit_warning()
+        .into_iter()
+        .for_each(|warning| report.add(Level::Warning, format!("party {name}: {warning}")));
+    let mut connections = Vec::new();
+    for service in setup.catalogue.service_names() {
+        let service_settings = setup.config.service(service);
+        let connection = (service_settings.url, service_settings.ca, service_settings.proxy_password);
+        if !connections.contains(&connection) {
+            connections.push(connection);
+            match HubClient::new(&setup.config, name, service) {
+                Ok(client) => check_client(&client, name, report),
+                Err(error) => report.add(Level::Error, error),
+            }
+        }
+    }
+}
+
+fn check_client(client: &HubClient, name: &Name, report: &mut Report) {
+    let Some(url) = &client.settings.url else { return };
+    report.add(Level::Ok, format!("hub: {url}"));
+    let Some(identity) = &client.identity else {
+        if url.scheme() == "https" {
+            report.add(Level::Warning, format!("party {name} has no certificate; the hub requires one"));
+        }
+        return;
+    };
+    if url.scheme() == "http" {
+        report.add(Level::Warning, format!("{url} is not https, so no certificate is shown and nothing is encrypted"));
+    }
+    let now = Timestamp::now();
+    let summary = format!(
+        "party {name}: the certificate of {} is valid until {}",
+        identity.subject,
+        time::display(identity.not_after)
+    );
+    match identity.check_validity(now) {
+        Err(error) => report.add(Level::Error, error),
+        Ok(()) if identity.not_after < time::after(now, RENEWAL_NOTICE) => {
+            report.add(Level::Warning, summary + "; renew it soon")
+        }
+        Ok(()) => report.add(Level::Ok, summary),
+    }
+}
+
+impl Report {
+    fn add(&mut self, level: Level, message: impl ToString) {
+        let message = message.to_string();
+        if !self.said.insert((level, message.clone())) {
+            return;
+        }
+        match level {
+            _ if self.json => output::json(&serde_json::json!({ "level": level, "message": message })),
+            Level::Ok => output::result(format_args!("ok: {message}")),
+            Level::Warning => output::warning(message),
+            Level::Error => output::error(&message),
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Results go to stdout; everything else goes to stderr.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use serde::Serialize;
+
+/// A reader that has gone away, such as `head`, must not stop a delivery, so errors are dropped.
+pub fn result(text: impl Display) {
+    _ = writeln!(std::io::stdout(), "{}", printable(&text.to_string()));
+}
+
+pub fn json(value: &impl Serialize) {
+    _ = writeln!(std::io::stdout(), "{}", serde_json::to_string(value).expect("views have only text as map keys"));
+}
+
+pub fn note(text: impl Display) {
+    _ = writeln!(std::io::stderr(), "{}", printable(&text.to_string()));
+}
+
+pub fn warning(text: impl Display) {
+    note(format_args!("warning: {text}"));
+}
+
+pub fn error(error: &impl Display) {
+    error.to_string().lines().for_each(|line| note(format_args!("error: {line}")));
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Text from files and from the hub must not steer the terminal.
+fn printable(text: &str) -> String {
+    text.replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), " ")
+}

@@ -1,0 +1,133 @@
+//! Tasks in words, for people.
+
+use std::fmt::{self, Write};
+
+use edsn_schemas::Element;
+
+use super::{Exit, output};
+use crate::operations::{AttemptView, TaskView};
+use crate::store::{OutcomeKind, TaskState};
+use crate::time;
+
+/// How the tasks of one command ended.
+#[derive(Default)]
+pub struct Tally {
+    pub pending: u64,
+    ready: u64,
+    rejected: u64,
+    error: u64,
+    cancelled: u64,
+    marked: u64,
+}
+
+pub fn print_line(task: &TaskView, json: bool) {
+    if json {
+        return output::json(task);
+    }
+    let TaskView { id, state, operation, .. } = task;
+    let remarks = [task.source.clone(), task.possible_duplicate.then(|| "possible duplicate".into()), remark(task)];
+    let remarks = remarks.into_iter().flatten().collect::<Vec<_>>().join("; ").replace('\n', " ");
+    let (created, ean) = (time::display(task.created_at), task.subject.ean.as_deref().unwrap_or("-"));
+    output::result(format!("{id}  {created}  {state:8}  {operation:16}  {ean:18}  {remarks:.300}").trim_end());
+}
+
+pub fn attempt(attempt: &AttemptView) -> String {
+    let outcome = match (attempt.outcome, &attempt.detail) {
+        (None, _) => "no outcome yet".to_owned(),
+        (Some(OutcomeKind::Fault), Some(detail)) => detail.clone(),
+        (Some(outcome), Some(detail)) => format!("{outcome} ({detail})"),
+        (Some(outcome), None) => outcome.to_string(),
+    };
+    let mut text = format!("attempt {}  MessageID {}  {outcome}", attempt.number, attempt.message_id);
+    for (label, part) in [("-> ", &attempt.next), ("sent: ", &attempt.sent), ("received: ", &attempt.received)] {
+        part.iter().for_each(|part| _ = write!(text, "\n           {label}{part}"));
+    }
+    text
+}
+
+/// The state, why, and the hub's reply.
+pub fn ending(task: &TaskView) -> String {
+    let mut text = format!("{} {} is {}", task.operation, task.id, task.state);
+    remark(task).iter().for_each(|remark| _ = write!(text, ": {remark}"));
+    task.warnings.iter().for_each(|warning| _ = write!(text, "\nwarning: {warning}"));
+    if let Some(reply) = task.reply_xml.as_ref().and_then(|xml| Element::parse(xml.as_bytes()).ok()) {
+        _ = write!(text, "\n{}", reply.to_indented_xml());
+    }
+    text
+}
+
+pub fn story(task: &TaskView) -> String {
+    let facts = [
+        ("service", Some(task.service.clone())),
+        ("party", Some(task.party.to_string())),
+        ("source", task.source.clone()),
+        ("batch", Some(task.batch.to_string())),
+        ("process", Some(task.process.clone())),
+        ("EAN", task.subject.ean.clone()),
+        ("reference", task.subject.reference.clone()),
+        ("dossier", task.subject.dossier.clone()),
+        ("CorrelationID", task.correlation_id.clone()),
+        ("submitted", Some(time::display(task.created_at))),
+        ("not after", task.not_after.map(time::display)),
+        ("next attempt", task.next_attempt_at.map(time::display)),
+    ];
+    let lines = facts_text(facts).chain(task.attempts.iter().map(attempt)).chain([ending(task)]);
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// A line for each fact that has a value.
+pub fn facts_text<'a>(facts: impl IntoIterator<Item = (&'a str, Option<String>)>) -> impl Iterator<Item = String> {
+    facts.into_iter().filter_map(|(label, value)| Some(format!("{label:14} {}", value?)))
+}
+
+fn remark(task: &TaskView) -> Option<String> {
+    let rejections = task.rejections.iter().map(ToString::to_string).reduce(|all, one| format!("{all}, {one}"));
+    rejections.or_else(|| task.held.clone()).or_else(|| task.error.clone())
+}
+
+impl Tally {
+    pub fn add(&mut self, state: TaskState, marked: bool) {
+        self.marked += u64::from(marked);
+        *match state {
+            TaskState::Pending => &mut self.pending,
+            TaskState::Ready => &mut self.ready,
+            TaskState::Rejected => &mut self.rejected,
+            TaskState::Error => &mut self.error,
+            TaskState::Cancelled => &mut self.cancelled,
+        } += 1;
+    }
+
+    pub fn exit(&self) -> Exit {
+        let present = self.by_state().into_iter().filter(|(_, count)| *count > 0);
+        present.map(|(state, _)| state.into()).max().unwrap_or(Exit::Done)
+    }
+
+    pub fn advise(&self) {
+        if self.pending > 0 {
+            output::note("what is pending is stored; do not send it again, but go on with `edsn-gateway run`");
+        }
+        if self.error > 0 {
+            output::note("after mending the cause of an error, use `edsn-gateway tasks retry`");
+        }
+    }
+
+    fn by_state(&self) -> [(TaskState, u64); 5] {
+        use TaskState::{Cancelled, Error, Pending, Ready, Rejected};
+        [
+            (Ready, self.ready),
+            (Rejected, self.rejected),
+            (Error, self.error),
+            (Cancelled, self.cancelled),
+            (Pending, self.pending),
+        ]
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let counts = self.by_state().into_iter().filter(|(_, count)| *count > 0);
+        let mut parts: Vec<_> = counts.map(|(state, count)| format!("{count} {state}")).collect();
+        parts.extend((self.marked > 0).then(|| format!("{} marked as a possible duplicate", self.marked)));
+        formatter.write_str(&if parts.is_empty() { "no task was pending".into() } else { parts.join(", ") })
+    }
+}

@@ -1,0 +1,184 @@
+//! `tasks`: list, show, retry and cancel.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+use edsn_schemas::FaultCode;
+use jiff::Timestamp;
+
+use super::documents::read_request;
+use super::setup::Setup;
+use super::{Exit, Global, output, task_text};
+use crate::delivery::{Action, ReadOptions, Request, Selection, act};
+use crate::error::{Error, Result};
+use crate::gateway::Gateway;
+use crate::id::{BatchId, Name, TaskId};
+use crate::operations::{Detail, TaskView};
+use crate::store::{Cause, Page, Task, TaskFilter, TaskState};
+use crate::time;
+
+const PAGE_SIZE: usize = 500;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List tasks, oldest first
+    List {
+        /// At most this many
+        #[arg(long)]
+        limit: Option<usize>,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Show a task with its attempts and reply
+    Show {
+        id: TaskId,
+        /// Also show what each attempt sent and received
+        #[arg(long)]
+        bodies: bool,
+    },
+    /// Make tasks in error, or waiting ones, due now. A MessageID in doubt is kept
+    Retry {
+        /// Give up a MessageID in doubt, which marks the task as a possible duplicate
+        #[arg(long)]
+        new_id: bool,
+        /// Send this corrected document instead
+        #[arg(long, value_name = "FILE", requires = "ids")]
+        document: Option<PathBuf>,
+        #[command(flatten)]
+        chosen: Chosen,
+    },
+    /// Stop pending tasks and tasks in error for good
+    Cancel {
+        #[command(flatten)]
+        chosen: Chosen,
+    },
+}
+
+#[derive(Args)]
+pub struct Chosen {
+    /// The tasks; without IDs, a filter chooses them
+    #[arg(value_name = "ID", conflicts_with = "Filter")]
+    ids: Vec<TaskId>,
+    /// Act on all that the filter finds
+    #[arg(long)]
+    yes: bool,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Filters")]
+pub struct Filter {
+    /// In this state
+    #[arg(long, ignore_case = true)]
+    state: Option<TaskState>,
+    /// Of this service
+    #[arg(long, value_name = "NAME")]
+    service: Option<String>,
+    /// Of this party
+    #[arg(long, value_name = "NAME")]
+    party: Option<Name>,
+    /// Whose last attempt got this fault
+    #[arg(long, value_name = "CODE")]
+    fault: Option<FaultCode>,
+    /// That have no reply for this cause
+    #[arg(long, ignore_case = true)]
+    cause: Option<Cause>,
+    /// Submitted together, under this ID
+    #[arg(long, value_name = "ID")]
+    batch: Option<BatchId>,
+    /// Marked as a possible duplicate or loss
+    #[arg(long)]
+    marked: bool,
+    /// Submitted since this time, or in the last so long
+    #[arg(long, value_name = "TIME", value_parser = time::parse_past)]
+    since: Option<Timestamp>,
+    /// With this EAN, reference, dossier, MessageID or CorrelationID
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+}
+
+pub async fn run(global: &Global, command: Command) -> Result<Exit> {
+    let gateway = &Setup::required(global)?.open()?;
+    match command {
+        Command::List { filter, limit } => {
+            list(gateway, &filter.into(), limit.unwrap_or(usize::MAX), global.json).await?
+        }
+        Command::Show { id, bodies } => {
+            let view = TaskView::load(gateway, id, if bodies { Detail::Bodies } else { Detail::Full }).await?;
+            if global.json { output::json(&view) } else { output::result(task_text::story(&view)) }
+        }
+        Command::Retry { chosen, document: Some(file), .. } => {
+            let action = Action::Correct(correction(gateway, &chosen.ids, &file).await?);
+            change(gateway, chosen, &action, global.json).await?;
+        }
+        Command::Retry { chosen, new_id, .. } => {
+            change(gateway, chosen, &Action::Retry { new_id }, global.json).await?
+        }
+        Command::Cancel { chosen } => change(gateway, chosen, &Action::Cancel, global.json).await?,
+    }
+    Ok(Exit::Done)
+}
+
+async fn list(gateway: &Gateway, filter: &TaskFilter, limit: usize, json: bool) -> Result<()> {
+    let (mut after, mut listed) = (None, 0);
+    loop {
+        let tasks = gateway.store.tasks(filter, &Page { after, limit: PAGE_SIZE.min(limit - listed) }).await?;
+        let Some(last) = tasks.last() else { break };
+        (after, listed) = (Some(last.id.to_string()), listed + tasks.len());
+        for task in tasks {
+            let view =
+                TaskView::of(gateway, task.into_inner(), if json { Detail::Full } else { Detail::Summary }).await?;
+            task_text::print_line(&view, json);
+        }
+    }
+    if listed == 0 {
+        output::note("no task matches");
+    }
+    Ok(())
+}
+
+async fn correction(gateway: &Gateway, ids: &[TaskId], file: &Path) -> Result<Request> {
+    let [id] = ids else { return Err(Error::invalid("a corrected document is for one task; give one ID")) };
+    let task = gateway.store.get::<Task>(id).await?.ok_or_else(|| Error::not_found("task", id))?;
+    let sender = &gateway.config.party(Some(&task.lane.party))?.1.party;
+    let options = ReadOptions {
+        operation: Some(&task.operation),
+        service: Some(&task.lane.service),
+        ..ReadOptions::sent_by(sender)
+    };
+    read_request(&gateway.catalogue, file, &options).map_err(Error::Invalid)
+}
+
+async fn change(gateway: &Gateway, chosen: Chosen, action: &Action, json: bool) -> Result<()> {
+    let filter = TaskFilter::from(chosen.filter);
+    if chosen.ids.is_empty() && filter == TaskFilter::default() {
+        return Err(Error::invalid("name the tasks by ID, or with a filter such as --state error"));
+    }
+    let unconfirmed = chosen.ids.is_empty() && !chosen.yes;
+    let selection = if chosen.ids.is_empty() { Selection::Filter(filter) } else { Selection::Ids(chosen.ids) };
+    let report = act(&gateway.store, &selection, action, unconfirmed).await?;
+    let verb = if matches!(action, Action::Cancel) { "cancelled" } else { "retried" };
+    let marked = (report.marked > 0).then(|| format!(", {} of them marked as a possible duplicate", report.marked));
+    let (tasks, marked) = (output::counted(report.changed.len(), "task"), marked.unwrap_or_default());
+    if unconfirmed {
+        return Err(Error::NotAllowed(format!("{tasks} would be {verb}{marked}; add --yes to go ahead")));
+    }
+    if json {
+        for id in &report.changed {
+            output::json(&TaskView::load(gateway, *id, Detail::Full).await?);
+        }
+    } else {
+        output::result(format_args!("{tasks} {verb}{marked}"));
+    }
+    if !report.changed.is_empty() && !matches!(action, Action::Cancel) {
+        output::note("a running gateway sends them now; otherwise use `edsn-gateway run`");
+    }
+    Ok(())
+}
+
+impl From<Filter> for TaskFilter {
+    fn from(Filter { state, service, party, fault, cause, batch, marked, since, search }: Filter) -> Self {
+        Self { state, service, party, fault, cause, batch, marked, since, search }
+    }
+}

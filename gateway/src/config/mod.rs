@@ -1,0 +1,233 @@
+//! The configuration: `gateway.toml` and the environment, resolved into settings.
+
+mod file;
+mod secret;
+mod service;
+mod source;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use edsn_schemas::{Catalogue, Party};
+use file::{ConfigFile, HubSection, PartySection};
+pub use secret::Secret;
+pub use service::{Backoff, FaultAction, RetryPolicy, ServiceSettings};
+pub use source::ConfigError;
+use source::Source;
+
+use crate::id::Name;
+
+/// The commented configuration that `init` writes.
+pub const TEMPLATE: &str = include_str!("gateway.toml");
+pub const DEFAULT_FILE: &str = "gateway.toml";
+
+pub struct Config {
+    pub store: PathBuf,
+    pub lease: Duration,
+    pub stop_grace: Duration,
+    pub parties: BTreeMap<Name, PartySettings>,
+    /// What `--simulate` puts in the place of the hub.
+    pub simulation: Option<Simulation>,
+    source: Source,
+    schemas: Option<PathBuf>,
+    hub: HubSection,
+    services: BTreeMap<String, HubSection>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PartySettings {
+    pub party: Party,
+    pub identity: Option<IdentityFiles>,
+}
+
+/// A PKCS#12 file, or a PEM certificate with its key in the same or another file.
+#[derive(Clone, Debug)]
+pub struct IdentityFiles {
+    pub certificate: PathBuf,
+    pub key: Option<PathBuf>,
+    pub password: Option<Secret>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Simulation {
+    pub url: url::Url,
+    pub timeout: Duration,
+}
+
+impl Config {
+    /// Reads `path`, or else `./gateway.toml` if there is one, and then the environment.
+    pub fn load(path: Option<&Path>) -> Result<Self, ConfigError> {
+        Self::resolve(Source::read(path)?, std::env::vars_os())
+    }
+
+    /// Refuses when there is neither a file nor a setting in the environment.
+    pub fn require_present(&self) -> Result<(), ConfigError> {
+        self.source.require_present()
+    }
+
+    /// The bundled services, with the schemas folder over them.
+    pub fn catalogue(&self) -> Result<Catalogue, ConfigError> {
+        let loaded = self.schemas.as_deref().map(Catalogue::load).transpose();
+        let mut catalogue =
+            loaded.map_err(|error| self.source.error(&["schemas"], error))?.unwrap_or_else(Catalogue::bundled);
+        for (name, section) in &self.services {
+            let known = catalogue.service_names().find(|known| known.eq_ignore_ascii_case(name)).map(str::to_owned);
+            match (known, &section.wsdl) {
+                (Some(known), Some(wsdl)) => catalogue
+                    .choose(&known, &self.source.path(wsdl))
+                    .map_err(|error| self.source.error(&["services", name, "wsdl"], error))?,
+                (Some(_), None) => {}
+                (None, _) => {
+                    _ = catalogue.service(name).map_err(|error| self.source.error(&["services", name], error))?
+                }
+            }
+        }
+        Ok(catalogue)
+    }
+
+    /// The party of this name or EAN. Without either, `[party]` or the only one there is.
+    pub fn party(&self, wanted: Option<&Name>) -> Result<(&Name, &PartySettings), ConfigError> {
+        let only = |matches: &dyn Fn(&PartySettings) -> bool| {
+            let mut found = self.parties.iter().filter(|(_, settings)| matches(settings));
+            found.next().filter(|_| found.next().is_none())
+        };
+        let found = match wanted {
+            Some(name) => {
+                self.parties.get_key_value(name).or_else(|| only(&|one| one.party.id.as_str() == name.as_str()))
+            }
+            None => self.parties.get_key_value(&Name::default_party()).or_else(|| only(&|_| true)),
+        };
+        found.ok_or_else(|| {
+            let known = self.parties.keys().map(Name::as_str).collect::<Vec<_>>().join(", ");
+            let cause = match wanted {
+                _ if known.is_empty() => "there is no party; add [party] with your id and role".to_owned(),
+                Some(name) => format!("there is no party {name}; use one of: {known}"),
+                None => format!("there is no [party]; name one of: {known}"),
+            };
+            self.source.error(&[], cause)
+        })
+    }
+
+    /// Gives commands that send nothing real a sender when none is configured.
+    pub fn assume_example_party(&mut self) {
+        if self.parties.is_empty() {
+            self.parties.insert(Name::default_party(), PartySettings { party: Party::example(), identity: None });
+        }
+    }
+
+    fn resolve(mut source: Source, environment: impl source::Environment) -> Result<Self, ConfigError> {
+        let file: ConfigFile = source.parse(environment)?;
+        for (key, given) in [("path", file.hub.path.is_some()), ("wsdl", file.hub.wsdl.is_some())] {
+            if given {
+                return Err(source.error(&["hub", key], "this key belongs under [services.NAME]"));
+            }
+        }
+        let mut parties = BTreeMap::new();
+        if let Some(section) = &file.party {
+            parties.insert(Name::default_party(), party_settings(&source, &["party"], section)?);
+        }
+        for (name, section) in &file.parties {
+            let place = ["parties", name.as_str()];
+            if parties.insert(name.clone(), party_settings(&source, &place, section)?).is_some() {
+                return Err(source.error(&place, "[party] already has this name; choose another"));
+            }
+        }
+        let store = file.store.unwrap_or_else(|| "gateway.db".into());
+        if store.to_string_lossy().contains("://") {
+            return Err(source.error(&["store"], "this gateway stores in SQLite only; give the path of a file"));
+        }
+        Ok(Self {
+            store: source.path(&store),
+            lease: file.lease.map_or(Duration::from_secs(10), Into::into),
+            stop_grace: file.stop_grace.map_or(Duration::from_secs(10), Into::into),
+            parties,
+            simulation: None,
+            schemas: file.schemas.map(|folder| source.path(&folder)),
+            hub: file.hub,
+            services: file.services,
+            source,
+        })
+    }
+}
+
+fn party_settings(source: &Source, place: &[&str], section: &PartySection) -> Result<PartySettings, ConfigError> {
+    let (Some(id), Some(role)) = (section.id.clone(), section.role.clone()) else {
+        return Err(source.error(place, "a party needs an id (its EAN) and a role, such as \"DDQ_O\""));
+    };
+    let password =
+        Secret::from_keys(section.password_env.clone(), section.password_file.as_deref().map(|file| source.path(file)));
+    if section.certificate.is_none() && (section.key.is_some() || password.is_some()) {
+        return Err(source.error(place, "there is a key or password but no certificate; add certificate = \"FILE\""));
+    }
+    let identity = section.certificate.as_deref().map(|certificate| IdentityFiles {
+        certificate: source.path(certificate),
+        key: section.key.as_deref().map(|key| source.path(key)),
+        password,
+    });
+    Ok(PartySettings { party: Party { id, role }, identity })
+}
+
+#[cfg(test)]
+impl Config {
+    pub fn from_text(text: &str, environment: &[(&str, &str)]) -> Result<Self, ConfigError> {
+        let environment = environment.iter().map(|(name, value)| (name.into(), value.into()));
+        Self::resolve(Source::new("conf/gateway.toml".into(), Some(text.into())), environment)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use edsn_schemas::FaultCode;
+
+    use super::*;
+
+    fn refusal(text: &str, environment: &[(&str, &str)]) -> String {
+        Config::from_text(text, environment).and_then(|config| config.catalogue()).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn the_commented_defaults_are_the_real_ones() {
+        let defaults =
+            TEMPLATE.lines().map(|line| line.strip_prefix("# ").filter(|_| line.ends_with("default")).unwrap_or(line));
+        let explicit = Config::from_text(&defaults.collect::<Vec<_>>().join("\n"), &[]).unwrap();
+        let implicit = Config::from_text(TEMPLATE, &[]).unwrap();
+        assert!(explicit.hub.timeout.is_some() && implicit.hub.timeout.is_none());
+        assert_eq!(explicit.service("MoveIn"), implicit.service("MoveIn"));
+        assert_eq!(
+            (explicit.store, explicit.lease, explicit.stop_grace),
+            (implicit.store, implicit.lease, implicit.stop_grace)
+        );
+    }
+
+    #[test]
+    fn a_service_overrides_its_own_defaults_which_override_the_hub() {
+        let text = "[hub]\nretry = { first = '1s' }\n[services.p4]\nfaults = { 1 = 'retry-same-id' }";
+        let config = Config::from_text(text, &[]).unwrap();
+        let p4 = config.service("P4");
+        assert_eq!(p4.policy.faults[&FaultCode(1)], FaultAction::RetrySameId);
+        assert_eq!(p4.policy.faults[&FaultCode(3)], FaultAction::Error);
+        assert_eq!((p4.policy.idempotent, p4.policy.backoff.first.as_secs()), (false, 300));
+        assert_eq!(config.service("MoveIn").policy.backoff.first.as_secs(), 1);
+    }
+
+    #[test]
+    fn the_environment_sets_text_numbers_and_services() {
+        let environment = [
+            ("EDSN_GATEWAY__PARTY__ID", "8719999000015"),
+            ("EDSN_GATEWAY__PARTY__ROLE", "ddq_o"),
+            ("EDSN_GATEWAY__SERVICES__MOVEIN__CONCURRENCY", "3"),
+        ];
+        let config = Config::from_text("[services.MoveIn]\ntimeout = '7s'", &environment).unwrap();
+        assert_eq!(config.party(None).unwrap().1.party, Party::example());
+        assert_eq!((config.service("MoveIn").concurrency, config.service("MoveIn").timeout.as_secs()), (3, 7));
+    }
+
+    #[test]
+    fn errors_point_at_their_line_or_variable() {
+        assert!(refusal("[hub]\ntimout = '1s'", &[]).starts_with("conf/gateway.toml:2: unknown field `timout`"));
+        assert!(refusal("\n\n[services.MoveInn]", &[]).starts_with("conf/gateway.toml:3: services.MoveInn: "));
+        assert!(refusal("", &[("EDSN_GATEWAY__HUB__TIMEOUT", "soon")]).starts_with("EDSN_GATEWAY__HUB__TIMEOUT: "));
+        assert!(!refusal("[hub]\nurl = 'https://me:secret@hub'", &[]).contains("me:secret"));
+    }
+}

@@ -1,0 +1,183 @@
+//! What an exchange with the hub amounts to.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use edsn_schemas::soap::{self, Body};
+use edsn_schemas::{Element, Fault, HEADER, Operation, Rejection};
+use http::StatusCode;
+
+use super::decision::Outcome;
+use super::hub::{Answer, Completeness, Exchange};
+use super::marks::Marks;
+use crate::store::{Cause, Trouble};
+
+const MAX_SCHEMA_WARNINGS: usize = 5;
+/// The task keeps this much of a fault's texts; the attempt keeps all the bytes.
+const MAX_FAULT_CHARACTERS: usize = 4000;
+
+#[derive(Debug)]
+pub struct Finding {
+    pub outcome: Outcome,
+    pub trouble: Option<Trouble>,
+    pub reply: Option<Reply>,
+    pub http_status: Option<u16>,
+    pub retry_after: Option<Duration>,
+    pub received: Option<Bytes>,
+    pub charset: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub rejections: Vec<Rejection>,
+    pub warnings: Vec<String>,
+    pub correlation_id: Option<String>,
+    /// Those of the request's own process.
+    pub dossiers: Vec<String>,
+    /// For a poll, the items of its page, which belong to other processes.
+    pub page: Option<Vec<Marks>>,
+}
+
+impl Finding {
+    pub fn of(exchange: Exchange, operation: &Operation) -> Self {
+        match exchange {
+            Exchange::NotSent(cause, detail) => Self::failure(Outcome::ConnectionFailure, cause, detail),
+            Exchange::NoAnswer(detail) => Self::unknown(detail),
+            Exchange::Answered(answer) => Self {
+                http_status: Some(answer.status.as_u16()),
+                retry_after: answer.retry_after,
+                received: Some(answer.body.clone()).filter(|body| !body.is_empty()),
+                charset: answer.charset.clone(),
+                ..Self::of_answer(&answer, operation)
+            },
+        }
+    }
+
+    pub fn unknown(detail: impl Into<String>) -> Self {
+        Self::failure(Outcome::Timeout, Cause::Timeout, detail.into())
+    }
+
+    pub fn bare(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            trouble: None,
+            reply: None,
+            http_status: None,
+            retry_after: None,
+            received: None,
+            charset: None,
+        }
+    }
+
+    pub fn is_unreachable(&self) -> bool {
+        self.outcome == Outcome::ConnectionFailure
+    }
+
+    fn failure(outcome: Outcome, cause: Cause, detail: String) -> Self {
+        Self { trouble: Some(Trouble { cause, detail, fault: None }), ..Self::bare(outcome) }
+    }
+
+    fn unusable(why: impl std::fmt::Display) -> Self {
+        Self::failure(Outcome::Unusable, Cause::UnusableReply, format!("the reply cannot be used: {why}"))
+    }
+
+    /// The body decides, whatever the HTTP status, unless it is not SOAP.
+    fn of_answer(answer: &Answer, operation: &Operation) -> Self {
+        let document = match &answer.completeness {
+            Completeness::Whole | Completeness::UntilClose => {
+                Some(Element::parse_with_charset(&answer.body, answer.charset.as_deref()))
+            }
+            Completeness::CutOff(_) | Completeness::OverLimit(_) => None,
+        };
+        match (document, &answer.completeness) {
+            (Some(Ok(document)), _) if document.name == "Envelope" => Self::of_envelope(document, operation),
+            _ if !soap::starts_as_envelope(&answer.body) => Self::of_status(answer),
+            (_, Completeness::OverLimit(limit)) => Self::unusable(format!("it is over max_reply_bytes ({limit})")),
+            (_, Completeness::CutOff(why)) => Self::unknown(format!("the reply was cut off: {why}")),
+            (_, Completeness::UntilClose) if !answer.body.trim_ascii_end().ends_with(b"Envelope>") => {
+                Self::unknown("the reply was cut off: the connection closed")
+            }
+            (Some(Err(error)), _) => Self::unusable(error),
+            _ => Self::of_status(answer),
+        }
+    }
+
+    fn of_status(answer: &Answer) -> Self {
+        let status = answer.status;
+        let what = match &answer.completeness {
+            Completeness::CutOff(_) => "a reply that was cut off",
+            _ if answer.body.is_empty() => "an empty reply",
+            _ => "a reply that is not SOAP",
+        };
+        let detail = format!("HTTP {status} with {what}");
+        match status.as_u16() {
+            502..=504 => Self::failure(Outcome::Timeout, Cause::Unavailable, detail),
+            300..=399 => Self::failure(
+                Outcome::Refused,
+                Cause::Http,
+                format!("HTTP {status}; redirects are not followed, so correct the url"),
+            ),
+            400..=499 if !matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS) => {
+                Self::failure(
+                    Outcome::Refused,
+                    Cause::Http,
+                    detail + "; check the url, the service's path and the certificate",
+                )
+            }
+            _ => Self::failure(Outcome::Timeout, Cause::Http, detail),
+        }
+    }
+
+    fn of_envelope(envelope: Element, operation: &Operation) -> Self {
+        match soap::open(envelope) {
+            Err(error) => Self::unusable(error),
+            Ok(Body::Fault(fault)) => Self::of_fault(fault),
+            Ok(Body::Message(message)) if operation.reply().names(&message) => Self::of_reply(&message, operation),
+            Ok(Body::Message(Element { name, namespace, .. })) => {
+                let expected = operation.reply();
+                Self::unusable(format!(
+                    "its body element is {name:.100} in {namespace:.200}, not {} in {}; check the path and the WSDL's version",
+                    expected.name(),
+                    expected.namespace()
+                ))
+            }
+        }
+    }
+
+    fn of_fault(fault: Fault) -> Self {
+        let short = |text: String| text.chars().take(MAX_FAULT_CHARACTERS).collect();
+        let fault = Fault { code: fault.code, text: short(fault.text), details: fault.details.map(short) };
+        let outcome = Outcome::Fault(fault.code);
+        Self {
+            trouble: Some(Trouble { cause: Cause::Fault, detail: fault.to_string(), fault: Some(fault) }),
+            ..Self::bare(outcome)
+        }
+    }
+
+    fn of_reply(message: &Element, operation: &Operation) -> Self {
+        let violations = operation.reply().validate(message).into_iter().take(MAX_SCHEMA_WARNINGS);
+        let Marks { correlation_id, dossiers, .. } = Marks::of(message);
+        let mut reply = Reply {
+            rejections: Vec::new(),
+            warnings: violations
+                .map(|found| format!("the reply breaks its schema: {}: {}", found.path, found.cause))
+                .collect(),
+            correlation_id,
+            dossiers: Vec::new(),
+            page: None,
+        };
+        if operation.is_poll() {
+            // A rejection inside a page concerns an earlier request; a simple one refuses the poll itself.
+            let content =
+                message.children.iter().filter(|child| child.name != HEADER).flat_map(|content| &content.children);
+            let (refusals, items): (Vec<_>, Vec<_>) = content.partition(|item| item.name == "EDSN_SimpleRejection");
+            reply.rejections = refusals.into_iter().flat_map(Rejection::all_in).collect();
+            reply.page = Some(items.into_iter().map(Marks::of).collect());
+        } else {
+            reply.rejections = Rejection::all_in(message);
+            reply.dossiers = dossiers;
+        }
+        let outcome = if reply.rejections.is_empty() { Outcome::Reply } else { Outcome::Rejection };
+        Self { reply: Some(reply), ..Self::bare(outcome) }
+    }
+}

@@ -1,0 +1,60 @@
+//! Keeps a lane's client in step with its certificate files, so that renewal needs no restart.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::HubClient;
+use crate::config::{Config, Secret};
+use crate::gateway::Gateway;
+use crate::store::Lane;
+
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Renewing(Option<Loaded>);
+
+struct Loaded {
+    client: Result<Arc<HubClient>, String>,
+    /// Contents, not dates: a copied file may keep its date.
+    files: Vec<Option<Vec<u8>>>,
+    checked: Instant,
+}
+
+impl Renewing {
+    /// The client, or why the lane must send nothing.
+    pub fn current(&mut self, gateway: &Gateway, lane: &Lane) -> Result<Arc<HubClient>, String> {
+        let loaded = match self.0.take() {
+            Some(loaded) if loaded.checked.elapsed() < CHECK_INTERVAL => loaded,
+            earlier => {
+                let files = read_files(&gateway.config, lane);
+                let unchanged = earlier.filter(|earlier| earlier.files == files).map(|earlier| earlier.client);
+                Loaded { client: unchanged.unwrap_or_else(|| load(gateway, lane)), files, checked: Instant::now() }
+            }
+        };
+        let client = self.0.insert(loaded).client.clone()?;
+        client
+            .identity
+            .iter()
+            .try_for_each(|identity| identity.check_validity(Timestamp::now()))
+            .map_err(|error| error.to_string())?;
+        Ok(client)
+    }
+}
+
+fn load(gateway: &Gateway, lane: &Lane) -> Result<Arc<HubClient>, String> {
+    gateway.catalogue.service(&lane.service).map_err(|error| error.to_string())?;
+    HubClient::new(&gateway.config, &lane.party, &lane.service).map(Arc::new).map_err(|error| error.to_string())
+}
+
+fn read_files(config: &Config, lane: &Lane) -> Vec<Option<Vec<u8>>> {
+    let mut files = Vec::from_iter(config.service(&lane.service).ca);
+    if let Some(identity) = config.parties.get(&lane.party).and_then(|party| party.identity.clone()) {
+        files.extend([identity.certificate].into_iter().chain(identity.key));
+        if let Some(Secret::File(file)) = identity.password {
+            files.push(file);
+        }
+    }
+    files.into_iter().map(|file| std::fs::read(file).ok()).collect()
+}

@@ -1,0 +1,142 @@
+//! The changes that a task goes through. No clock, socket or store is used here.
+
+use edsn_schemas::MessageId;
+use jiff::Timestamp;
+
+use super::decision::{IdFate, decide};
+use super::finding::Finding;
+use crate::config::RetryPolicy;
+use crate::id::NodeId;
+use crate::store::{Attempt, AttemptEnd, BodyId, Cause, Doubt, Phase, Task, TaskState, Trouble};
+use crate::time;
+
+/// Starts an attempt. If the task is left with a doubt, the attempt resends that one's bytes.
+pub fn begin(task: &mut Task, node: NodeId, fresh_id: MessageId, policy: &RetryPolicy, now: Timestamp) -> Attempt {
+    if !policy.idempotent {
+        give_up_doubt(task, "the service does not replay");
+    }
+    if task.doubt.as_ref().is_some_and(|doubt| time::after(doubt.since, policy.replay_window) < now) {
+        mark_possible_duplicate(task, "was resent after the replay window, when the hub may have forgotten it");
+    }
+    task.attempts += 1;
+    move_to(task, Phase::InFlight(node), now);
+    let (message_id, sent) = match &task.doubt {
+        Some(doubt) => (doubt.message_id, doubt.sent.clone()),
+        None => (fresh_id, BodyId::new(task.id, format_args!("{}-sent", task.attempts))),
+    };
+    Attempt { task: task.id, number: task.attempts, message_id, sent, started_at: now, end: None }
+}
+
+/// Ends the running attempt. `jitter` is from 0 to 1.
+pub fn conclude(
+    task: &mut Task,
+    attempt: &mut Attempt,
+    finding: &Finding,
+    policy: &RetryPolicy,
+    now: Timestamp,
+    jitter: f64,
+) {
+    let decision = decide(finding.outcome, task.doubt.is_some(), policy);
+    end_attempt(attempt, finding, decision.reason, now);
+    match decision.id {
+        IdFate::Answered | IdFate::Dropped => task.doubt = None,
+        IdFate::Kept => doubt(task, attempt),
+        IdFate::GivenUp => {
+            doubt(task, attempt);
+            give_up_doubt(task, "the next attempt needed a new one");
+        }
+    }
+    task.trouble.clone_from(&finding.trouble);
+    if let Some(reply) = &finding.reply {
+        task.reply = attempt.end.as_ref().and_then(|end| end.received.clone());
+        task.reply_charset.clone_from(&finding.charset);
+        task.rejections.clone_from(&reply.rejections);
+        task.warnings.extend_from_slice(&reply.warnings);
+        task.correlation_id = reply.correlation_id.clone().or(task.correlation_id.take());
+        task.subject.dossier = task.subject.dossier.take().or(reply.dossiers.first().cloned());
+    }
+    let phase = match decision.state {
+        TaskState::Ready => Phase::Ready,
+        TaskState::Rejected => Phase::Rejected,
+        TaskState::Error | TaskState::Cancelled => Phase::Error,
+        TaskState::Pending => {
+            // While the hub is unreachable its lane backs off, so that the task is ready when it returns.
+            task.failures += u32::from(!finding.is_unreachable());
+            let delay = policy.backoff.delay(task.failures, jitter).max(finding.retry_after.unwrap_or_default());
+            Phase::Due(time::after(now, delay))
+        }
+    };
+    move_to(task, phase, now);
+}
+
+pub fn end_attempt(attempt: &mut Attempt, finding: &Finding, next: &str, now: Timestamp) {
+    let received = || BodyId::new(attempt.task, format_args!("{}-received", attempt.number));
+    attempt.end = Some(AttemptEnd {
+        at: now,
+        outcome: finding.outcome.kind(),
+        detail: finding.trouble.as_ref().map(|trouble| trouble.detail.clone()),
+        next: next.to_owned(),
+        http_status: finding.http_status,
+        received: finding.received.is_some().then(received),
+    });
+}
+
+pub fn is_overdue(task: &Task, now: Timestamp) -> bool {
+    task.not_after.is_some_and(|deadline| deadline <= now)
+}
+
+/// Stops a waiting task whose not-after time has passed. A MessageID in doubt stays so.
+pub fn expire(task: &mut Task, now: Timestamp) {
+    let last = task.trouble.take().map(|trouble| format!("; the last attempt: {}", trouble.detail)).unwrap_or_default();
+    let deadline = time::display(task.not_after.unwrap_or(now));
+    stop(task, Cause::Deadline, format!("it was not delivered by {deadline}; retry or cancel it{last}"), now);
+}
+
+/// Hands a waiting task to an administrator.
+pub fn stop(task: &mut Task, cause: Cause, detail: String, now: Timestamp) {
+    task.trouble = Some(Trouble { cause, detail, fault: None });
+    move_to(task, Phase::Error, now);
+}
+
+/// An administrator's retry of a task that is waiting or in `error`.
+pub fn retry(task: &mut Task, now: Timestamp) {
+    task.not_after = task.not_after.filter(|deadline| *deadline > now);
+    task.failures = 0;
+    task.trouble = None;
+    move_to(task, Phase::Due(now), now);
+}
+
+pub fn cancel(task: &mut Task, now: Timestamp) {
+    if task.owner().is_some() {
+        mark_possible_duplicate(task, "was on its way when the task was cancelled");
+    }
+    give_up_doubt(task, "the task was cancelled");
+    move_to(task, Phase::Cancelled, now);
+}
+
+/// The only way in which a MessageID in doubt is left behind without a reply.
+pub fn give_up_doubt(task: &mut Task, why: &str) {
+    if task.doubt.is_some() {
+        mark_possible_duplicate(task, &format!("was given up while in doubt: {why}"));
+        task.doubt = None;
+    }
+}
+
+pub fn move_to(task: &mut Task, phase: Phase, now: Timestamp) {
+    task.phase = phase;
+    task.updated_at = now;
+}
+
+/// Doubt dates from the first attempt that raised it.
+fn doubt(task: &mut Task, attempt: &Attempt) {
+    let first = || Doubt { message_id: attempt.message_id, sent: attempt.sent.clone(), since: attempt.started_at };
+    task.doubt.get_or_insert_with(first);
+}
+
+fn mark_possible_duplicate(task: &mut Task, what_happened: &str) {
+    if !std::mem::replace(&mut task.possible_duplicate, true) {
+        let id =
+            task.doubt.as_ref().map_or("the request".to_owned(), |doubt| format!("MessageID {}", doubt.message_id));
+        task.warnings.push(format!("possible duplicate: {id} {what_happened}; check at the hub what took effect"));
+    }
+}

@@ -1,0 +1,71 @@
+//! The values by which a message says what it is about and which process it belongs to.
+
+use edsn_schemas::{Element, Header};
+use sha2::{Digest, Sha256};
+
+use crate::id::Name;
+use crate::store::{Lane, Subject};
+
+/// A longer key is stored as its digest, to fit in an index.
+const MAX_KEY_BYTES: usize = 300;
+
+#[derive(Clone, Debug, Default)]
+pub struct Marks {
+    pub dossiers: Vec<String>,
+    /// Each connection's EAN, and its reference if it has one.
+    pub connections: Vec<(String, Option<String>)>,
+    pub correlation_id: Option<String>,
+}
+
+impl Marks {
+    pub fn of(message: &Element) -> Self {
+        let correlation_id = Header::of(message).correlation_id.map(str::to_owned);
+        let mut marks = Self { correlation_id, ..Self::default() };
+        for element in message.descendants() {
+            if element.name == "Dossier" {
+                marks.dossiers.extend(element.text_at(&["ID"]).map(str::to_owned));
+            }
+            if let Some(ean) = element.text_at(&["EANID"]) {
+                let reference = element.find("ExternalReference").and_then(|reference| reference.text_at(&[]));
+                marks.connections.push((ean.to_owned(), reference.map(str::to_owned)));
+            }
+        }
+        marks
+    }
+
+    /// The keys of its process within `lane`'s party, the most telling first.
+    pub fn keys(&self, lane: &Lane, name: Option<&Name>) -> Vec<String> {
+        let name = name.map(|name| format!("name {name}"));
+        let dossiers = self.dossiers.iter().map(|dossier| format!("dossier {dossier}"));
+        let references = self
+            .connections
+            .iter()
+            .filter_map(|(ean, reference)| Some(format!("reference {ean} {}", reference.as_ref()?)));
+        let correlation = self.correlation_id.iter().map(|id| format!("correlation {id}"));
+        name.into_iter()
+            .chain(dossiers)
+            .chain(references)
+            .chain(correlation)
+            .map(|key| scoped_key(lane, &key))
+            .collect()
+    }
+
+    /// What a search finds it by.
+    pub fn terms(&self) -> impl Iterator<Item = &String> {
+        let connections = self.connections.iter().flat_map(|(ean, reference)| [ean].into_iter().chain(reference));
+        self.dossiers.iter().chain(connections).chain(&self.correlation_id)
+    }
+
+    pub fn subject(&self) -> Subject {
+        let (ean, reference) = self.connections.first().cloned().unzip();
+        Subject { ean, reference: reference.flatten(), dossier: self.dossiers.first().cloned() }
+    }
+}
+
+pub fn scoped_key(lane: &Lane, key: &str) -> String {
+    if key.len() > MAX_KEY_BYTES { lane.scoped(&digest(key.as_bytes())) } else { lane.scoped(key) }
+}
+
+pub fn digest(bytes: &[u8]) -> String {
+    base64::Engine::encode(&base64::prelude::BASE64_STANDARD_NO_PAD, Sha256::digest(bytes))
+}

@@ -1,0 +1,28 @@
+//! Gets stored requests to the hub.
+//!
+//! A message's way: [`request`] reads it, [`intake`] stores it, its [`lane`] picks it up when it
+//! is due, and a [`worker`] claims it, calls the [`hub`] and records what [`finding`] makes of
+//! the answer. What follows is decided in [`decision`] and applied in [`lifecycle`], without I/O.
+
+mod admin;
+mod decision;
+mod draft;
+mod finding;
+mod hub;
+mod intake;
+mod lane;
+mod lifecycle;
+mod marks;
+mod node;
+mod outage;
+#[cfg(test)]
+mod promise_test;
+mod request;
+mod worker;
+
+pub use admin::{Action, Selection, act};
+pub use draft::blocker;
+pub use hub::{CredentialError, HubClient};
+pub use intake::{Accepted, Submission, submit};
+pub use node::{Delivery, POLL_INTERVAL};
+pub use request::{ReadOptions, Request};

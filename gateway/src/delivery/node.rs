@@ -1,0 +1,165 @@
+//! Delivery in this process: its lease, its lanes, and the care for work that nobody owns.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+
+use super::draft::Draft;
+use super::finding::Finding;
+use super::worker::{self, Claim};
+use super::{lane, lifecycle};
+use crate::error::{Error, Result};
+use crate::gateway::Gateway;
+use crate::id::NodeId;
+use crate::store::{Attempt, Lane, Scope, Signal, StoreError, Task, TaskState};
+
+/// How soon work that another process stored is noticed.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const SWEEP_SIZE: usize = 500;
+
+pub struct Delivery {
+    node: Arc<Node>,
+    lanes: TaskTracker,
+    lease: AbortOnDropHandle<()>,
+}
+
+pub(super) struct Node {
+    pub gateway: Arc<Gateway>,
+    pub id: NodeId,
+    pub scope: Scope,
+    /// No new attempt starts.
+    pub stopping: CancellationToken,
+    /// Running calls are broken off.
+    pub abandon: CancellationToken,
+    settled: Option<mpsc::UnboundedSender<Task>>,
+}
+
+impl Delivery {
+    /// `settled` receives each task that stops being pending here.
+    pub async fn start(
+        gateway: Arc<Gateway>,
+        scope: Scope,
+        settled: Option<mpsc::UnboundedSender<Task>>,
+    ) -> Result<Self> {
+        let (stopping, abandon) = (CancellationToken::new(), CancellationToken::new());
+        let node = Arc::new(Node { gateway, id: NodeId::generate(), scope, stopping, abandon, settled });
+        node.gateway.store.renew_lease(node.id, node.gateway.config.lease).await?;
+        let lanes = TaskTracker::new();
+        lanes.spawn(supervise(node.clone(), lanes.clone()));
+        Ok(Self { lease: AbortOnDropHandle::new(tokio::spawn(keep_lease(node.clone()))), node, lanes })
+    }
+
+    /// Starts nothing new, and lets running calls end for a bounded time or until `impatient`.
+    pub async fn stop(self, impatient: impl Future<Output = ()>) {
+        self.node.stopping.cancel();
+        self.lanes.close();
+        tokio::select! {
+            () = self.lanes.wait() => {}
+            () = tokio::time::sleep(self.node.gateway.config.stop_grace) => {}
+            () = impatient => {}
+        }
+        self.node.abandon.cancel();
+        self.lanes.wait().await;
+        drop(self.lease);
+        if let Err(error) = self.node.gateway.store.renew_lease(self.node.id, Duration::ZERO).await {
+            tracing::warn!("the lease is left to run out: {error}");
+        }
+    }
+}
+
+impl Node {
+    /// A fault's text may quote the message, so only its code is logged.
+    pub fn report(&self, task: Task, attempt: &Attempt) {
+        if let Some(end) = &attempt.end {
+            let fault = task.fault().and_then(|fault| fault.code).map(|code| code.0);
+            let (service, state, message_id) = (&task.lane.service, task.state(), attempt.message_id);
+            if task.trouble.is_some() {
+                tracing::info!(task = %task.id, service, %message_id, outcome = %end.outcome, fault, %state, "{}", end.next);
+            } else {
+                tracing::debug!(task = %task.id, service, %message_id, %state, "{}", end.next);
+            }
+        }
+        self.announce(task);
+    }
+
+    fn announce(&self, task: Task) {
+        if let Some(settled) = self.settled.as_ref().filter(|_| task.state() != TaskState::Pending) {
+            _ = settled.send(task);
+        }
+    }
+
+    /// The outcome of a dead process's call is unknown, which counts as a time-out.
+    async fn take_over_abandoned(&self) -> Result<()> {
+        let store = &self.gateway.store;
+        let finding = &Finding::unknown("the gateway died or froze during the call");
+        let take_over = store.abandoned_tasks(SWEEP_SIZE).await?.into_iter().map(|task| async move {
+            let attempt = store.require(Attempt::key(task.id, task.attempts)).await?;
+            worker::record(self, Claim { task, attempt }, finding).await
+        });
+        futures_util::future::try_join_all(take_over).await.map(drop)
+    }
+
+    async fn expire_overdue(&self) -> Result<()> {
+        let mut draft = Draft::new(&self.gateway.store);
+        let mut overdue = self.gateway.store.overdue_tasks(Timestamp::now(), SWEEP_SIZE).await?;
+        for task in &mut overdue {
+            lifecycle::expire(task, draft.now);
+            draft.update(task.clone()).await?;
+        }
+        draft.commit().await?;
+        overdue.into_iter().for_each(|task| self.announce(task.into_inner()));
+        Ok(())
+    }
+
+    async fn open_lanes(self: &Arc<Self>, open: &mut HashSet<Lane>, lanes: &TaskTracker) -> Result<()> {
+        for lane in self.gateway.store.busy_lanes().await? {
+            if !open.contains(&lane) && !self.gateway.store.next_due(&lane, &self.scope, 1).await?.is_empty() {
+                open.insert(lane.clone());
+                lanes.spawn(lane::run(self.clone(), lane));
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn supervise(node: Arc<Node>, lanes: TaskTracker) {
+    let mut woken = node.gateway.store.listen(Signal::TaskDue);
+    let mut open = HashSet::new();
+    let rounds = async {
+        loop {
+            woken.mark_unchanged();
+            let results = [
+                node.open_lanes(&mut open, &lanes).await,
+                node.take_over_abandoned().await,
+                node.expire_overdue().await,
+            ];
+            if let Some(error) = results
+                .into_iter()
+                .filter_map(Result::err)
+                .find(|error| !matches!(error, Error::Store(StoreError::Conflict)))
+            {
+                tracing::error!("{error}");
+                tokio::time::sleep(POLL_INTERVAL * 4).await;
+            }
+            // Open lanes wake by themselves, so under load this need not run for every task.
+            tokio::time::sleep(POLL_INTERVAL / 10).await;
+            _ = tokio::time::timeout(POLL_INTERVAL, woken.changed()).await;
+        }
+    };
+    node.stopping.run_until_cancelled(rounds).await;
+}
+
+async fn keep_lease(node: Arc<Node>) {
+    let Gateway { config, store, .. } = &*node.gateway;
+    loop {
+        tokio::time::sleep(config.lease / 4).await;
+        if let Err(error) = store.renew_lease(node.id, config.lease).await {
+            tracing::error!("cannot renew the lease: {error}");
+        }
+    }
+}

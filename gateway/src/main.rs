@@ -1,0 +1,18 @@
+//! Sends EDSN messages durably, by EDSN's retry rules.
+//!
+//! Arrows point one way: `cli` -> `operations` -> `delivery` -> `store`.
+
+mod cli;
+mod config;
+mod delivery;
+mod error;
+mod gateway;
+mod id;
+mod operations;
+mod store;
+mod time;
+
+#[tokio::main]
+async fn main() -> std::process::ExitCode {
+    cli::run().await
+}

@@ -1,0 +1,186 @@
+//! A task as users see it.
+
+use edsn_schemas::soap::{self, Body};
+use edsn_schemas::{Element, Fault, MessageId, Rejection};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::delivery::blocker;
+use crate::error::{Error, Result};
+use crate::gateway::Gateway;
+use crate::id::{BatchId, Name, ProcessId, TaskId};
+use crate::store::{
+    Attempt, BodyId, Cause, Condition, LaneStatus, OutcomeKind, Phase, Process, Store, Subject, Target, Task, TaskState,
+};
+
+#[derive(Debug, Serialize)]
+pub struct TaskView {
+    pub id: TaskId,
+    pub service: String,
+    pub operation: String,
+    pub state: TaskState,
+    pub possible_duplicate: bool,
+    pub possible_loss: bool,
+    pub in_doubt: bool,
+    pub party: Name,
+    pub target: Target,
+    pub batch: BatchId,
+    pub source: Option<String>,
+    #[serde(flatten)]
+    pub subject: Subject,
+    /// The caller's name for the process, or else its ID.
+    pub process: String,
+    pub process_id: ProcessId,
+    pub correlation_id: Option<String>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub not_after: Option<Timestamp>,
+    pub next_attempt_at: Option<Timestamp>,
+    /// Why a pending task is not being sent.
+    pub held: Option<String>,
+    pub cause: Option<Cause>,
+    pub error: Option<String>,
+    pub attempts: Vec<AttemptView>,
+    pub fault: Option<Fault>,
+    pub rejections: Vec<Rejection>,
+    pub warnings: Vec<String>,
+    pub reply: Option<Value>,
+    pub reply_xml: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct AttemptView {
+    pub number: u32,
+    pub message_id: MessageId,
+    pub started_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+    pub outcome: Option<OutcomeKind>,
+    pub http_status: Option<u16>,
+    pub detail: Option<String>,
+    pub next: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub received: Option<String>,
+}
+
+/// How much to read from the store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    /// Without attempts and reply.
+    Summary,
+    Full,
+    /// Also what each attempt sent and received.
+    Bodies,
+}
+
+impl TaskView {
+    pub async fn load(gateway: &Gateway, id: TaskId, detail: Detail) -> Result<Self> {
+        let task = gateway.store.get::<Task>(id).await?.ok_or_else(|| Error::not_found("task", id))?;
+        Self::of(gateway, task.into_inner(), detail).await
+    }
+
+    pub async fn of(gateway: &Gateway, task: Task, detail: Detail) -> Result<Self> {
+        let store = &gateway.store;
+        let (mut attempts, mut reply) = (Vec::new(), None);
+        if detail >= Detail::Full {
+            for attempt in store.attempts(task.id).await? {
+                attempts.push(AttemptView::of(store, attempt.into_inner(), detail).await?);
+            }
+            reply = reply_element(store, &task).await?;
+        }
+        let operation = || gateway.catalogue.operation(&task.operation, Some(&task.lane.service));
+        let tree = |reply: &Element| {
+            let content = operation().map_or_else(|_| reply.to_tree(), |operation| operation.reply().to_tree(reply));
+            json!({ &reply.name: content })
+        };
+        let name = store.get::<Process>(task.process).await?.and_then(|process| process.into_inner().name);
+        Ok(Self {
+            reply: reply.as_ref().map(tree),
+            reply_xml: reply.as_ref().map(Element::to_xml),
+            held: why_held(store, &task).await?,
+            id: task.id,
+            state: task.state(),
+            next_attempt_at: task.due_at(),
+            fault: task.fault().cloned(),
+            cause: task.trouble.as_ref().map(|trouble| trouble.cause),
+            error: task.trouble.map(|trouble| trouble.detail),
+            service: task.lane.service,
+            operation: task.operation,
+            possible_duplicate: task.possible_duplicate,
+            possible_loss: task.possible_loss,
+            in_doubt: task.doubt.is_some(),
+            party: task.lane.party,
+            target: task.lane.target,
+            batch: task.batch,
+            source: task.source,
+            subject: task.subject,
+            process: name.map_or_else(|| task.process.to_string(), |name| name.to_string()),
+            process_id: task.process,
+            correlation_id: task.correlation_id,
+            created_at: task.created_at,
+            updated_at: task.updated_at,
+            not_after: task.not_after,
+            attempts,
+            rejections: task.rejections,
+            warnings: task.warnings,
+        })
+    }
+}
+
+impl AttemptView {
+    pub async fn of(store: &Store, attempt: Attempt, detail: Detail) -> Result<Self> {
+        let end = attempt.end.as_ref();
+        let (mut sent, mut received) = (None, None);
+        if detail == Detail::Bodies {
+            sent = Some(text(store, &attempt.sent).await?);
+            if let Some(body) = end.and_then(|end| end.received.as_ref()) {
+                received = Some(text(store, body).await?);
+            }
+        }
+        Ok(Self {
+            number: attempt.number,
+            message_id: attempt.message_id,
+            started_at: attempt.started_at,
+            ended_at: end.map(|end| end.at),
+            outcome: end.map(|end| end.outcome),
+            http_status: end.and_then(|end| end.http_status),
+            detail: end.and_then(|end| end.detail.clone()),
+            next: end.map(|end| end.next.clone()),
+            sent,
+            received,
+        })
+    }
+}
+
+async fn text(store: &Store, body: &BodyId) -> Result<String> {
+    Ok(String::from_utf8_lossy(&store.body(body).await?).into_owned())
+}
+
+async fn reply_element(store: &Store, task: &Task) -> Result<Option<Element>> {
+    let Some(body) = &task.reply else { return Ok(None) };
+    Ok(match Element::parse_with_charset(&store.body(body).await?, task.reply_charset.as_deref()).map(soap::open) {
+        Ok(Ok(Body::Message(message))) => Some(message),
+        _ => None,
+    })
+}
+
+async fn why_held(store: &Store, task: &Task) -> Result<Option<String>> {
+    Ok(match task.phase {
+        Phase::InLine => blocker(store, task).await?.map(|first| match first.state() {
+            TaskState::Error => {
+                format!("its process is held back by {}, which is in error; retry or cancel that", first.id)
+            }
+            _ => format!("it waits for {}, which is earlier in its process", first.id),
+        }),
+        Phase::Due(_) => {
+            match store.get::<LaneStatus>(task.lane.key()).await?.map(|status| status.into_inner().condition) {
+                Some(Condition::Held(reason)) => Some(reason),
+                Some(Condition::Outage(detail)) => Some(format!("outage: {detail}")),
+                Some(Condition::Open) | None => None,
+            }
+        }
+        _ => None,
+    })
+}

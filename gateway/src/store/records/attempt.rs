@@ -1,0 +1,57 @@
+use edsn_schemas::MessageId;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::BodyId;
+use crate::id::TaskId;
+use crate::store::row::{Record, Table};
+
+/// One try of a task. It is stored before anything is sent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    pub task: TaskId,
+    /// From 1.
+    pub number: u32,
+    pub message_id: MessageId,
+    pub sent: BodyId,
+    pub started_at: Timestamp,
+    pub end: Option<AttemptEnd>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AttemptEnd {
+    pub at: Timestamp,
+    pub outcome: OutcomeKind,
+    pub detail: Option<String>,
+    /// What became of the MessageID, and why.
+    pub next: String,
+    pub http_status: Option<u16>,
+    pub received: Option<BodyId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum OutcomeKind {
+    Reply,
+    Rejection,
+    ConnectionFailure,
+    Timeout,
+    Fault,
+    Refused,
+    Unusable,
+}
+
+impl Attempt {
+    pub fn key(task: TaskId, number: u32) -> String {
+        format!("{task}/{number:08}")
+    }
+}
+
+impl Record for Attempt {
+    const TABLE: &'static Table = &Table { name: "attempts", columns: &["id", "version", "data"] };
+
+    fn id(&self) -> String {
+        Self::key(self.task, self.number)
+    }
+}

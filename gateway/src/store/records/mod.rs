@@ -1,0 +1,30 @@
+//! What is stored. These are plain data; their JSON form is part of the store's format.
+
+mod attempt;
+mod lane;
+mod process;
+mod task;
+
+use std::fmt;
+
+pub use attempt::{Attempt, AttemptEnd, OutcomeKind};
+pub use lane::{Condition, Lane, LaneStatus, Target};
+pub use process::{Correlation, Process, ProcessKey};
+use serde::{Deserialize, Serialize};
+pub use task::{Cause, Doubt, Phase, Subject, SubmissionKey, Task, TaskState, Trouble};
+
+/// Names a message in the table of bodies. It starts with the ID of what it belongs to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BodyId(String);
+
+impl BodyId {
+    pub fn new(owner: impl fmt::Display, part: impl fmt::Display) -> Self {
+        Self(format!("{owner}/{part}"))
+    }
+}
+
+impl fmt::Display for BodyId {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}

@@ -1,0 +1,206 @@
+use edsn_schemas::{Fault, MessageId, Rejection};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{BodyId, Lane};
+use crate::id::{BatchId, NodeId, ProcessId, TaskId};
+use crate::store::Signal;
+use crate::store::row::{Record, Table, Value};
+
+/// One request that must reach the hub.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Task {
+    pub id: TaskId,
+    pub batch: BatchId,
+    pub lane: Lane,
+    pub operation: String,
+    /// The file that it came from.
+    pub source: Option<String>,
+    pub subject: Subject,
+    pub process: ProcessId,
+    /// Its place in its process: the time of submission in microseconds, made strictly rising.
+    pub position: i64,
+    pub phase: Phase,
+    /// The request with placeholders for the header fields that each attempt sets.
+    pub document: BodyId,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub not_after: Option<Timestamp>,
+    pub attempts: u32,
+    /// Failures since it was submitted or an administrator retried it; they lengthen the backoff.
+    pub failures: u32,
+    pub doubt: Option<Doubt>,
+    pub possible_duplicate: bool,
+    pub possible_loss: bool,
+    /// The CorrelationID that it last received, or else sent.
+    pub correlation_id: Option<String>,
+    pub trouble: Option<Trouble>,
+    pub rejections: Vec<Rejection>,
+    pub reply: Option<BodyId>,
+    /// From the reply's Content-Type, which its bytes need not repeat.
+    pub reply_charset: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+/// The state as delivery needs it: `pending` has three forms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    Due(Timestamp),
+    /// Behind another task of its process.
+    InLine,
+    InFlight(NodeId),
+    Ready,
+    Rejected,
+    Error,
+    Cancelled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum TaskState {
+    Pending,
+    Ready,
+    Rejected,
+    Error,
+    Cancelled,
+}
+
+/// What a task is about, for lists. Of a request with many connections, the first.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Subject {
+    pub ean: Option<String>,
+    pub reference: Option<String>,
+    pub dossier: Option<String>,
+}
+
+/// A MessageID that the hub may or may not have processed, and the bytes to resend with it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Doubt {
+    pub message_id: MessageId,
+    pub sent: BodyId,
+    pub since: Timestamp,
+}
+
+/// Why the task has no reply.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trouble {
+    pub cause: Cause,
+    pub detail: String,
+    pub fault: Option<Fault>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Cause {
+    /// The hub could not be reached.
+    Connection,
+    /// The TLS handshake failed.
+    Tls,
+    /// No whole answer came.
+    Timeout,
+    /// HTTP 502, 503 or 504.
+    Unavailable,
+    /// A SOAP fault.
+    Fault,
+    /// Another HTTP answer that is not SOAP.
+    Http,
+    /// A whole SOAP reply that cannot be used.
+    UnusableReply,
+    /// Its not-after time passed.
+    Deadline,
+    /// Its operation is no longer in the schemas.
+    Configuration,
+}
+
+/// A caller's key, and the document that it was first used for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SubmissionKey {
+    pub key: String,
+    pub digest: String,
+    pub task: TaskId,
+}
+
+impl Task {
+    pub fn state(&self) -> TaskState {
+        match self.phase {
+            Phase::Due(_) | Phase::InLine | Phase::InFlight(_) => TaskState::Pending,
+            Phase::Ready => TaskState::Ready,
+            Phase::Rejected => TaskState::Rejected,
+            Phase::Error => TaskState::Error,
+            Phase::Cancelled => TaskState::Cancelled,
+        }
+    }
+
+    /// A task in `error` is unfinished: it keeps its place in its process.
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self.state(), TaskState::Pending | TaskState::Error)
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.phase, Phase::Due(_) | Phase::InLine)
+    }
+
+    pub fn due_at(&self) -> Option<Timestamp> {
+        if let Phase::Due(time) = self.phase { Some(time) } else { None }
+    }
+
+    pub fn owner(&self) -> Option<NodeId> {
+        if let Phase::InFlight(owner) = self.phase { Some(owner) } else { None }
+    }
+
+    pub fn fault(&self) -> Option<&Fault> {
+        self.trouble.as_ref()?.fault.as_ref()
+    }
+}
+
+impl Record for Task {
+    #[rustfmt::skip]
+    const TABLE: &'static Table = &Table {
+        name: "tasks",
+        columns: &[
+            "id", "version", "state", "lane", "party", "service", "batch", "process", "position", "due_at", "owner",
+            "deadline", "fault", "cause", "marked", "data",
+        ],
+    };
+
+    fn id(&self) -> String {
+        self.id.to_string()
+    }
+
+    fn columns(&self) -> Vec<Value> {
+        vec![
+            Value::text(self.state()),
+            self.lane.key().into(),
+            Value::text(&self.lane.party),
+            Value::text(&self.lane.service),
+            Value::text(self.batch),
+            Value::text(self.process),
+            self.is_unfinished().then_some(self.position).into(),
+            self.due_at().into(),
+            self.owner().map(Value::text).into(),
+            self.not_after.filter(|_| self.is_waiting()).into(),
+            self.fault().and_then(|fault| fault.code).map(|code| i64::from(code.0)).into(),
+            self.trouble.as_ref().map(|trouble| Value::text(trouble.cause)).into(),
+            (self.possible_duplicate || self.possible_loss).into(),
+        ]
+    }
+
+    fn signal(&self) -> Option<Signal> {
+        match self.phase {
+            Phase::Due(_) => Some(Signal::TaskDue),
+            Phase::InLine | Phase::InFlight(_) => None,
+            _ => Some(Signal::TaskSettled),
+        }
+    }
+}
+
+impl Record for SubmissionKey {
+    const TABLE: &'static Table = &Table { name: "submission_keys", columns: &["id", "version", "data"] };
+
+    fn id(&self) -> String {
+        self.key.clone()
+    }
+}

@@ -1,0 +1,97 @@
+//! The SQLite back end: one writer thread, and a few connections for reading.
+
+mod open;
+mod writer;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use bytes::Bytes;
+use rusqlite::types::{Assign, ToSql, ValueRef};
+use rusqlite::{Connection, ErrorCode, params_from_iter};
+use tokio::sync::Semaphore;
+use writer::Writer;
+
+use super::StoreError;
+use super::changes::Write;
+use super::row::{Query, Row, Value};
+
+const READERS: usize = 4;
+const NOW: &str = "CAST(unixepoch('subsec') * 1000000 AS INTEGER)";
+
+pub(super) struct Sqlite {
+    path: PathBuf,
+    idle_readers: Mutex<Vec<Connection>>,
+    reader_turns: Semaphore,
+    /// Dropped last: the connection that closes last folds the log into the file.
+    writer: Writer,
+}
+
+impl Sqlite {
+    pub(super) fn open(path: &Path) -> Result<Self, StoreError> {
+        Ok(Self {
+            path: path.to_owned(),
+            idle_readers: Mutex::default(),
+            reader_turns: Semaphore::new(READERS),
+            writer: Writer::start(open::for_writing(path)?, path.to_owned()),
+        })
+    }
+
+    /// SQL for the store's clock, in microseconds.
+    pub(super) fn now(&self) -> &'static str {
+        NOW
+    }
+
+    pub(super) async fn commit(&self, writes: Vec<Write>) -> Result<(), StoreError> {
+        self.writer.commit(writes).await
+    }
+
+    pub(super) async fn query(&self, query: Query) -> Result<Vec<Row>, StoreError> {
+        let _turn = self.reader_turns.acquire().await;
+        let idle = || self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner);
+        let reader = idle().pop();
+        let reader =
+            reader.map_or_else(|| open::connect(&self.path), Ok).map_err(|error| explain(&self.path, error))?;
+        let read = tokio::task::spawn_blocking(move || (select(&reader, &query), reader));
+        let (rows, reader) = read.await.map_err(|error| StoreError::Unavailable(error.to_string()))?;
+        idle().push(reader);
+        rows.map_err(|error| explain(&self.path, error))
+    }
+}
+
+fn select(connection: &Connection, query: &Query) -> rusqlite::Result<Vec<Row>> {
+    let mut statement = connection.prepare_cached(&query.text)?;
+    let width = statement.column_count();
+    let read =
+        |row: &rusqlite::Row| (0..width).map(|column| owned(row.get_ref(column)?)).collect::<Result<_, _>>().map(Row);
+    statement.query_map(params_from_iter(&query.values), read)?.collect()
+}
+
+fn owned(value: ValueRef) -> rusqlite::Result<Value> {
+    Ok(match value {
+        ValueRef::Integer(integer) => Value::Integer(integer),
+        ValueRef::Text(_) => Value::Text(value.as_str()?.to_owned()),
+        ValueRef::Blob(bytes) => Value::Blob(Bytes::copy_from_slice(bytes)),
+        _ => Value::Null,
+    })
+}
+
+impl ToSql for Value {
+    fn to_sql(&self, place: Assign) -> rusqlite::Result<()> {
+        let borrowed = match self {
+            Self::Null => ValueRef::Null,
+            Self::Integer(integer) => ValueRef::Integer(*integer),
+            Self::Text(text) => ValueRef::Text(text.as_bytes()),
+            Self::Blob(bytes) => ValueRef::Blob(bytes),
+        };
+        borrowed.to_sql(place)
+    }
+}
+
+fn explain(path: &Path, error: rusqlite::Error) -> StoreError {
+    let cause = format!("{}: {error}", path.display());
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => StoreError::Damaged(cause),
+        _ => StoreError::Unavailable(cause),
+    }
+}

@@ -1,0 +1,82 @@
+//! Opens a store file, and brings its format up to date.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+
+use super::explain;
+use crate::store::{FORMAT_VERSION, StoreError};
+
+/// Entry N turns format N into format N + 1.
+const MIGRATIONS: [&str; FORMAT_VERSION as usize] = [include_str!("format_1.sql")];
+const APPLICATION_ID: u32 = u32::from_be_bytes(*b"EDSN");
+/// How long to wait for another process's write.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(super) fn for_writing(path: &Path) -> Result<Connection, StoreError> {
+    create_privately(path).map_err(|error| StoreError::Unavailable(format!("{}: {error}", path.display())))?;
+    let failed = |error| explain(path, error);
+    let mut connection = connect(path).map_err(failed)?;
+    // Nothing is written to a file before it is known to be ours and not too new.
+    let outdated = format_version(&connection, path)? < FORMAT_VERSION;
+    use_write_ahead_log(&connection).map_err(failed)?;
+    connection
+        .execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")
+        .map_err(failed)?;
+    if outdated {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
+        // Read again under the lock: another process may have been first.
+        let mut script = MIGRATIONS[format_version(&transaction, path)? as usize..].concat();
+        script += &format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}");
+        transaction.execute_batch(&script).and_then(|()| transaction.commit()).map_err(failed)?;
+    }
+    Ok(connection)
+}
+
+pub(super) fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let connection =
+        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    Ok(connection)
+}
+
+/// Messages hold personal data, so a new store is for its owner alone.
+fn create_privately(path: &Path) -> std::io::Result<()> {
+    path.parent().map(std::fs::create_dir_all).transpose()?;
+    let mut options = std::fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    match options.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn format_version(connection: &Connection, path: &Path) -> Result<u32, StoreError> {
+    let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) \
+               FROM pragma_application_id, pragma_user_version";
+    let header = connection.query_row(sql, [], |row| <(i64, i64, i64)>::try_from(row));
+    let (application, version, objects) = header.map_err(|error| explain(path, error))?;
+    match version as u32 {
+        _ if objects > 0 && application != i64::from(APPLICATION_ID) => Err(StoreError::Foreign(path.to_owned())),
+        found if found > FORMAT_VERSION => Err(StoreError::Newer { path: path.to_owned(), found }),
+        version => Ok(version),
+    }
+}
+
+/// When processes start together, SQLite refuses this switch at once instead of waiting.
+fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
+    let started = Instant::now();
+    loop {
+        match connection.pragma_update(None, "journal_mode", "WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && started.elapsed() < BUSY_TIMEOUT =>
+            {
+                std::thread::sleep(Duration::from_millis(fastrand::u64(1..20)));
+            }
+            result => return result,
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Group commit: the commits that queue up during one sync share the next.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::mpsc;
+use std::thread::JoinHandle;
+
+use rusqlite::{Connection, TransactionBehavior, params_from_iter};
+use tokio::sync::oneshot;
+
+use super::{NOW, explain};
+use crate::store::StoreError;
+use crate::store::changes::Write;
+use crate::store::row::Table;
+
+const MAX_GROUP: usize = 1000;
+
+pub(super) struct Writer {
+    running: Option<(mpsc::Sender<Commit>, JoinHandle<()>)>,
+}
+
+struct Commit {
+    writes: Vec<Write>,
+    done: oneshot::Sender<Result<(), StoreError>>,
+}
+
+impl Writer {
+    pub(super) fn start(mut connection: Connection, path: PathBuf) -> Self {
+        let (queue, waiting) = mpsc::channel::<Commit>();
+        let thread = std::thread::spawn(move || {
+            let mut statements = Statements::default();
+            while let Ok(first) = waiting.recv() {
+                let group: Vec<_> = [first].into_iter().chain(waiting.try_iter().take(MAX_GROUP)).collect();
+                let applied =
+                    commit_group(&mut connection, &mut statements, &group).map_err(|error| explain(&path, error));
+                for (index, commit) in group.into_iter().enumerate() {
+                    _ = commit.done.send(match &applied {
+                        Ok(applied) if applied[index] => Ok(()),
+                        Ok(_) => Err(StoreError::Conflict),
+                        Err(error) => Err(error.clone()),
+                    });
+                }
+            }
+        });
+        Self { running: Some((queue, thread)) }
+    }
+
+    pub(super) async fn commit(&self, writes: Vec<Write>) -> Result<(), StoreError> {
+        let (done, result) = oneshot::channel();
+        if let Some((queue, _)) = &self.running {
+            _ = queue.send(Commit { writes, done });
+        }
+        result.await.unwrap_or_else(|_| Err(StoreError::Unavailable("its writer has stopped".into())))
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        if let Some((queue, thread)) = self.running.take() {
+            drop(queue);
+            _ = thread.join();
+        }
+    }
+}
+
+/// Says for each commit whether it was applied. A savepoint lets one conflict fail alone.
+fn commit_group(
+    connection: &mut Connection,
+    statements: &mut Statements,
+    group: &[Commit],
+) -> rusqlite::Result<Vec<bool>> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let run = |sql| transaction.prepare_cached(sql)?.execute([]);
+    let mut applied = Vec::with_capacity(group.len());
+    for commit in group {
+        run("SAVEPOINT one")?;
+        let mut results = commit.writes.iter().map(|write| statements.apply(&transaction, write));
+        let whole = results.find(|result| !matches!(result, Ok(true))).unwrap_or(Ok(true))?;
+        if !whole {
+            run("ROLLBACK TO one")?;
+        }
+        run("RELEASE one")?;
+        applied.push(whole);
+    }
+    transaction.commit()?;
+    Ok(applied)
+}
+
+/// The SQL for each table, made once.
+#[derive(Default)]
+struct Statements(HashMap<&'static str, TableSql>);
+
+struct TableSql {
+    insert: String,
+    update: String,
+}
+
+impl Statements {
+    /// `false` is a conflict.
+    fn apply(&mut self, connection: &Connection, write: &Write) -> rusqlite::Result<bool> {
+        let changes = |sql: &str, values| Ok(connection.prepare_cached(sql)?.execute(params_from_iter(values))? == 1);
+        match write {
+            Write::Insert(table, values) => changes(&self.of(table).insert, values),
+            Write::Ensure(table, values) => changes(&self.of(table).insert, values).map(|_| true),
+            Write::Update(table, values) => changes(&self.of(table).update, values),
+            Write::Lease(node, duration) => {
+                let sql = format!("INSERT OR REPLACE INTO nodes VALUES (?1, {NOW} + ?2)");
+                connection.execute(&sql, (node.to_string(), duration.as_micros() as i64)).map(|_| true)
+            }
+            Write::ForgetExpiredLeases => {
+                connection.execute(&format!("DELETE FROM nodes WHERE expires_at <= {NOW}"), []).map(|_| true)
+            }
+        }
+    }
+
+    fn of(&mut self, table: &'static Table) -> &TableSql {
+        self.0.entry(table.name).or_insert_with(|| {
+            let Table { name, columns } = table;
+            let places: Vec<_> = (1..=columns.len()).map(|number| format!("?{number}")).collect();
+            let (all, others) = (columns.join(", "), columns[1..].join(", "));
+            TableSql {
+                insert: format!("INSERT OR IGNORE INTO {name} ({all}) VALUES ({})", places.join(", ")),
+                update: format!(
+                    "UPDATE {name} SET ({others}) = ({}) WHERE id = ?1 AND version = ?2 - 1",
+                    places[1..].join(", ")
+                ),
+            }
+        })
+    }
+}

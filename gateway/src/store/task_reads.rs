@@ -1,0 +1,83 @@
+//! Reads that delivery makes. Each is served by an index over unfinished work only.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::row::Query;
+use super::{Attempt, Lane, Store, StoreError, Stored, Task};
+use crate::id::{BatchId, ProcessId, TaskId};
+
+/// The work that a process takes on.
+#[derive(Clone, Debug)]
+pub enum Scope {
+    Everything,
+    Batches(Arc<[BatchId]>),
+}
+
+impl Scope {
+    fn restrict(&self, query: Query) -> Query {
+        match self {
+            Self::Everything => query,
+            // The concatenation keeps the planner on the index of unfinished work.
+            Self::Batches(batches) => query.sql("AND batch || ''").is_in(batches),
+        }
+    }
+}
+
+impl Store {
+    /// The lanes that have a task waiting for its time, found in one index seek each.
+    pub async fn busy_lanes(&self) -> Result<Vec<Lane>, StoreError> {
+        let mut lanes: Vec<Lane> = Vec::new();
+        loop {
+            let after = lanes.last().map(Lane::key).unwrap_or_default();
+            let query = Query::records::<Task>().bind("WHERE due_at IS NOT NULL AND lane > ? ORDER BY lane", after);
+            match self.records::<Task>(query.limit(1)).await?.pop() {
+                Some(task) => lanes.push(task.into_inner().lane),
+                None => return Ok(lanes),
+            }
+        }
+    }
+
+    /// The lane's waiting tasks that are or will be due first.
+    pub async fn next_due(&self, lane: &Lane, scope: &Scope, limit: usize) -> Result<Vec<Stored<Task>>, StoreError> {
+        let query = Query::records::<Task>().bind("WHERE due_at IS NOT NULL AND lane = ?", lane.key());
+        self.records(scope.restrict(query).sql("ORDER BY due_at").limit(limit)).await
+    }
+
+    /// Whether any task will move without an administrator.
+    pub async fn has_moving_tasks(&self) -> Result<bool, StoreError> {
+        let query = Query::new(
+            "SELECT 1 WHERE EXISTS (SELECT 1 FROM tasks WHERE due_at IS NOT NULL) \
+             OR EXISTS (SELECT 1 FROM tasks WHERE owner IS NOT NULL)",
+        );
+        Ok(!self.rows(query).await?.is_empty())
+    }
+
+    /// Waiting tasks whose `not_after` has passed.
+    pub async fn overdue_tasks(&self, now: Timestamp, limit: usize) -> Result<Vec<Stored<Task>>, StoreError> {
+        self.records(Query::records::<Task>().bind("WHERE deadline <= ?", now).limit(limit)).await
+    }
+
+    /// The first unfinished tasks of a process, in order of submission.
+    pub async fn process_queue(&self, process: ProcessId, limit: usize) -> Result<Vec<Stored<Task>>, StoreError> {
+        let query = Query::records::<Task>().bind("WHERE process = ?", process.to_string());
+        self.records(query.sql("AND position IS NOT NULL ORDER BY position, id").limit(limit)).await
+    }
+
+    /// The tasks of a process that are in an attempt.
+    pub async fn process_in_flight(&self, process: ProcessId) -> Result<Vec<Stored<Task>>, StoreError> {
+        let query = Query::records::<Task>().bind("WHERE owner IS NOT NULL AND process || '' = ?", process.to_string());
+        self.records(query).await
+    }
+
+    pub async fn process_tasks(&self, process: ProcessId) -> Result<Vec<Stored<Task>>, StoreError> {
+        self.records(Query::records::<Task>().bind("WHERE process = ?", process.to_string())).await
+    }
+
+    /// A task's attempts, oldest first.
+    pub async fn attempts(&self, task: TaskId) -> Result<Vec<Stored<Attempt>>, StoreError> {
+        let query = Query::records::<Attempt>().bind("WHERE id > ?", format!("{task}/"));
+        self.records(query.bind("AND id < ? ORDER BY id", format!("{task}0"))).await
+    }
+}
