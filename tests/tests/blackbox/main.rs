@@ -1,0 +1,23 @@
+//! The gateway and the simulator as their users meet them: real binaries, files and sockets.
+//! One topic a file, all in one executable, so that there is one link step.
+
+mod support;
+
+mod administration;
+mod commands;
+mod configuration;
+mod crashes;
+mod delivery_table;
+mod doubt;
+mod keys;
+mod mutual_tls;
+mod odd_replies;
+mod official_schemas;
+mod outages;
+mod proxy;
+mod retries;
+mod services_and_parties;
+mod simulator_command;
+mod stopping;
+mod store;
+mod wire_format;

@@ -1,0 +1,53 @@
+//! Requests and replies as text.
+
+use edsn_schemas::{Catalogue, Element, Fault, FaultCode, HEADER, Party, Stamp, soap};
+
+/// The example that the README sends.
+pub const MOVE_IN: &str = include_str!("../../../../examples/move-in.xml");
+/// The connection in [`MOVE_IN`].
+pub const EAN: &str = "871999900000000011";
+
+/// A move-in that differs from others by its ExternalReference.
+pub fn move_in(reference: &str) -> String {
+    MOVE_IN.replace("order-1001", reference)
+}
+
+/// A move-in whose EANID, on line 6, is too short.
+pub fn invalid_move_in() -> String {
+    MOVE_IN.replace(EAN, "123")
+}
+
+/// A valid request of a bundled operation, without a header.
+pub fn sample(operation: &str) -> String {
+    let mut request = Catalogue::bundled().operation(operation, None).unwrap().request().sample();
+    request.remove(HEADER);
+    request.to_indented_xml()
+}
+
+/// The body element of a valid reply, with this ExternalReference.
+pub fn reply_element(operation: &str, reference: &str) -> Element {
+    let operation = Catalogue::bundled().operation(operation, None).unwrap();
+    let request = Element::parse(move_in(reference).as_bytes()).unwrap();
+    let mut reply = operation.reply().complete(operation.reply().empty(), &request);
+    Stamp { receiver: Some(&Party::example()), ..Stamp::new(&Party::hub()) }.apply(operation.reply(), &mut reply);
+    reply
+}
+
+/// A valid reply in its envelope.
+pub fn reply(operation: &str) -> String {
+    soap::envelope(&reply_element(operation, "order-1001"))
+}
+
+/// A fault in its envelope.
+pub fn fault(code: u32) -> String {
+    Fault::standard(FaultCode(code), None).envelope()
+}
+
+/// The body element of a SOAP document.
+#[track_caller]
+pub fn body_element(envelope: &[u8]) -> Element {
+    match soap::open(Element::parse(envelope).unwrap()).unwrap() {
+        soap::Body::Message(message) => message,
+        soap::Body::Fault(fault) => panic!("expected a message, not {fault}"),
+    }
+}

@@ -1,0 +1,176 @@
+//! Runs a program, in the background or to its end.
+
+use std::ffi::OsStr;
+use std::io::{Seek, Write};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::{fmt, fs};
+
+use serde_json::Value;
+use tempfile::NamedTempFile;
+
+use super::{Task, poll, wait_for};
+
+/// A command that has not started.
+#[must_use]
+pub struct Program(Command);
+
+/// A running command. Dropping it kills it.
+pub struct Process {
+    line: String,
+    child: Child,
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
+}
+
+/// What a command left behind. Its checks show all of that when they fail.
+pub struct Output {
+    line: String,
+    /// `None` after a fatal signal.
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Program {
+    /// `arguments` are split at spaces. The developer's own settings are kept out.
+    pub fn new(executable: impl AsRef<OsStr>, folder: &Path, arguments: &str) -> Self {
+        let mut command = Command::new(executable);
+        command.current_dir(folder).args(arguments.split_whitespace()).stdin(Stdio::null());
+        for (name, _) in std::env::vars_os() {
+            let upper = name.to_string_lossy().to_uppercase();
+            if upper.starts_with("EDSN_") || upper.ends_with("_PROXY") || upper == "RUST_LOG" {
+                command.env_remove(name);
+            }
+        }
+        Self(command)
+    }
+
+    /// One more argument, which may hold spaces.
+    pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
+        self.0.arg(argument);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
+    pub fn stdin(mut self, content: &str) -> Self {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(content.as_bytes()).and_then(|()| file.rewind()).unwrap();
+        self.0.stdin(file);
+        self
+    }
+
+    #[track_caller]
+    pub fn run(self) -> Output {
+        self.spawn().wait()
+    }
+
+    #[track_caller]
+    pub fn spawn(mut self) -> Process {
+        let line = format!("{:?} {:?}", self.0.get_program(), self.0.get_args().collect::<Vec<_>>());
+        let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+        let child = self.0.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap()).spawn();
+        Process { child: child.expect(&line), line, stdout, stderr }
+    }
+}
+
+impl Process {
+    /// Waits for the first line on stdout.
+    #[track_caller]
+    pub fn first_line(&self) -> String {
+        wait_for(&format!("a line from {}", self.line), || Some(read(&self.stdout).split_once('\n')?.0.to_owned()))
+    }
+
+    #[track_caller]
+    pub fn wait(mut self) -> Output {
+        let status = poll(|| self.child.try_wait().unwrap());
+        let output = Output {
+            line: self.line.clone(),
+            status: status.and_then(|status| status.code()),
+            stdout: read(&self.stdout),
+            stderr: read(&self.stderr),
+        };
+        assert!(status.is_some(), "it did not end: {output}");
+        output
+    }
+
+    /// `kill -9`.
+    pub fn kill(self) {
+        drop(self);
+    }
+
+    /// Sends a signal and waits for the end.
+    #[cfg(unix)]
+    #[track_caller]
+    pub fn stop_with(self, signal: rustix::process::Signal) -> Output {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
+        self.wait()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+impl Output {
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert!(self.status == Some(status), "expected exit status {status} from {self}");
+        self
+    }
+
+    /// Checks that stdout or stderr holds `text`, in any letter case.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.holds(text), "expected {text:?} from {self}");
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        assert!(!self.holds(text), "did not expect {text:?} from {self}");
+        self
+    }
+
+    /// Stdout, which must be one JSON value a line.
+    #[track_caller]
+    pub fn json_lines(&self) -> Vec<Value> {
+        let lines: Result<_, _> = self.stdout.lines().map(serde_json::from_str).collect();
+        let Ok(lines) = lines else { panic!("expected JSON lines from {self}") };
+        lines
+    }
+
+    #[track_caller]
+    pub fn tasks(&self) -> Vec<Task> {
+        self.json_lines().into_iter().map(Task).collect()
+    }
+
+    #[track_caller]
+    pub fn task(&self) -> Task {
+        let mut tasks = self.tasks();
+        assert!(tasks.len() == 1, "expected one task from {self}");
+        tasks.remove(0)
+    }
+
+    fn holds(&self, text: &str) -> bool {
+        [&self.stdout, &self.stderr].iter().any(|stream| stream.to_lowercase().contains(&text.to_lowercase()))
+    }
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self { line, status, stdout, stderr } = self;
+        write!(formatter, "{line}\nstatus: {status:?}\nstdout:\n{stdout:.6000}\nstderr:\n{stderr:.6000}")
+    }
+}
+
+fn read(file: &NamedTempFile) -> String {
+    String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned()
+}

@@ -1,0 +1,42 @@
+//! A hub that requires mutual TLS, and the files that a party needs for it.
+
+use edsn_simulator::{Authority, Identity, Simulator};
+
+use super::{Hub, PARTY, Workspace};
+
+pub struct Tls {
+    pub authority: Authority,
+    pub hub: Hub,
+    /// Trusts `ca.pem`, and presents [`PARTY`]'s `party.pem` with `party.key`.
+    pub workspace: Workspace,
+}
+
+impl Tls {
+    pub fn start(script: &str) -> Self {
+        Self::start_as("127.0.0.1", script)
+    }
+
+    /// The hub's certificate is for this host name.
+    pub fn start_as(host: &str, script: &str) -> Self {
+        let authority = Authority::generate().unwrap();
+        let ca = authority.identity().certificate_pem();
+        let builder = Simulator::builder().tls(authority.issue_server(&[host]).unwrap(), ca);
+        let hub = Hub::with(builder.script(script.parse().unwrap()));
+        let workspace = Workspace::new(hub.url());
+        workspace.write("ca.pem", ca);
+        workspace.configure("hub.ca = 'ca.pem'\nparty.certificate = 'party.pem'\nparty.key = 'party.key'");
+        let tls = Self { authority, hub, workspace };
+        tls.write_identity("party", &tls.issue(PARTY));
+        tls
+    }
+
+    pub fn issue(&self, party: &str) -> Identity {
+        self.authority.issue_party(&party.parse().unwrap()).unwrap()
+    }
+
+    /// Writes `NAME.pem` and `NAME.key`.
+    pub fn write_identity(&self, name: &str, identity: &Identity) {
+        self.workspace.write(&format!("{name}.key"), identity.key_pem());
+        self.workspace.write(&format!("{name}.pem"), identity.certificate_pem());
+    }
+}
