@@ -92,7 +92,7 @@ impl Store {
     pub async fn get_many<R: Record>(&self, ids: &[impl ToString]) -> Result<Vec<Stored<R>>, StoreError> {
         let mut found = Vec::new();
         for ids in ids.chunks(IDS_PER_QUERY) {
-            found.extend(self.records(Query::records::<R>().sql("WHERE id").is_in(ids)).await?);
+            found.extend(self.records(Query::records::<R>().sql("WHERE id").among(ids)).await?);
         }
         Ok(found)
     }

@@ -153,7 +153,7 @@ impl Query {
         }
     }
 
-    pub(super) fn is_in(self, items: &[impl ToString]) -> Self {
+    pub(super) fn among(self, items: &[impl ToString]) -> Self {
         items.iter().fold(self.sql("IN ("), |query, item| query.bind("?,", item.to_string())).sql("NULL)")
     }
 

@@ -20,7 +20,7 @@ impl Scope {
         match self {
             Self::Everything => query,
             // The concatenation keeps the planner on the index of unfinished work.
-            Self::Batches(batches) => query.sql("AND batch || ''").is_in(batches),
+            Self::Batches(batches) => query.sql("AND batch || ''").among(batches),
         }
     }
 }

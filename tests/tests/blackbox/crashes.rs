@@ -14,7 +14,7 @@ fn after_a_kill_during_a_call_run_resends_the_same_bytes() {
 #[test]
 fn a_kill_during_a_tmr_call_renews_the_id_and_marks_the_task() {
     let (hub, task) = kill_during_the_call("tmr.xml");
-    task.is_marked("ready");
+    task.marked_and("ready");
     assert_eq!(hub.id_pattern(), "AB");
 }
 
@@ -31,7 +31,7 @@ fn a_batch_that_is_killed_again_and_again_takes_effect_once_each() {
     }
     workspace.run("run").exits(0);
 
-    assert_eq!(workspace.tasks("").into_iter().map(|task| task.is("ready")).count(), TASKS);
+    assert_eq!(workspace.tasks("").into_iter().map(|task| task.is("ready")).collect::<Vec<_>>().len(), TASKS);
     assert_eq!(hub.effects(), TASKS);
     assert_eq!(hub.id_pattern().chars().collect::<HashSet<_>>().len(), TASKS);
 }

@@ -52,7 +52,7 @@ fn a_time_out_keeps_the_id() {
 #[test]
 fn a_time_out_on_tmr_renews_the_id() {
     let (hub, task) = send("tmr.xml", "timeout-after, ok", 0);
-    assert_eq!(task.is_marked("ready").outcomes(), ["timeout", "reply"]);
+    assert_eq!(task.marked_and("ready").outcomes(), ["timeout", "reply"]);
     assert_eq!(hub.id_pattern(), "AB");
 }
 
@@ -86,7 +86,7 @@ fn fault_6_keeps_the_id() {
 #[test]
 fn fault_6_on_tmr_renews_the_id() {
     let (hub, task) = send("tmr.xml", "fault:6, ok", 0);
-    task.is_marked("ready");
+    task.marked_and("ready");
     assert_eq!(hub.id_pattern(), "AB");
 }
 

@@ -67,7 +67,7 @@ fn a_resend_is_the_same_bytes_after_a_change_of_configuration_and_schemas() {
 #[test]
 fn a_fault_that_asks_for_a_new_id_marks_a_task_in_doubt() {
     let hub = Hub::start("reset-after, fault:3, ok");
-    Workspace::new(hub.url()).run("send move-in.xml --json").exits(0).task().is_marked("ready");
+    Workspace::new(hub.url()).run("send move-in.xml --json").exits(0).task().marked_and("ready");
     assert_eq!((hub.id_pattern().as_str(), hub.effects()), ("AAB", 2));
 }
 
@@ -76,7 +76,7 @@ fn a_retry_with_a_new_id_marks_a_task_in_doubt() {
     let (hub, workspace, task) = error_in_doubt();
     workspace.run(&format!("tasks retry {} --new-id", task.id())).exits(0);
     workspace.run("run").exits(0);
-    workspace.task().is_marked("ready");
+    workspace.task().marked_and("ready");
     assert_eq!(hub.id_pattern(), "AAB");
 }
 
@@ -86,7 +86,7 @@ fn a_corrected_document_marks_a_task_in_doubt() {
     workspace.write("fixed.xml", documents::move_in("corrected"));
     workspace.run(&format!("tasks retry {} --document fixed.xml", task.id())).exits(0);
     workspace.run("run").exits(0);
-    workspace.task().is_marked("ready");
+    workspace.task().marked_and("ready");
     assert_eq!(hub.id_pattern(), "AAB");
     assert_eq!(
         documents::body_element(&hub.requests()[2].request).find("ExternalReference").unwrap().text,
@@ -99,16 +99,16 @@ fn cancelling_marks_a_task_in_doubt() {
     let (hub, workspace, task) = error_in_doubt();
     workspace.run(&format!("tasks cancel {}", task.id())).exits(0);
     workspace.run("run").exits(0);
-    workspace.task().is_marked("cancelled");
+    workspace.task().marked_and("cancelled");
     assert_eq!(hub.id_pattern(), "AA");
 }
 
 #[test]
-fn a_resend_after_the_replay_window_keeps_the_id_and_is_marked() {
+fn a_resend_after_the_replay_window_keeps_the_id_and_marked_and() {
     let hub = Hub::start("reset-after");
     let workspace = Workspace::new(hub.url());
     workspace.configure("hub.replay_window = '1ms'\nhub.retry = { first = '100ms', max = '100ms' }");
-    workspace.run("send move-in.xml --json").exits(0).task().is_marked("ready");
+    workspace.run("send move-in.xml --json").exits(0).task().marked_and("ready");
     assert_eq!(hub.id_pattern(), "AA");
 }
 

@@ -32,7 +32,7 @@ fn tasks_take_turns_as_the_single_probe() {
         is_back.store(true, Ordering::Relaxed);
 
         let tasks = sending.wait().exits(0).tasks();
-        assert_eq!(tasks.into_iter().map(|task| task.is("ready")).count(), TASKS);
+        assert_eq!(tasks.into_iter().map(|task| task.is("ready")).collect::<Vec<_>>().len(), TASKS);
         // The first calls were under way before the outage was known.
         let probes = &arrivals.lock().unwrap()[2 * TASKS - 1..];
         assert!(probes.windows(2).all(|pair| pair[1].0 - pair[0].0 >= ANSWER_TIME), "{status}: probes overlap");

@@ -31,7 +31,7 @@ fn a_service_has_its_own_url_and_path() {
 fn a_service_can_be_declared_not_idempotent() {
     let hub = Hub::start("reset-after");
     let sent = Workspace::new(hub.url()).configure("services.MoveIn.idempotent = false").run("send move-in.xml --json");
-    sent.exits(0).task().is_marked("ready");
+    sent.exits(0).task().marked_and("ready");
     assert_eq!(hub.id_pattern(), "AB");
 }
 

@@ -18,7 +18,7 @@ fn two_processes_share_the_work_without_repeating_any() {
     for worker in workers {
         worker.wait().exits(0);
     }
-    assert_eq!(workspace.tasks("").into_iter().map(|task| task.is("ready")).count(), TASKS);
+    assert_eq!(workspace.tasks("").into_iter().map(|task| task.is("ready")).collect::<Vec<_>>().len(), TASKS);
     assert_eq!((hub.effects(), hub.id_pattern().chars().count()), (TASKS, TASKS + 4));
 }
 

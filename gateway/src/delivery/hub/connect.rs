@@ -38,7 +38,10 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 impl Connector {
     pub fn new(url: Url, settings: &ServiceSettings, identity: Option<&Identity>) -> Result<Self, CredentialError> {
-        let tls = (url.scheme() == "https").then(|| client_config(settings.ca.as_deref(), identity)).transpose()?;
+        let secure = url.scheme() == "https";
+        // A `ca` that is named but unreadable is a mistake even while the URL is plain HTTP.
+        let tls = (secure || settings.ca.is_some()).then(|| client_config(settings.ca.as_deref(), identity));
+        let tls = tls.transpose()?.filter(|_| secure);
         let login = settings.proxy.as_ref().zip(settings.proxy_password.as_ref()).map(|(proxy, password)| {
             let user = percent_encoding::percent_decode_str(proxy.username()).decode_utf8_lossy();
             Ok(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{}", password.reveal()?))))

@@ -46,7 +46,7 @@ impl Task {
 
     /// Checks the state, and that the task is marked as a possible duplicate.
     #[track_caller]
-    pub fn is_marked(self, state: &str) -> Self {
+    pub fn marked_and(self, state: &str) -> Self {
         self.check(state, true)
     }
 
