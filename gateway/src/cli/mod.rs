@@ -1,9 +1,12 @@
 //! The command line.
 
+mod catalogue;
 mod check;
 mod documents;
 mod init;
+mod listing;
 mod output;
+mod processes;
 mod run;
 mod send;
 mod setup;
@@ -56,11 +59,18 @@ enum Command {
     Init,
     /// Test the configuration, schemas and certificates, sending nothing
     Check,
+    /// List what the loaded WSDLs offer
+    Operations,
+    /// Print a valid request to start from
+    Sample(catalogue::SampleArguments),
     /// Check requests against their schemas
     Validate(validate::Arguments),
     /// List, show, retry and cancel tasks
     #[command(subcommand)]
     Tasks(tasks::Command),
+    /// List and show processes: messages that belong together
+    #[command(subcommand)]
+    Processes(processes::Command),
 }
 
 /// How a command ended. Of several results, the last in this order counts.
@@ -100,6 +110,9 @@ async fn dispatch(global: &Global, command: Command) -> Result<Exit> {
         Command::Run(arguments) => run::run(global, arguments).await,
         Command::Init => init::run(global),
         Command::Check => check::run(global),
+        Command::Operations => catalogue::operations(global),
+        Command::Sample(arguments) => catalogue::sample(global, &arguments),
+        Command::Processes(command) => processes::run(global, command).await,
         Command::Validate(arguments) => validate::run(global, &arguments),
         Command::Tasks(command) => tasks::run(global, command).await,
     }

@@ -14,6 +14,19 @@ pub fn json(value: &impl Serialize) {
     _ = writeln!(std::io::stdout(), "{}", serde_json::to_string(value).expect("views have only text as map keys"));
 }
 
+/// A result as JSON, or else in words.
+pub fn either<T: Serialize>(as_json: bool, value: &T, words: impl Fn(&T) -> String) {
+    if as_json { json(value) } else { result(words(value)) }
+}
+
+pub fn table<const N: usize>(rows: &[[String; N]]) {
+    let widths: [_; N] = std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
+    for row in rows {
+        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        result(cells.join("  ").trim_end());
+    }
+}
+
 pub fn note(text: impl Display) {
     _ = writeln!(std::io::stderr(), "{}", printable(&text.to_string()));
 }

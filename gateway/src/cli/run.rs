@@ -44,7 +44,7 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
     let print = async {
         while let Some(task) = settlements.recv().await {
             let view = TaskView::of(&gateway, task, if global.json { Detail::Full } else { Detail::Summary }).await?;
-            task_text::print_line(&view, global.json);
+            output::either(global.json, &view, task_text::line);
             tally.add(view.state, view.possible_duplicate);
         }
         Ok(())

@@ -213,7 +213,7 @@ impl<'a> Report<'a> {
             self.print_attempts(&view, true);
             output::result(task_text::ending(&view));
         } else {
-            self.progress.suspend(|| task_text::print_line(&view, self.json));
+            self.progress.suspend(|| output::either(self.json, &view, task_text::line));
         }
         self.printed += 1;
         self.tally.add(view.state, view.possible_duplicate);

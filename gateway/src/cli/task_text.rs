@@ -20,15 +20,12 @@ pub struct Tally {
     marked: u64,
 }
 
-pub fn print_line(task: &TaskView, json: bool) {
-    if json {
-        return output::json(task);
-    }
+pub fn line(task: &TaskView) -> String {
     let TaskView { id, state, operation, .. } = task;
     let remarks = [task.source.clone(), task.possible_duplicate.then(|| "possible duplicate".into()), remark(task)];
     let remarks = remarks.into_iter().flatten().collect::<Vec<_>>().join("; ").replace('\n', " ");
     let (created, ean) = (time::display(task.created_at), task.subject.ean.as_deref().unwrap_or("-"));
-    output::result(format!("{id}  {created}  {state:8}  {operation:16}  {ean:18}  {remarks:.300}").trim_end());
+    format!("{id}  {created}  {state:8}  {operation:16}  {ean:18}  {remarks:.300}").trim_end().to_owned()
 }
 
 pub fn attempt(attempt: &AttemptView) -> String {

@@ -3,31 +3,26 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use edsn_schemas::FaultCode;
-use jiff::Timestamp;
 
 use super::documents::read_request;
+use super::listing::Listing;
 use super::setup::Setup;
 use super::{Exit, Global, output, task_text};
 use crate::delivery::{Action, ReadOptions, Request, Selection, act};
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
-use crate::id::{BatchId, Name, TaskId};
+use crate::id::TaskId;
 use crate::operations::{Detail, TaskView};
-use crate::store::{Cause, Page, Task, TaskFilter, TaskState};
-use crate::time;
-
-const PAGE_SIZE: usize = 500;
+use crate::store::{Task, TaskFilter};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// List tasks, oldest first
     List {
-        /// At most this many
-        #[arg(long)]
-        limit: Option<usize>,
         #[command(flatten)]
-        filter: Filter,
+        listing: Listing,
+        #[command(flatten)]
+        filter: TaskFilter,
     },
     /// Show a task with its attempts and reply
     Show {
@@ -57,56 +52,29 @@ pub enum Command {
 #[derive(Args)]
 pub struct Chosen {
     /// The tasks; without IDs, a filter chooses them
-    #[arg(value_name = "ID", conflicts_with = "Filter")]
+    #[arg(value_name = "ID", conflicts_with = "TaskFilter")]
     ids: Vec<TaskId>,
     /// Act on all that the filter finds
     #[arg(long)]
     yes: bool,
     #[command(flatten)]
-    filter: Filter,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Filters")]
-pub struct Filter {
-    /// In this state
-    #[arg(long, ignore_case = true)]
-    state: Option<TaskState>,
-    /// Of this service
-    #[arg(long, value_name = "NAME")]
-    service: Option<String>,
-    /// Of this party
-    #[arg(long, value_name = "NAME")]
-    party: Option<Name>,
-    /// Whose last attempt got this fault
-    #[arg(long, value_name = "CODE")]
-    fault: Option<FaultCode>,
-    /// That have no reply for this cause
-    #[arg(long, ignore_case = true)]
-    cause: Option<Cause>,
-    /// Submitted together, under this ID
-    #[arg(long, value_name = "ID")]
-    batch: Option<BatchId>,
-    /// Marked as a possible duplicate or loss
-    #[arg(long)]
-    marked: bool,
-    /// Submitted since this time, or in the last so long
-    #[arg(long, value_name = "TIME", value_parser = time::parse_past)]
-    since: Option<Timestamp>,
-    /// With this EAN, reference, dossier, MessageID or CorrelationID
-    #[arg(long, value_name = "TEXT")]
-    search: Option<String>,
+    filter: TaskFilter,
 }
 
 pub async fn run(global: &Global, command: Command) -> Result<Exit> {
     let gateway = &Setup::required(global)?.open()?;
     match command {
-        Command::List { filter, limit } => {
-            list(gateway, &filter.into(), limit.unwrap_or(usize::MAX), global.json).await?
+        Command::List { listing, filter } => {
+            let detail = if global.json { Detail::Full } else { Detail::Summary };
+            let print = async |task| {
+                output::either(global.json, &TaskView::of(gateway, task, detail).await?, task_text::line);
+                Ok(())
+            };
+            listing.each("task", async |page| gateway.store.tasks(&filter, page).await, print).await?;
         }
         Command::Show { id, bodies } => {
             let view = TaskView::load(gateway, id, if bodies { Detail::Bodies } else { Detail::Full }).await?;
-            if global.json { output::json(&view) } else { output::result(task_text::story(&view)) }
+            output::either(global.json, &view, task_text::story);
         }
         Command::Retry { chosen, document: Some(file), .. } => {
             let action = Action::Correct(correction(gateway, &chosen.ids, &file).await?);
@@ -118,24 +86,6 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
         Command::Cancel { chosen } => change(gateway, chosen, &Action::Cancel, global.json).await?,
     }
     Ok(Exit::Done)
-}
-
-async fn list(gateway: &Gateway, filter: &TaskFilter, limit: usize, json: bool) -> Result<()> {
-    let (mut after, mut listed) = (None, 0);
-    loop {
-        let tasks = gateway.store.tasks(filter, &Page { after, limit: PAGE_SIZE.min(limit - listed) }).await?;
-        let Some(last) = tasks.last() else { break };
-        (after, listed) = (Some(last.id.to_string()), listed + tasks.len());
-        for task in tasks {
-            let view =
-                TaskView::of(gateway, task.into_inner(), if json { Detail::Full } else { Detail::Summary }).await?;
-            task_text::print_line(&view, json);
-        }
-    }
-    if listed == 0 {
-        output::note("no task matches");
-    }
-    Ok(())
 }
 
 async fn correction(gateway: &Gateway, ids: &[TaskId], file: &Path) -> Result<Request> {
@@ -151,7 +101,7 @@ async fn correction(gateway: &Gateway, ids: &[TaskId], file: &Path) -> Result<Re
 }
 
 async fn change(gateway: &Gateway, chosen: Chosen, action: &Action, json: bool) -> Result<()> {
-    let filter = TaskFilter::from(chosen.filter);
+    let filter = chosen.filter;
     if chosen.ids.is_empty() && filter == TaskFilter::default() {
         return Err(Error::invalid("name the tasks by ID, or with a filter such as --state error"));
     }
@@ -175,10 +125,4 @@ async fn change(gateway: &Gateway, chosen: Chosen, action: &Action, json: bool) 
         output::note("a running gateway sends them now; otherwise use `edsn-gateway run`");
     }
     Ok(())
-}
-
-impl From<Filter> for TaskFilter {
-    fn from(Filter { state, service, party, fault, cause, batch, marked, since, search }: Filter) -> Self {
-        Self { state, service, party, fault, cause, batch, marked, since, search }
-    }
 }

@@ -84,6 +84,7 @@ impl Submission {
         let task = request.to_task(self.target, self.party.clone(), self.batch, draft.now);
         draft.changes.add_body(&task.document, request.document.clone());
         request.marks.terms().for_each(|term| draft.changes.add_term(term, task.id));
+        self.process.iter().for_each(|name| draft.changes.add_term(name.as_str(), task.id));
         Ok(Task { not_after: self.not_after, ..task })
     }
 }

@@ -16,10 +16,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub use changes::Changes;
-pub use filter::{Page, TaskFilter};
+pub use filter::{Page, ProcessFilter, TaskFilter};
 pub use records::*;
-pub use row::Stored;
-use row::{Query, Record, Row};
+use row::{Query, Row};
+pub use row::{Record, Stored};
 use sqlite::Sqlite;
 use strum::EnumCount;
 pub use task_reads::Scope;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use edsn_schemas::{Catalogue, Element};
 use edsn_simulator::Simulator;
 
+use crate::support::documents::cut;
 use crate::support::{Hub, Output, Program, Workspace, official_schemas};
 
 const SCRIPT: &str = "fault:3, reject:201, ok";
@@ -43,12 +44,6 @@ fn judge(hub: &Hub, workspace: &Workspace) {
     let mut broken = Element::parse(reply.as_bytes()).unwrap();
     broken.children.reverse();
     xmllint(workspace, "MoveInResponse_1p0.xsd", &broken.to_xml()).exits(3);
-}
-
-/// An element's own bytes, so that our XML writer has no second chance to mend them.
-fn cut<'a>(document: &'a [u8], name: &str) -> &'a str {
-    let (text, end) = (str::from_utf8(document).unwrap(), format!("</{name}>"));
-    &text[text.find(&format!("<{name} ")).unwrap()..text.find(&end).unwrap() + end.len()]
 }
 
 fn xmllint(workspace: &Workspace, schema: &str, document: &str) -> Output {

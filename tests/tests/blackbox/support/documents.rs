@@ -51,3 +51,9 @@ pub fn body_element(envelope: &[u8]) -> Element {
         soap::Body::Fault(fault) => panic!("expected a message, not {fault}"),
     }
 }
+
+/// An element's own bytes, so that our XML writer has no second chance to mend them.
+pub fn cut<'a>(document: &'a [u8], name: &str) -> &'a str {
+    let (text, end) = (str::from_utf8(document).unwrap(), format!("</{name}>"));
+    &text[text.find(&format!("<{name} ")).unwrap()..text.find(&end).unwrap() + end.len()]
+}

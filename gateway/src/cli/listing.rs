@@ -1,0 +1,40 @@
+//! Lists of any length, read a page at a time.
+
+use clap::Args;
+
+use super::output;
+use crate::error::Result;
+use crate::store::{Page, Record, StoreError, Stored};
+
+const PAGE_SIZE: usize = 500;
+
+#[derive(Args)]
+pub struct Listing {
+    /// At most this many
+    #[arg(long)]
+    limit: Option<usize>,
+}
+
+impl Listing {
+    pub async fn each<R: Record>(
+        &self,
+        noun: &str,
+        read: impl AsyncFn(&Page) -> Result<Vec<Stored<R>>, StoreError>,
+        print: impl AsyncFn(R) -> Result<()>,
+    ) -> Result<()> {
+        let (mut after, mut listed) = (None, 0);
+        loop {
+            let records =
+                read(&Page { after, limit: PAGE_SIZE.min(self.limit.unwrap_or(usize::MAX) - listed) }).await?;
+            let Some(last) = records.last() else { break };
+            (after, listed) = (Some(last.id()), listed + records.len());
+            for record in records {
+                print(record.into_inner()).await?;
+            }
+        }
+        if listed == 0 {
+            output::note(format_args!("no {noun} matches"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! A process as users see it.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Detail, TaskView};
+use crate::error::{Error, Result};
+use crate::gateway::Gateway;
+use crate::id::{Name, ProcessId, TaskId};
+use crate::store::{Correlation, Page, Process, ProcessFilter, Store, Target, TaskState};
+
+const CANDIDATES_NAMED: usize = 10;
+
+#[derive(Debug, Serialize)]
+pub struct ProcessView {
+    pub id: ProcessId,
+    pub name: Option<Name>,
+    pub party: Name,
+    pub target: Target,
+    pub created_at: Timestamp,
+    pub correlation_id: Option<String>,
+    /// Each change of the CorrelationID, oldest first.
+    pub correlations: Vec<Correlation>,
+    pub dossiers: BTreeSet<String>,
+    pub unfinished_tasks: u32,
+    /// The task in `error` that later ones wait behind.
+    pub held_by: Option<TaskId>,
+    /// In order of submission.
+    pub tasks: Vec<TaskView>,
+}
+
+impl ProcessView {
+    /// `wanted` is the process's ID or name, or a search term that only one process has.
+    pub async fn load(gateway: &Gateway, wanted: &str) -> Result<Self> {
+        Self::of(gateway, find(&gateway.store, wanted).await?, Detail::Full).await
+    }
+
+    pub async fn of(gateway: &Gateway, process: Process, detail: Detail) -> Result<Self> {
+        let mut stored = gateway.store.process_tasks(process.id).await?;
+        stored.sort_by_key(|task| (task.position, task.id));
+        let first = stored.iter().find(|task| task.is_unfinished());
+        let held_by = first.filter(|first| first.state() == TaskState::Error).map(|first| first.id);
+        let mut tasks = Vec::new();
+        for task in stored {
+            tasks.push(TaskView::of(gateway, task.into_inner(), detail).await?);
+        }
+        Ok(Self {
+            correlation_id: process.correlation_id().map(str::to_owned),
+            dossiers: tasks.iter().filter_map(|task| task.subject.dossier.clone()).collect(),
+            id: process.id,
+            name: process.name,
+            party: process.party,
+            target: process.target,
+            created_at: process.created_at,
+            correlations: process.correlations,
+            unfinished_tasks: process.unfinished_tasks,
+            held_by,
+            tasks,
+        })
+    }
+}
+
+async fn find(store: &Store, wanted: &str) -> Result<Process> {
+    if let Some(mut process) = store.get::<Process>(wanted).await? {
+        while let Some(older) = process.merged_into {
+            process = store.require(older).await?;
+        }
+        return Ok(process.into_inner());
+    }
+    let filter = ProcessFilter { search: Some(wanted.to_owned()), ..ProcessFilter::default() };
+    let found = store.processes(&filter, &Page::first(CANDIDATES_NAMED)).await?;
+    let (named, others): (Vec<_>, Vec<_>) =
+        found.into_iter().partition(|process| process.name.as_ref().is_some_and(|name| name.as_str() == wanted));
+    match &if named.is_empty() { others } else { named }[..] {
+        [] => Err(Error::not_found("process", wanted)),
+        [only] => Ok(Process::clone(only)),
+        several => {
+            let ids: Vec<_> = several.iter().map(|process| process.id.to_string()).collect();
+            Err(Error::invalid(format!("several processes have {wanted:.300}; name one by its ID: {}", ids.join(", "))))
+        }
+    }
+}
