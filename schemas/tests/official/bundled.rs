@@ -1,0 +1,19 @@
+//! What holds of the bundled schemas without EDSN's at hand.
+
+use edsn_schemas::Catalogue;
+
+#[test]
+fn every_bundled_service_compiles_and_accepts_its_samples() {
+    let catalogue = Catalogue::bundled();
+    let services: Vec<_> = catalogue.services().map(Result::unwrap).collect();
+    assert_eq!(
+        services.iter().map(|service| service.name()).collect::<Vec<_>>().join(" "),
+        "ChangeOfSupplier EndOfSupply LossGainRejectUpdate MasterData MeterReading MoveIn MoveOut P4 TMR"
+    );
+    for operation in services.iter().flat_map(|service| service.operations()) {
+        for shape in [operation.request(), operation.reply()] {
+            let violations = shape.validate(&shape.sample());
+            assert!(violations.is_empty(), "{}: {violations:?}", shape.name());
+        }
+    }
+}
