@@ -27,7 +27,7 @@ fn operations_have_the_official_names_and_addresses() {
 #[test]
 #[ignore = "needs xmllint and EDSN's schemas"]
 fn bundled_messages_pass_the_official_schemas() {
-    for_each_service(|ours, theirs, official_folder| assert_accepted(ours, theirs, official_folder));
+    for_each_service(assert_accepted);
 }
 
 #[test]
