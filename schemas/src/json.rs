@@ -74,8 +74,10 @@ impl<'a> Reader<'a> {
             for value in values {
                 let child = self.element(key, value, depth + 1)?;
                 if let Some(name) = key.strip_prefix('@') {
-                    let (namespace, name) = (child.namespace, name.to_owned());
-                    parent.attributes.push(Attribute { namespace, name, value: child.text });
+                    if !child.is_nil() {
+                        let (namespace, name) = (child.namespace, name.to_owned());
+                        parent.attributes.push(Attribute { namespace, name, value: child.text });
+                    }
                 } else if key == "#text" {
                     parent.text = child.text;
                 } else {

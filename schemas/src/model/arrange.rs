@@ -9,7 +9,8 @@ impl Shape<'_> {
     /// Puts `element` and everything in it into the schema's namespaces and order.
     ///
     /// What the schema does not know moves to the end, for validation to report. A JSON `null`
-    /// is left out, unless the element may be nil.
+    /// is left out, unless the element may be nil. So is an optional value that is empty, unless
+    /// its type allows that.
     pub fn arrange(self, element: &mut Element) {
         element.namespace = self.declaration.namespace.clone();
         for given in &mut element.attributes {
@@ -20,9 +21,27 @@ impl Shape<'_> {
         element.children.retain_mut(|child| {
             let Some(shape) = self.child(&child.name) else { return true };
             shape.arrange(child);
-            shape.declaration.nillable || !child.is_nil()
+            if child.is_nil() {
+                return shape.declaration.nillable;
+            }
+            let is_blank = child.text.is_empty() && child.children.is_empty() && child.attributes.is_empty();
+            !is_blank || self.requires(&child.name) || shape.validate(child).is_empty()
         });
         self.sort_children(element);
+    }
+
+    fn requires(self, name: &str) -> bool {
+        let Content::Children { order, .. } = &self.definition().content else { return false };
+        self.always_holds(order, name)
+    }
+
+    fn always_holds(self, particle: &Particle, name: &str) -> bool {
+        particle.min > 0
+            && match &particle.term {
+                Term::Element(element) => self.schema.shape(*element).name() == name,
+                Term::Choice(branches) => branches.iter().all(|branch| self.always_holds(branch, name)),
+                _ => particle.parts().iter().any(|part| self.always_holds(part, name)),
+            }
     }
 
     fn sort_children(self, element: &mut Element) {

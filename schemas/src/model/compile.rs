@@ -139,10 +139,15 @@ impl<'a> Compiler<'a> {
             (None, Some(inline)) => Referent::Defined(inline),
             (None, None) => Referent::BuiltIn("anyType"),
         };
+        let type_name = match referent {
+            Referent::BuiltIn(name) => Some((XSD.into(), name.to_owned())),
+            Referent::Defined(named) => named.get("name").map(|name| (named.document.namespace.clone(), name.into())),
+        };
         let declaration = Declaration {
             namespace: node.namespace(global, "elementFormDefault"),
             name: node.require("name")?.to_owned(),
             definition: self.definition_id(node, referent)?,
+            type_name,
             nillable: node.flag("nillable"),
             default: node.get("default").map(str::to_owned),
             fixed: node.get("fixed").map(str::to_owned),

@@ -139,6 +139,8 @@ struct Declaration {
     namespace: Arc<str>,
     name: String,
     definition: DefinitionId,
+    /// The namespace and name of its type, which is all that `xsi:type` may say.
+    type_name: Option<(Arc<str>, String)>,
     nillable: bool,
     default: Option<String>,
     fixed: Option<String>,

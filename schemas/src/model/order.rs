@@ -9,14 +9,16 @@ use crate::Element;
 pub(super) struct Misfit<'a> {
     pub(super) position: usize,
     pub(super) expected: Vec<&'a str>,
+    /// Those of `expected` of which one is required.
+    pub(super) required: Vec<&'a str>,
 }
 
 pub(super) fn check<'a>(schema: &'a Schema, order: &Particle, children: &[Element]) -> Result<(), Misfit<'a>> {
-    let mut walk = Walk { schema, children, position: 0, expected: Vec::new() };
+    let mut walk = Walk { schema, children, position: 0, expected: Vec::new(), required: Vec::new() };
     if walk.particle(order) && walk.position == children.len() {
         return Ok(());
     }
-    Err(Misfit { position: walk.position, expected: walk.expected })
+    Err(Misfit { position: walk.position, expected: walk.expected, required: walk.required })
 }
 
 struct Walk<'a, 'b> {
@@ -24,6 +26,7 @@ struct Walk<'a, 'b> {
     children: &'b [Element],
     position: usize,
     expected: Vec<&'a str>,
+    required: Vec<&'a str>,
 }
 
 impl Walk<'_, '_> {
@@ -35,7 +38,11 @@ impl Walk<'_, '_> {
             }
             count += 1;
         }
-        count >= particle.min || particle.may_be_empty()
+        let satisfied = count >= particle.min || particle.may_be_empty();
+        if !satisfied {
+            self.required = first_required(self.schema, particle);
+        }
+        satisfied
     }
 
     /// Consumes one occurrence of a term that the next child starts.
@@ -76,5 +83,15 @@ impl Walk<'_, '_> {
                     parts[..reachable].iter().any(|part| self.starts(part))
                 }
             }
+    }
+}
+
+/// The names of which one must come first in a particle that may not be empty.
+fn first_required<'a>(schema: &'a Schema, particle: &Particle) -> Vec<&'a str> {
+    let needed = particle.parts().iter().filter(|part| !part.may_be_empty());
+    match particle.term {
+        Term::Element(element) => vec![schema.shape(element).name()],
+        Term::Choice(_) => needed.flat_map(|part| first_required(schema, part)).collect(),
+        _ => needed.take(1).flat_map(|part| first_required(schema, part)).collect(),
     }
 }

@@ -1,7 +1,7 @@
 //! Generates valid documents, or the missing parts of one.
 
 use super::arrange::Waiting;
-use super::sample_value::{arbitrary_value, plausible_value};
+use super::sample_value::{Place, arbitrary_value, plausible_value};
 use super::simple::SimpleType;
 use super::{Content, Particle, Shape, Term};
 use crate::xml::{MAX_DEPTH, MAX_ELEMENTS};
@@ -13,12 +13,12 @@ const OPTIONAL_DEPTH: usize = 10;
 impl Shape<'_> {
     /// A valid element with plausible values that shows the optional parts too.
     pub fn sample(self) -> Element {
-        Generator::new(Style::Example, 0).element(self, self.empty(), "", 0)
+        Generator::new(self, Style::Example, 0).element(self, self.empty(), "", 0)
     }
 
     /// A valid element with arbitrary structure and values, the same for the same seed.
     pub fn arbitrary(self, seed: u64) -> Element {
-        Generator::new(Style::Arbitrary, seed).element(self, self.empty(), "", 0)
+        Generator::new(self, Style::Arbitrary, seed).element(self, self.empty(), "", 0)
     }
 
     /// Makes `partial` fit: orders it, drops what has no place and adds what is required.
@@ -26,7 +26,7 @@ impl Shape<'_> {
     /// Added values come from the same-named elements of `like` where those are valid here,
     /// which is how a reply gets its request's EAN, reference and date.
     pub fn complete(self, partial: Element, like: &Element) -> Element {
-        Generator::new(Style::Like(like), 0).element(self, partial, "", 0)
+        Generator::new(self, Style::Like(like), 0).element(self, partial, "", 0)
     }
 }
 
@@ -38,6 +38,7 @@ enum Style<'a> {
 }
 
 struct Generator<'a> {
+    message: &'a str,
     style: Style<'a>,
     random: fastrand::Rng,
     /// Stops at a type that requires itself, which has no valid document.
@@ -45,8 +46,8 @@ struct Generator<'a> {
 }
 
 impl<'a> Generator<'a> {
-    fn new(style: Style<'a>, seed: u64) -> Self {
-        Self { style, random: fastrand::Rng::with_seed(seed), budget: MAX_ELEMENTS }
+    fn new(message: Shape<'a>, style: Style<'a>, seed: u64) -> Self {
+        Self { message: message.name(), style, random: fastrand::Rng::with_seed(seed), budget: MAX_ELEMENTS }
     }
 
     fn element(&mut self, shape: Shape, mut element: Element, parent: &str, depth: usize) -> Element {
@@ -109,7 +110,11 @@ impl<'a> Generator<'a> {
             _ if depth > OPTIONAL_DEPTH => 0,
             Style::Arbitrary => self.random.u32(0..=2),
             // A made-up dossier or header field would tie a real request to nothing.
-            Style::Example => u32::from(parent.name() != HEADER && name != "Dossier" && !name.contains("Rejection")),
+            Style::Example if matches!(parent.name(), HEADER | "Destination") || name == "Dossier" => 0,
+            Style::Example => {
+                let lists_rejections = self.message.contains("Rejection") && !self.message.contains("Acknowledgement");
+                u32::from(lists_rejections || !name.contains("Rejection"))
+            }
             Style::Like(like) => {
                 u32::from(matches!(name, "ExternalReference" | "QueryDate") && like.find(name).is_some())
             }
@@ -133,7 +138,7 @@ impl<'a> Generator<'a> {
         };
         match known.filter(|known| simple.check(&known.text).is_ok()) {
             Some(known) => known.text.clone(),
-            None => plausible_value(simple, parent, name, &mut self.random),
+            None => plausible_value(simple, Place { message: self.message, parent, name }, &mut self.random),
         }
     }
 }

@@ -1,15 +1,110 @@
 //! Values for generated documents.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::lexical::Primitive;
 use super::simple::{SimpleType, Variety};
 use crate::{Party, with_check_digit};
 
-/// A valid value that looks like what an element of this name holds.
-pub(super) fn plausible_value(simple: &SimpleType, parent: &str, name: &str, random: &mut fastrand::Rng) -> String {
-    let by_name = by_name(simple, parent, name);
-    by_name.filter(|value| simple.check(value).is_ok()).unwrap_or_else(|| valid_value(simple, name, random))
+/// Values by element name, for a household with a smart electricity meter.
+const EXAMPLES: &[(&str, &str)] = &[
+    ("AdministrativeStatusSmartMeter", "AAN"),
+    ("AllocationMethod", "PRF"),
+    ("Authority", "EAN.UCC"),
+    ("BAGBuildingID", "0307100000000001"),
+    ("BAGID", "0307200000000001"),
+    ("BirthDate", "1980-05-17"),
+    ("CalorificCorrectedVolume", "2500"),
+    ("CapTarCode", "8719999102115"),
+    ("ChamberOfCommerceID", "12345678"),
+    ("CityName", "Amersfoort"),
+    ("ContractedCapacity", "17"),
+    ("Country", "NL"),
+    ("Description", "Example file"),
+    ("Direction", "IN"),
+    ("EAEnergyConsumptionNettedOffPeak", "1100"),
+    ("EAEnergyConsumptionNettedPeak", "1400"),
+    ("EAEnergyProductionNettedOffPeak", "0"),
+    ("EAEnergyProductionNettedPeak", "0"),
+    ("EnergyDeliveryStatus", "ACT"),
+    ("EnergyFlowDirection", "LVR"),
+    ("ExBuildingNr", "A"),
+    ("ExternalReference", "order-1"),
+    ("FileID", "1001"),
+    ("FileName", "example.csv"),
+    ("FileSize", "1024"),
+    ("FileType", "CSV"),
+    ("Group", "EXAMPLE"),
+    ("ID", "1001"),
+    ("Initials", "A.B."),
+    ("InvoiceMonth", "03"),
+    ("LanguageCode", "nl"),
+    ("LocationDescription", "Meterkast"),
+    ("MarketSegment", "KVB"),
+    ("MaxConsumption", "2500"),
+    ("MeasureUnit", "KWH"),
+    ("MessageID", "00000000-0000-4000-8000-000000000000"),
+    ("MeteringDirection", "LVR"),
+    ("MeteringMethod", "JRL"),
+    ("MimeTypeQualifierCode", "text/csv"),
+    ("MultiplicationFactor", "1"),
+    ("Name", "Voorbeeld"),
+    ("NrOfDigits", "6"),
+    ("NrOfRegisters", "1"),
+    ("NumberofItems", "1"),
+    ("OrganisationName", "Voorbeeld Energie"),
+    ("PartyName", "Voorbeeld Energie"),
+    ("PhysicalCapacity", "3x25"),
+    ("PhysicalStatus", "IBD"),
+    ("ProductType", "ELK"),
+    ("ProfileCategory", "E1A"),
+    ("ReachedMaxResult", "0"),
+    ("Reading", "12345"),
+    ("RejectionCode", "201"),
+    ("RejectionText", "Unknown connection"),
+    ("Status", "OK"),
+    ("StreetName", "Voorbeeldstraat"),
+    ("Subtype", "NVT"),
+    ("Surname", "Voorbeeld"),
+    ("SurnamePrefix", "van"),
+    ("TariffType", "N"),
+    ("TechnicalCommunicationSM", "SMU"),
+    ("TemperatureCorrection", "N"),
+    ("Type", "SLM"),
+    ("UniformResourceIdentifier", "example.csv"),
+    ("Volume", "2500"),
+    ("ZIPCode", "1234AB"),
+];
+
+/// By a part of the message's name.
+const MUTATION_REASONS: [(&str, &str); 4] =
+    [("MoveOut", "MOVEOUT"), ("ChangeOfSupplier", "SWITCHLV"), ("EndOfSupply", "EOSUPPLY"), ("MeterReading", "PERMTR")];
+
+/// The digit that tells the made-up parties apart, by a part of the element's name. The supplier has 1.
+const PARTY_DIGITS: [(&str, &str); 9] = [
+    ("OldBalanceSupplier", "2"),
+    ("OldBalanceResponsible", "6"),
+    ("OldMetering", "7"),
+    ("GridOperator", "3"),
+    ("Consumer", "3"),
+    ("ReceivingEntity", "3"),
+    ("Partner2", "3"),
+    ("BalanceResponsible", "4"),
+    ("MeteringResponsible", "5"),
+];
+
+/// Where a value stands, in local names.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'a> {
+    pub(super) message: &'a str,
+    pub(super) parent: &'a str,
+    pub(super) name: &'a str,
+}
+
+/// A valid value that looks like what an element in this place holds.
+pub(super) fn plausible_value(simple: &SimpleType, place: Place, random: &mut fastrand::Rng) -> String {
+    let by_name = by_name(simple, place).filter(|value| simple.check(value).is_ok());
+    by_name.unwrap_or_else(|| valid_value(simple, place.name, random))
 }
 
 /// A valid value that exercises escaping and white space where the type allows.
@@ -24,43 +119,46 @@ pub(super) fn arbitrary_value(simple: &SimpleType, random: &mut fastrand::Rng) -
     if simple.check(&candidate).is_ok() { candidate } else { valid_value(simple, "text", random) }
 }
 
-fn by_name(simple: &SimpleType, parent: &str, name: &str) -> Option<String> {
-    let party = |prefix: &str| with_check_digit(&format!("87199990000{prefix}"));
-    let fixed = match (name, simple.primitive(), simple.max_length) {
-        ("BirthDate", ..) => "1980-05-17",
-        (_, Primitive::Date, _) => return Some(Timestamp::now().strftime("%F").to_string()),
-        (_, Primitive::DateTime, _) => return Some(Timestamp::now().strftime("%FT%TZ").to_string()),
-        ("ReceiverID", ..) => return Some(Party::hub().id.to_string()),
-        ("SenderID", ..) => return Some(party("1")),
-        (_, _, Some(18)) if simple.min_length == 18 => return Some(with_check_digit("87199990000000001")),
-        (_, _, Some(13)) if simple.min_length == 13 => {
-            let kinds =
-                [("GridOperator", "3"), ("OldBalanceSupplier", "2"), ("BalanceResponsible", "4"), ("Metering", "5")];
-            let kind = kinds.into_iter().find(|(kind, _)| parent.contains(kind));
-            return Some(party(kind.map_or("1", |(_, digit)| digit)));
+fn by_name(simple: &SimpleType, place: Place) -> Option<String> {
+    let Place { message, parent, name } = place;
+    if let Some((_, example)) = EXAMPLES.iter().find(|(known, example)| *known == name && simple.check(example).is_ok())
+    {
+        return Some((*example).to_owned());
+    }
+    let starts_period = name == "ValidFromDate" || parent.starts_with("StartDate");
+    let moment = Timestamp::now() - SignedDuration::from_hours(if starts_period { 30 * 24 } else { 0 });
+    let exact_length = simple.max_length.filter(|length| *length == simple.min_length);
+    Some(match (name, simple.primitive(), exact_length) {
+        (_, Primitive::Date, _) => moment.strftime("%F").to_string(),
+        (_, Primitive::DateTime, _) => moment.strftime("%FT%TZ").to_string(),
+        ("ReceiverID" | "SenderID", ..) => header_party(place).id.to_string(),
+        ("ContactTypeIdentifier", ..) => header_party(place).role.to_string(),
+        ("MutationReason", ..) => by_part(&MUTATION_REASONS, message).unwrap_or("MOVEIN").into(),
+        (_, _, Some(18)) => {
+            let digit = by_part(&[("GridArea", "9"), ("PAP", "2"), ("SAP", "3")], &format!("{parent}.{name}"));
+            with_check_digit(&format!("8719999000000000{}", digit.unwrap_or("1")))
         }
-        ("MessageID", ..) => "00000000-0000-4000-8000-000000000000",
-        ("Authority", ..) => "EAN.UCC",
-        ("ContactTypeIdentifier", ..) if parent == "Receiver" => "EDSN",
-        ("ContactTypeIdentifier", ..) => "DDQ_O",
-        ("ExternalReference", ..) => "order-1",
-        ("ID", ..) => "1001",
-        ("StreetName", ..) => "Voorbeeldstraat",
-        ("ExBuildingNr", ..) => "A",
-        ("ZIPCode", ..) => "1234AB",
-        ("CityName", ..) => "Amersfoort",
-        ("Country", ..) => "NL",
-        ("Initials", ..) => "A.B.",
-        ("Surname", ..) => "Voorbeeld",
-        ("SurnamePrefix", ..) => "van",
-        ("ChamberOfCommerceID", ..) => "12345678",
-        ("Reading", ..) => "12345",
-        ("NrOfDigits", ..) => "6",
-        ("NrOfRegisters", ..) => "1",
-        ("MeasureUnit", ..) => "KWH",
+        (_, _, Some(13)) => party_ean(&format!("{parent}.{name}")),
         _ => return None,
-    };
-    Some(fixed.to_owned())
+    })
+}
+
+fn by_part(table: &[(&str, &'static str)], name: &str) -> Option<&'static str> {
+    table.iter().find(|(part, _)| name.contains(part)).map(|(_, value)| *value)
+}
+
+fn party_ean(name: &str) -> String {
+    with_check_digit(&format!("87199990000{}", by_part(&PARTY_DIGITS, name).unwrap_or("1")))
+}
+
+/// A supplier talks to the hub, or in P4 to a grid operator.
+fn header_party(Place { message, parent, .. }: Place) -> Party {
+    let is_reply = message.contains("Response") || message.contains("Acknowledgement");
+    if (parent == "Receiver") == is_reply {
+        return Party::example();
+    }
+    let grid_operator = party_ean("GridOperator").parse().ok().filter(|_| message.starts_with("P4"));
+    grid_operator.map_or_else(Party::hub, Party::receiver)
 }
 
 /// The first candidate that satisfies every facet.

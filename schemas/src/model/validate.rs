@@ -1,10 +1,11 @@
 //! Validation, with errors that say where, why and what is allowed.
 
+use super::lexical::Primitive;
 use super::order::{self, Misfit};
 use super::{Content, Field, Particle, Shape, Term};
 use crate::Element;
 use crate::spelling::{nearest, quoted};
-use crate::xml::{XSI, is_space};
+use crate::xml::{XSI, is_name, is_space};
 
 /// Validation stops here: more would bury the first.
 const MAX_VIOLATIONS: usize = 20;
@@ -61,10 +62,15 @@ impl<'a> Validator<'a> {
         for given in &element.attributes {
             let mut declared = definition.attributes.iter();
             let allowed = match (&*given.namespace, given.name.as_str()) {
-                (XSI, "nil") => shape.declaration.nillable,
-                (XSI, "type" | "schemaLocation" | "noNamespaceSchemaLocation") => true,
+                (XSI, "nil") => shape.declaration.nillable && Primitive::Boolean.accepts(given.value.trim()),
+                (XSI, "type") => {
+                    let declared = shape.declaration.type_name.as_ref();
+                    let named = element.resolve(&given.value).map(|(namespace, name)| (namespace, name.to_owned()));
+                    shape.definition().content == Content::Anything || (named.is_some() && declared == named.as_ref())
+                }
+                (XSI, "schemaLocation" | "noNamespaceSchemaLocation") => true,
                 _ => {
-                    definition.allows_other_attributes
+                    (definition.allows_other_attributes && is_name(&given.name))
                         || declared.any(|known| known.name == given.name && known.namespace == given.namespace)
                 }
             };
@@ -82,7 +88,7 @@ impl<'a> Validator<'a> {
             return;
         }
         match &shape.definition().content {
-            Content::Anything => {}
+            Content::Anything => self.open_content(element),
             Content::Text(_) if !element.children.is_empty() => {
                 self.report(element, "holds a value, not other elements".into());
             }
@@ -99,6 +105,8 @@ impl<'a> Validator<'a> {
             Content::Children { order, mixed, .. } => {
                 if !mixed && !element.text.chars().all(is_space) {
                     self.report(element, format!("holds elements, not the text {}", quoted(element.text.trim())));
+                } else if !mixed && !element.text.is_empty() && !order.holds(&is_leaf) {
+                    self.report(element, format!("must be empty, without white space; write <{}/>", shape.name()));
                 }
                 self.children(shape, order, element);
             }
@@ -120,7 +128,7 @@ impl<'a> Validator<'a> {
                     all_known &= shape.names(child);
                     self.element(shape, child, repeats.then_some(index));
                 }
-                _ if order.holds(&wildcard) => {}
+                _ if order.holds(&wildcard) => self.open_content(child),
                 _ => {
                     all_known = false;
                     self.report_child(child, unknown(shape, &child.name));
@@ -133,7 +141,20 @@ impl<'a> Validator<'a> {
         }
     }
 
-    fn misfit(&mut self, parent: &'a Element, Misfit { position, expected }: Misfit) {
+    /// Where the schema takes any element, a JSON key must still be a name that XML can carry.
+    fn open_content(&mut self, element: &Element) {
+        for inner in element.descendants() {
+            let names = inner.attributes.iter().map(|attribute| &attribute.name).chain([&inner.name]);
+            for name in names.filter(|name| !is_name(name)) {
+                self.report(inner, format!("holds {}, which is not an XML name; rename it", quoted(name)));
+            }
+        }
+    }
+
+    fn misfit(&mut self, parent: &'a Element, Misfit { position, expected, required }: Misfit) {
+        if !required.is_empty() && parent.children[position..].iter().all(|child| !required.contains(&&*child.name)) {
+            return self.report(parent, format!("is incomplete; add {}", required.join(" or ")));
+        }
         let wanted = expected.join(" or ");
         let Some(child) = parent.children.get(position) else {
             return self.report(parent, format!("is incomplete; add {wanted}"));
@@ -164,6 +185,10 @@ impl<'a> Validator<'a> {
             self.violations.push(Violation { line: element.line, path: steps.collect::<Vec<_>>().join("."), cause });
         }
     }
+}
+
+fn is_leaf(term: &Term) -> bool {
+    matches!(term, Term::Element(_) | Term::Wildcard(_))
 }
 
 fn unknown(parent: Shape, name: &str) -> String {

@@ -8,7 +8,7 @@ use quick_xml::events::{BytesRef, BytesStart, Event};
 use quick_xml::name::PrefixDeclaration;
 use quick_xml::{Reader, XmlVersion};
 
-use super::{Attribute, Element, Prefixes, is_space};
+use super::{Attribute, Element, Prefixes, is_name, is_space};
 use crate::spelling::quoted;
 
 /// The largest document that is read. EDSN's largest message, a P4 result, is 5 MB.
@@ -206,8 +206,7 @@ fn named(qualified: &str, prefixes: &Prefixes) -> Result<Element, String> {
     let Some((namespace, name)) = prefixes.resolve(qualified) else {
         return Err(format!("the prefix of {} is not declared; add its xmlns", quoted(qualified)));
     };
-    let starts = |c: char| c.is_alphabetic() || c == '_';
-    if !name.starts_with(starts) || !name.chars().all(|c| starts(c) || c.is_numeric() || c == '-' || c == '.') {
+    if !is_name(name) {
         return Err(format!("{} is not an XML name; write a literal < as &lt;", quoted(qualified)));
     }
     Ok(Element::new(namespace, name))

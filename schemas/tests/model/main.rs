@@ -1,0 +1,9 @@
+//! The element model and the catalogue, through the crate's public interface.
+
+mod agreement;
+mod folders;
+mod json;
+mod mutation;
+mod round_trip;
+mod samples;
+mod support;
