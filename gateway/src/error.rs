@@ -50,6 +50,16 @@ impl Error {
         Self::NotFound { kind, name: name.to_string() }
     }
 
+    /// Says which file invalid input came from.
+    pub fn in_file(self, file: &str) -> Self {
+        match self {
+            Self::Invalid(problems) => {
+                Self::Invalid(problems.into_iter().map(|problem| problem.in_file(file)).collect())
+            }
+            other => other,
+        }
+    }
+
     pub fn io(action: impl Into<String>) -> impl FnOnce(std::io::Error) -> Self {
         |source| Self::Io { action: action.into(), source }
     }

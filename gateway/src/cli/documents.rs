@@ -40,6 +40,7 @@ impl Documents {
             receiver: self.receiver.as_ref(),
             operation: self.operation.as_deref(),
             service: self.service.as_deref(),
+            header: None,
         };
         let mut readings = Vec::new();
         for argument in &self.files {
@@ -52,7 +53,7 @@ impl Documents {
     }
 }
 
-pub fn read_request(
+fn read_request(
     catalogue: &edsn_schemas::Catalogue,
     file: &Path,
     options: &ReadOptions,

@@ -53,6 +53,10 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
     worked.and(printed)?;
     tally.pending = store.count_tasks(&TaskFilter { state: Some(TaskState::Pending), ..TaskFilter::default() }).await?;
     output::note(&tally);
-    tally.advise();
+    if tally.pending > 0 && !store.has_moving_tasks().await? {
+        output::note("what is pending waits behind a task in error; see `edsn-gateway processes list --open`");
+    } else {
+        tally.advise();
+    }
     Ok(tally.exit())
 }

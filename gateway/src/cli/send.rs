@@ -110,8 +110,13 @@ fn requests(arguments: &Arguments, setup: &Setup) -> Result<Vec<Request>> {
         match reading {
             Err(found) => problems.extend(found),
             Ok(mut request) => {
-                let name = file.file_name().filter(|_| several).map(|name| format!("/{}", name.display()));
-                request.key = arguments.key.as_ref().map(|key| format!("{key}{}", name.unwrap_or_default()));
+                if let Some(key) = &arguments.key {
+                    let (alone, named) =
+                        (key.to_string(), format!("{key}/{}", file.file_name().unwrap_or_default().display()));
+                    // A pattern such as *.xml may match one file today and several tomorrow.
+                    let (key, alias) = if several { (named, alone) } else { (alone, named) };
+                    (request.key, request.key_alias) = (Some(key), Some(alias));
+                }
                 requests.push(request);
             }
         }

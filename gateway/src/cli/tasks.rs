@@ -4,16 +4,16 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 
-use super::documents::read_request;
+use super::documents::{label, read_bytes};
 use super::listing::Listing;
 use super::setup::Setup;
 use super::{Exit, Global, output, task_text};
-use crate::delivery::{Action, ReadOptions, Request, Selection, act};
+use crate::delivery::{Action, Request, Selection, act};
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::id::TaskId;
 use crate::operations::{Detail, TaskView};
-use crate::store::{Task, TaskFilter};
+use crate::store::TaskFilter;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -90,14 +90,8 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
 
 async fn correction(gateway: &Gateway, ids: &[TaskId], file: &Path) -> Result<Request> {
     let [id] = ids else { return Err(Error::invalid("a corrected document is for one task; give one ID")) };
-    let task = gateway.store.get::<Task>(id).await?.ok_or_else(|| Error::not_found("task", id))?;
-    let sender = &gateway.config.party(Some(&task.lane.party))?.1.party;
-    let options = ReadOptions {
-        operation: Some(&task.operation),
-        service: Some(&task.lane.service),
-        ..ReadOptions::sent_by(sender)
-    };
-    read_request(&gateway.catalogue, file, &options).map_err(Error::Invalid)
+    let bytes = read_bytes(file).map_err(Error::io(format!("read {}", label(file))))?;
+    Request::correction(gateway, *id, &bytes).await.map_err(|error| error.in_file(&label(file)))
 }
 
 async fn change(gateway: &Gateway, chosen: Chosen, action: &Action, json: bool) -> Result<()> {

@@ -68,6 +68,9 @@ pub fn decide(outcome: Outcome, in_doubt: bool, policy: &RetryPolicy) -> Decisio
         (_, Some(RetryNewId)) => (Pending, Dropped, "new MessageID: the hub did not process the request"),
 
         (Unusable, _) => (Error, Kept, "stopped: the hub would repeat this reply; a retry keeps the MessageID"),
+        (Fault(None), _) => {
+            (Error, Kept, "stopped: without a code it is unknown what the hub did; a retry keeps the MessageID")
+        }
         (Fault(_) | Refused, _) if in_doubt => {
             (Error, Kept, "stopped: resending cannot help; a retry keeps the MessageID in doubt")
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use edsn_schemas::soap::{self, Body};
-use edsn_schemas::{Element, Fault, HEADER, Operation, Rejection};
+use edsn_schemas::{Element, Fault, Operation, Rejection, page_items};
 use http::StatusCode;
 
 use super::decision::Outcome;
@@ -168,9 +168,8 @@ impl Finding {
         };
         if operation.is_poll() {
             // A rejection inside a page concerns an earlier request; a simple one refuses the poll itself.
-            let content =
-                message.children.iter().filter(|child| child.name != HEADER).flat_map(|content| &content.children);
-            let (refusals, items): (Vec<_>, Vec<_>) = content.partition(|item| item.name == "EDSN_SimpleRejection");
+            let (refusals, items): (Vec<_>, Vec<_>) =
+                page_items(message).partition(|item| item.name == "EDSN_SimpleRejection");
             reply.rejections = refusals.into_iter().flat_map(Rejection::all_in).collect();
             reply.page = Some(items.into_iter().map(Marks::of).collect());
         } else {

@@ -43,25 +43,31 @@ pub async fn submit(store: &Store, submission: &Submission) -> Result<Vec<Accept
 impl Submission {
     async fn stage(&self, store: &Store, draft: &mut Draft<'_>) -> Result<Vec<Accepted>> {
         let lane = |request: &Request| request.lane(self.target, self.party.clone());
-        let key_of = |request: &Request| request.key.as_ref().map(|key| scoped_key(&lane(request), key));
-        let used =
-            store.get_many::<SubmissionKey>(&self.requests.iter().filter_map(key_of).collect::<Vec<_>>()).await?;
+        let scoped = |request: &Request, key: &Option<String>| key.as_ref().map(|key| scoped_key(&lane(request), key));
+        let keys = self.requests.iter().flat_map(|one| [scoped(one, &one.key), scoped(one, &one.key_alias)]);
+        let used = store.get_many::<SubmissionKey>(&keys.flatten().collect::<Vec<_>>()).await?;
         let mut used: HashMap<_, _> = used.into_iter().map(|used| (used.key.clone(), used.into_inner())).collect();
         let process_keys: Vec<_> =
             self.requests.iter().map(|request| request.marks.keys(&lane(request), self.process.as_ref())).collect();
         draft.load_keys(&process_keys.concat()).await?;
 
-        let (mut accepted, mut problems) = (Vec::new(), Vec::new());
+        let (mut accepted, mut problems) = (Vec::<Accepted>::new(), Vec::new());
         for (request, process_keys) in self.requests.iter().zip(&process_keys) {
-            let key = key_of(request).map(|key| (key, digest(&request.document)));
-            match key.as_ref().and_then(|(key, digest)| Some((used.get(key)?, digest))) {
-                Some((earlier, digest)) if earlier.digest == *digest => {
+            let key = scoped(request, &request.key);
+            let digest = key.as_ref().map(|_| digest(&request.document)).unwrap_or_default();
+            let alias = scoped(request, &request.key_alias).and_then(|alias| used.get(&alias));
+            let earlier = alias.filter(|alias| alias.digest == digest).or_else(|| used.get(key.as_ref()?));
+            match earlier {
+                Some(earlier) if earlier.digest == digest || was_corrected_to(store, earlier.task, request).await? => {
                     accepted.push(Accepted { task: earlier.task, is_new: false });
                 }
-                Some((earlier, _)) => problems.push(key_reused(request, earlier.task)),
+                Some(earlier) => {
+                    let stored = !accepted.iter().any(|one| one.is_new && one.task == earlier.task);
+                    problems.push(key_reused(request, stored.then_some(earlier.task)));
+                }
                 None => {
                     let task = self.task_for(request, draft)?;
-                    if let Some((key, digest)) = key {
+                    if let Some(key) = key {
                         let record = SubmissionKey { key: key.clone(), digest, task: task.id };
                         used.insert(key, record.clone());
                         draft.changes.insert(record);
@@ -89,8 +95,19 @@ impl Submission {
     }
 }
 
-fn key_reused(request: &Request, task: TaskId) -> Problem {
+async fn was_corrected_to(store: &Store, task: TaskId, request: &Request) -> Result<bool> {
+    let Some(task) = store.get::<Task>(task).await? else { return Ok(false) };
+    Ok(store.body(&task.document).await? == request.document)
+}
+
+/// Without an `owner`, the key was used earlier in the same batch.
+fn key_reused(request: &Request, owner: Option<TaskId>) -> Problem {
     let key = request.key.as_deref().unwrap_or_default();
-    let message = format!("the key {key:?} already belongs to {task}, which has another document; use a new key");
+    let message = match owner {
+        Some(task) => format!("the key {key:?} already belongs to {task}, which has another document; use a new key"),
+        None => {
+            format!("an earlier file with other content has the same name, and so the same key {key:?}; rename one")
+        }
+    };
     Problem { file: request.source.clone(), ..Problem::new(message) }
 }

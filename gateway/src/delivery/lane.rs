@@ -94,23 +94,27 @@ impl LaneRunner {
         };
         self.publish(self.condition()).await?;
 
-        let (slots, not_before) = match &self.outage {
-            Some(outage) => (1, outage.next_probe.max(self.resting_until)),
-            None => (self.settings.concurrency, self.resting_until),
-        };
+        let not_before =
+            self.resting_until.max(self.outage.as_ref().map_or(Timestamp::MIN, |outage| outage.next_probe));
         if not_before > Timestamp::now() {
             self.due.clear();
             return Ok(time::until(not_before));
         }
         let mut pause = None;
-        while self.running.len() < slots && !self.node.stopping.is_cancelled() {
+        while self.has_free_slot() && !self.node.stopping.is_cancelled() {
             match self.due.pop_front() {
                 Some(task) => self.start(&client, task).await?,
-                None if pause.is_none() => pause = Some(self.read_due(slots + READ_AHEAD).await?),
+                None if pause.is_none() => pause = Some(self.read_due(self.settings.concurrency + READ_AHEAD).await?),
                 None => break,
             }
         }
         Ok(pause.unwrap_or(Duration::MAX))
+    }
+
+    /// A call from before an outage does not take the probe's place: it may hang for minutes.
+    fn has_free_slot(&self) -> bool {
+        let probing = self.outage.is_some() && self.running.values().any(|(_, is_probe)| *is_probe);
+        !probing && self.running.len() < self.settings.concurrency
     }
 
     /// Returns how long it is until the first task that is not due yet.

@@ -47,14 +47,7 @@ pub fn conclude(
         }
     }
     task.trouble.clone_from(&finding.trouble);
-    if let Some(reply) = &finding.reply {
-        task.reply = attempt.end.as_ref().and_then(|end| end.received.clone());
-        task.reply_charset.clone_from(&finding.charset);
-        task.rejections.clone_from(&reply.rejections);
-        task.warnings.extend_from_slice(&reply.warnings);
-        task.correlation_id = reply.correlation_id.clone().or(task.correlation_id.take());
-        task.subject.dossier = task.subject.dossier.take().or(reply.dossiers.first().cloned());
-    }
+    keep_reply(task, attempt, finding);
     let phase = match decision.state {
         TaskState::Ready => Phase::Ready,
         TaskState::Rejected => Phase::Rejected,
@@ -67,6 +60,17 @@ pub fn conclude(
         }
     };
     move_to(task, phase, now);
+}
+
+pub fn keep_reply(task: &mut Task, attempt: &Attempt, finding: &Finding) {
+    if let Some(reply) = &finding.reply {
+        task.reply = attempt.end.as_ref().and_then(|end| end.received.clone());
+        task.reply_charset.clone_from(&finding.charset);
+        task.rejections.clone_from(&reply.rejections);
+        task.warnings.extend_from_slice(&reply.warnings);
+        task.correlation_id = reply.correlation_id.clone().or(task.correlation_id.take());
+        task.subject.dossier = task.subject.dossier.take().or(reply.dossiers.first().cloned());
+    }
 }
 
 pub fn end_attempt(attempt: &mut Attempt, finding: &Finding, next: &str, now: Timestamp) {

@@ -83,7 +83,8 @@ impl World {
             self.remembered.insert(attempt.message_id, self.now);
             self.effects += 1;
         }
-        self.doubted |= matches!(outcome, Outcome::Timeout | Outcome::Unusable | Outcome::Fault(Some(FaultCode(6))));
+        self.doubted |=
+            matches!(outcome, Outcome::Timeout | Outcome::Unusable | Outcome::Fault(None | Some(FaultCode(6))));
         lifecycle::conclude(&mut self.task, &mut attempt, &Finding::bare(outcome), &self.policy, self.now, 0.5);
     }
 }

@@ -8,7 +8,8 @@ use edsn_schemas::{Catalogue, Element, HEADER, MessageId, Operation, Party, Part
 use jiff::Timestamp;
 
 use super::marks::Marks;
-use crate::error::Problem;
+use crate::error::{Error, Problem};
+use crate::gateway::Gateway;
 use crate::id::{BatchId, Name, ProcessId, TaskId};
 use crate::store::{BodyId, Lane, Phase, Target, Task};
 
@@ -21,6 +22,8 @@ pub struct Request {
     pub source: Option<String>,
     /// The caller's key against submitting it twice.
     pub key: Option<String>,
+    /// Another key under which this same document counts as submitted.
+    pub key_alias: Option<String>,
     pub warnings: Vec<Problem>,
     /// The body element with a complete header. Its MessageID and time are fixed placeholders,
     /// so that the same request always has the same bytes.
@@ -33,11 +36,13 @@ pub struct ReadOptions<'a> {
     pub receiver: Option<&'a PartyId>,
     pub operation: Option<&'a str>,
     pub service: Option<&'a str>,
+    /// For a document that has no header of its own.
+    pub header: Option<&'a Element>,
 }
 
 impl<'a> ReadOptions<'a> {
     pub fn sent_by(sender: &'a Party) -> Self {
-        Self { sender, receiver: None, operation: None, service: None }
+        Self { sender, receiver: None, operation: None, service: None, header: None }
     }
 }
 
@@ -46,6 +51,7 @@ impl Request {
     pub fn read(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Result<Self, Vec<Problem>> {
         let read = if is_json(bytes) { read_json } else { read_xml };
         let (operation, mut message) = read(catalogue, bytes, options).map_err(|problem| vec![problem])?;
+        message.children.extend(options.header.filter(|_| message.child(HEADER).is_none()).cloned());
         let receiver = options.receiver.cloned().map(Party::receiver);
         let stamp = Stamp {
             message_id: MessageId::default(),
@@ -64,10 +70,24 @@ impl Request {
             operation,
             source: None,
             key: None,
+            key_alias: None,
             warnings: warnings.map(|(line, warning)| Problem::on_line(line, warning)).collect(),
             document: message.to_xml().into(),
             marks: Marks::of(&message),
         })
+    }
+
+    /// The document to send instead of the one that `task` has. It inherits that one's header.
+    pub async fn correction(gateway: &Gateway, task: TaskId, bytes: &[u8]) -> Result<Self, Error> {
+        let task = gateway.store.get::<Task>(task).await?.ok_or_else(|| Error::not_found("task", task))?;
+        let earlier = Element::parse(&gateway.store.body(&task.document).await?).unwrap_or_default();
+        let options = ReadOptions {
+            operation: Some(&task.operation),
+            service: Some(&task.lane.service),
+            header: earlier.child(HEADER),
+            ..ReadOptions::sent_by(&gateway.config.party(Some(&task.lane.party))?.1.party)
+        };
+        Self::read(&gateway.catalogue, bytes, &options).map_err(Error::Invalid)
     }
 
     pub(super) fn lane(&self, target: Target, party: Name) -> Lane {

@@ -117,19 +117,25 @@ pub async fn record(node: &Node, claim: Claim, finding: &Finding) -> Result<()> 
 }
 
 async fn try_record(node: &Node, Claim { mut task, mut attempt }: Claim, finding: &Finding) -> Result<()> {
-    if attempt.end.is_some() {
-        return Ok(());
-    }
     let mut draft = Draft::new(&node.gateway.store);
-    let cancelled = task.owner().is_none();
-    if cancelled {
+    let concludes = attempt.end.is_none() && task.owner().is_some();
+    if let Some(end) = &attempt.end {
+        if end.received.is_some() || finding.reply.is_none() {
+            return Ok(());
+        }
+        // It changes nothing any more, but it shows an operator what took effect.
+        let next = format!("this reply came after the call had been taken for a time-out, and then: {}", end.next);
+        lifecycle::end_attempt(&mut attempt, finding, &next, draft.now);
+    } else if task.owner().is_none() {
         lifecycle::end_attempt(&mut attempt, finding, "nothing: the task was cancelled meanwhile", draft.now);
+        lifecycle::keep_reply(&mut task, &attempt, finding);
+        draft.changes.save(&mut task);
     } else {
         let policy = node.gateway.config.service(&task.lane.service).policy;
         lifecycle::conclude(&mut task, &mut attempt, finding, &policy, Timestamp::now(), fastrand::f64());
         draft.update(task.clone()).await?;
     }
-    if let Some(reply) = &finding.reply {
+    if let Some(reply) = finding.reply.as_ref().filter(|_| concludes) {
         correlate(&mut draft, &task, reply).await?;
     }
     if let Some((id, bytes)) = attempt.end.as_ref().and_then(|end| end.received.as_ref()).zip(finding.received.clone())
@@ -138,7 +144,9 @@ async fn try_record(node: &Node, Claim { mut task, mut attempt }: Claim, finding
     }
     draft.changes.save(&mut attempt);
     draft.commit().await?;
-    node.report(task.into_inner(), &attempt);
+    if concludes {
+        node.report(task.into_inner(), &attempt);
+    }
     Ok(())
 }
 

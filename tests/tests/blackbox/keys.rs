@@ -91,3 +91,27 @@ fn start() -> (Hub, Workspace) {
 fn ids(tasks: Vec<Task>) -> BTreeSet<String> {
     tasks.iter().map(Task::id).collect()
 }
+
+#[test]
+fn a_file_is_known_whether_it_came_alone_or_with_others() {
+    let hub = Hub::start("");
+    let workspace = Workspace::new(hub.url());
+    workspace.write_move_ins("in", 2);
+    for files in ["in/000.xml", "in", "in/001.xml"] {
+        workspace.run(&format!("send {files} --key k")).exits(0);
+    }
+    assert_eq!(hub.effects(), 2);
+}
+
+#[test]
+fn a_correction_keeps_the_key_and_the_receiver() {
+    let hub = Hub::start("fault:2");
+    let workspace = Workspace::new(hub.url());
+    let send = "send move-in.xml --key k --receiver 8719999000039 --json";
+    let task = workspace.run(send).exits(1).task();
+    workspace.write("move-in.xml", documents::move_in("corrected"));
+    workspace.run(&format!("tasks retry {} --document move-in.xml", task.id())).exits(0);
+    assert_eq!(workspace.run(send).exits(0).task().id(), task.id());
+    let sent = documents::body_element(&hub.requests()[1].request);
+    assert_eq!((edsn_schemas::Header::of(&sent).receiver, hub.effects()), (Some("8719999000039"), 1));
+}

@@ -97,3 +97,11 @@ fn carries_on_beside_an_outage(arguments: &str, operation: &'static str, mark: &
     let _running = workspace.spawn("run");
     assert_eq!(workspace.wait_for_task(|task| task["state"] == "ready").id(), other.id());
 }
+
+#[test]
+fn a_call_that_hangs_from_before_the_outage_does_not_keep_the_probe_waiting() {
+    let hub = Hub::start("timeout-before, http:502");
+    let workspace = Workspace::new(hub.url());
+    let _sending = workspace.write_move_ins("in", 2).spawn("send in");
+    workspace.wait_for_task(|task| task["state"] == "ready");
+}

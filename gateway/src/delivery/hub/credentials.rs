@@ -38,18 +38,7 @@ impl Identity {
             None if is_der(&bytes) => pkcs12(files, &bytes)?,
             None => (certificates(file, &bytes)?, pem_key(file, &bytes)?),
         };
-        let key =
-            CertifiedKey::from_der(chain, key, &rustls::crypto::aws_lc_rs::default_provider()).map_err(|error| {
-                match error {
-                    rustls::Error::InconsistentKeys(_) => {
-                        wrong(file, "the private key belongs to another certificate; use the matching pair")
-                    }
-                    other => wrong(
-                        file,
-                        format!("the certificate or its key cannot be used ({other}); RSA needs 2048 bits or more"),
-                    ),
-                }
-            })?;
+        let key = certified(file, chain, &key)?;
         let leaf = key.end_entity_cert().map_err(|error| wrong(file, error))?;
         let (_, leaf) = x509_parser::parse_x509_certificate(leaf).map_err(|error| wrong(file, error))?;
         let time =
@@ -93,6 +82,32 @@ pub fn client_config(ca: Option<&Path>, identity: Option<&Identity>) -> Result<C
         Some(identity) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity.key.clone()))),
         None => builder.with_no_client_auth(),
     })
+}
+
+/// A chain may list the authority first, so the key says which certificate is the party's own.
+fn certified(
+    file: &Path,
+    mut chain: Vec<CertificateDer<'static>>,
+    key: &PrivateKeyDer,
+) -> Result<CertifiedKey, CredentialError> {
+    let provider = rustls::crypto::aws_lc_rs::default_provider();
+    for index in 0..chain.len() {
+        chain.swap(0, index);
+        match CertifiedKey::from_der(chain.clone(), key.clone_key(), &provider) {
+            Ok(certified) => return Ok(certified),
+            Err(rustls::Error::InconsistentKeys(_)) => {}
+            Err(rustls::Error::InvalidCertificate(error)) => {
+                return Err(wrong(
+                    file,
+                    format!("the certificate cannot be used ({error}); it must be X.509 version 3"),
+                ));
+            }
+            Err(error) => {
+                return Err(wrong(file, format!("the key cannot be used ({error}); RSA needs 2048 bits or more")));
+            }
+        }
+    }
+    Err(wrong(file, "the private key belongs to another certificate; use the matching pair"))
 }
 
 fn pkcs12(
