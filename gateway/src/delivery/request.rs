@@ -133,13 +133,17 @@ pub fn is_json(bytes: &[u8]) -> bool {
 
 fn read_xml(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Result<(Arc<Operation>, Element), Problem> {
     let document = Element::parse(bytes)?;
-    let message = if document.name == "Envelope" { unwrap_envelope(document)? } else { document };
+    let mut message = if document.name == "Envelope" { unwrap_envelope(document)? } else { document };
     let operation = match options.operation {
         Some(name) => catalogue.operation(name, options.service),
         None => catalogue.operation_for(&message, options.service),
     };
     let operation = operation.map_err(|error| Problem::on_line(message.line, error))?;
     require_request_of(&operation, &message)?;
+    if operation.is_poll() {
+        // Editors indent inside the empty content element, where the schema allows no white space.
+        message.children.iter_mut().for_each(|content| content.text = content.text.trim().to_owned());
+    }
     Ok((operation, message))
 }
 

@@ -6,6 +6,7 @@ mod support;
 mod administration;
 mod commands;
 mod configuration;
+mod conformance;
 mod correlation;
 mod crashes;
 mod delivery_table;

@@ -1,5 +1,6 @@
 //! The `edsn-simulator` command.
 
+mod conformance;
 mod serve;
 mod tls_folder;
 
@@ -16,19 +17,27 @@ use tracing_subscriber::filter::LevelFilter;
 enum Command {
     /// Serve until Ctrl-C or SIGTERM. The first line of output is the URL
     Serve(serve::Options),
+    /// Judge a client by EDSN's rules. Exits 1 when a case fails
+    Conformance(conformance::Options),
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let Command::Serve(options) = Command::parse();
+    let ended = match Command::parse() {
+        Command::Serve(options) => {
+            start_logging();
+            serve::run(options).await.map(|()| ExitCode::SUCCESS)
+        }
+        Command::Conformance(options) => conformance::run(options).await,
+    };
+    ended.unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::from(2)
+    })
+}
+
+fn start_logging() {
     let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).log_internal_errors(false);
     logs.with_writer(stderr).with_ansi(stderr().is_terminal()).init();
-    match serve::run(options).await {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::from(2)
-        }
-    }
 }

@@ -7,7 +7,7 @@
 //! assert_eq!(hub.id_pattern(), "AB");
 //! ```
 
-mod binaries;
+pub mod binaries;
 pub mod documents;
 mod hub;
 mod mock;
