@@ -1,6 +1,6 @@
 """An EDSN client that follows every rule, except the one named in its argument.
 
-The argument is a key of FLAWS, or OUTCOME=ACTION to change one row of the table, such as `fault-3=same`.
+The argument is a flaw, such as `no-wait`, or OUTCOME=ACTION to change one row of the table, such as `fault-3=same`.
 """
 
 import http.client
@@ -17,14 +17,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
-FLAWS = """impatient one-id upper-case-id unquoted-action no-certificate trusts-anyone three-attempts no-correlation
-shared-correlation correlation-once oldest-correlation restamps per-read-timeout no-wait keeps-connection stops-all
-all-at-once forgets-id forgets-finished idempotent-TMR idempotent-P4 one-fault-table""".split()
 FLAW = sys.argv[1] if len(sys.argv) > 1 else None
 NEXT = {"reply": "done", "rejection": "stop", "refused": "unsent"}
 NEXT |= dict.fromkeys(["fault-1", "fault-3", "fault-5", "P4-fault-37"], "new")
 NEXT |= dict.fromkeys(["timeout", "broken", "fault-6", "http-200", "http-408", "http-429", "http-5xx"], "same")
-if FLAW and FLAW not in FLAWS:
+if FLAW and "=" in FLAW:
     outcome, action = FLAW.split("=")
     NEXT[outcome] = action
 
