@@ -157,7 +157,7 @@ fn size(entry: &Entry) -> usize {
 }
 
 /// A client's text, cut short and kept from breaking a log line.
-struct OneLine<'a>(Option<&'a str>);
+pub(crate) struct OneLine<'a>(pub Option<&'a str>);
 
 impl fmt::Display for OneLine<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {

@@ -140,14 +140,13 @@ impl Builder {
     /// Binds the port and starts serving.
     pub async fn start(self) -> Result<Simulator, StartError> {
         let tls = self.tls.map(|(identity, authority_pem)| server::acceptor(&identity, &authority_pem)).transpose()?;
-        let scheme = if tls.is_some() { "https" } else { "http" };
         let catalogue = self.catalogue.unwrap_or_else(|| Arc::new(Catalogue::bundled()));
         let hub = Hub::new(catalogue, self.not_idempotent, self.ledger_size);
         let outage = begin(&hub, self.script);
         let (server, task) = Server::start(hub, self.address, tls, outage)
             .map_err(|cause| StartError::Listen { address: self.address, cause })?;
         let stop = server.stopped.clone().drop_guard();
-        Ok(Simulator { url: format!("{scheme}://{}", server.address), server, task, stop })
+        Ok(Simulator { url: format!("{}://{}", server.scheme(), server.address), server, task, stop })
     }
 }
 

@@ -80,7 +80,7 @@ impl Folder {
         Ok(first)
     }
 
-    fn read(&self, file: &Path) -> Result<Cow<'static, [u8]>, SchemaError> {
+    pub(super) fn read(&self, file: &Path) -> Result<Cow<'static, [u8]>, SchemaError> {
         match BUNDLED.get_file(file).filter(|_| self.is_bundled) {
             Some(bundled) => Ok(bundled.contents().into()),
             None => std::fs::read(file).map(Cow::Owned).map_err(|error| SchemaError::about(file, error)),

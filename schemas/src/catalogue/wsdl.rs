@@ -143,7 +143,7 @@ fn soap_child<'a>(parent: &'a Element, name: &'a str) -> Option<&'a Element> {
 }
 
 /// The host in a WSDL is never used. Some have no path either, and get EDSN's usual one.
-fn address_path(location: &str, service: &str) -> String {
+pub(super) fn address_path(location: &str, service: &str) -> String {
     let after_scheme = location.trim().split_once("://").map_or("", |(_, rest)| rest);
     match after_scheme.find('/').map(|start| &after_scheme[start..]) {
         Some(path) if path != "/" => path.to_owned(),

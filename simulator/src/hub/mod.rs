@@ -73,6 +73,10 @@ impl Hub {
         outage
     }
 
+    pub(crate) fn catalogue(&self) -> &Catalogue {
+        &self.catalogue
+    }
+
     pub(crate) fn ledger(&self) -> Ledger {
         self.state().book.snapshot()
     }

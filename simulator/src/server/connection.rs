@@ -20,8 +20,8 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::response::{self, Response};
-use super::{Server, outage, tls};
+use super::response::{self, Refusal, Response};
+use super::{Server, documents, outage, tls};
 use crate::Step;
 use crate::hub::{Request, Verdict};
 
@@ -98,15 +98,11 @@ impl Connection {
         let (head, body) = request.into_parts();
         let body = match read_body(&head.method, body).await {
             Ok(body) => body,
-            Err((status, reason)) => {
-                tracing::warn!(
-                    "{:.20} {:.200}: refused with {status}: {reason}",
-                    head.method.as_str(),
-                    head.uri.path()
-                );
-                return Ok(response::refusal(status, reason));
-            }
+            Err(refusal) => return Ok(response::refusal(&head, refusal)),
         };
+        if head.method == Method::GET {
+            return Ok(documents::get(&self.server, &head).unwrap_or_else(|refusal| response::refusal(&head, refusal)));
+        }
         if self.closing.is_cancelled() {
             return self.reset();
         }
@@ -139,11 +135,14 @@ impl Connection {
 }
 
 /// hyper answers `Expect: 100-continue` on the first read, so a refusal before it spares the upload.
-async fn read_body(method: &Method, mut body: Incoming) -> Result<Bytes, (StatusCode, String)> {
+async fn read_body(method: &Method, mut body: Incoming) -> Result<Bytes, Refusal> {
     let too_large =
         || (StatusCode::PAYLOAD_TOO_LARGE, format!("a request is at most {} MiB", MAX_DOCUMENT_BYTES >> 20));
-    if method != Method::POST {
-        return Err((StatusCode::METHOD_NOT_ALLOWED, "this is an EDSN simulator; POST a SOAP request".into()));
+    if method != Method::POST && method != Method::GET {
+        return Err((
+            StatusCode::METHOD_NOT_ALLOWED,
+            "this is an EDSN simulator; POST a SOAP request, or GET /".into(),
+        ));
     }
     if body.size_hint().lower() > MAX_DOCUMENT_BYTES as u64 {
         return Err(too_large());

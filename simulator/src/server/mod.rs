@@ -1,6 +1,7 @@
 //! The hub's socket: listening, being down, and the faults that happen on the wire.
 
 mod connection;
+mod documents;
 mod response;
 mod tls;
 
@@ -11,6 +12,8 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use http::request::Parts;
+use http::uri::Authority;
 pub(crate) use tls::acceptor;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{mpsc, oneshot};
@@ -63,6 +66,10 @@ impl Server {
         let (orders, inbox) = mpsc::unbounded_channel();
         let server = Arc::new(Self { hub, address, stopped: CancellationToken::new(), tls, orders });
         Ok((server.clone(), tokio::spawn(server.run(port, inbox))))
+    }
+
+    pub(crate) fn scheme(&self) -> &'static str {
+        if self.tls.is_some() { "https" } else { "http" }
     }
 
     /// Returns once the port refuses connections or, without an outage, accepts them.
@@ -154,6 +161,10 @@ impl Port {
             tokio::time::sleep(ACCEPT_PAUSE).await;
         }
     }
+}
+
+fn host(head: &Parts) -> Option<Authority> {
+    head.headers.get(http::header::HOST)?.as_bytes().try_into().ok()
 }
 
 fn bind(address: SocketAddr) -> io::Result<TcpSocket> {

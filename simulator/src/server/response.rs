@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
-use http::header::{ALLOW, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE};
+use http::header::{ALLOW, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Either, Full, StreamBody};
@@ -14,9 +15,13 @@ use tokio::time::sleep;
 
 use crate::Step;
 use crate::hub::Answer;
+use crate::ledger::OneLine;
 
+pub(super) const TEXT: &str = "text/plain; charset=utf-8";
 const DROPS: usize = 20;
 
+/// Why a request does not reach the hub.
+pub(super) type Refusal = (StatusCode, String);
 pub(super) type Response = http::Response<Body>;
 type Body = Either<Full<Bytes>, UnsyncBoxBody<Bytes, io::Error>>;
 
@@ -40,12 +45,23 @@ pub(super) async fn deliver(answer: Answer, step: Step, closes: bool) -> Respons
     response
 }
 
-/// The answer to what is not a whole POST.
-pub(super) fn refusal(status: StatusCode, reason: String) -> Response {
-    let mut response = Response::new(Either::Left(Full::from(reason + "\n")));
+pub(super) fn whole(status: StatusCode, content_type: &'static str, body: String) -> Response {
+    let mut response = Response::new(Either::Left(Full::from(body)));
     *response.status_mut() = status;
-    let headers = [(CONTENT_TYPE, "text/plain; charset=utf-8"), (ALLOW, "POST"), (CONNECTION, "close")];
-    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}
+
+/// It closes the connection, on which the rest of the request may still be waiting.
+pub(super) fn refusal(head: &Parts, (status, reason): Refusal) -> Response {
+    let (method, path) = (head.method.as_str(), head.uri.path());
+    tracing::warn!("{method:.20} {path:.200}: refused with {status}: {}", OneLine(Some(&reason)));
+    let mut response = whole(status, TEXT, reason + "\n");
+    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    if status == StatusCode::METHOD_NOT_ALLOWED {
+        response.headers_mut().insert(ALLOW, HeaderValue::from_static("GET, POST"));
+    }
     response
 }
 

@@ -84,6 +84,13 @@ pub async fn write(simulator: &Simulator, text: &str) -> io::Result<TcpStream> {
     Ok(stream)
 }
 
+/// The whole response to a request that starts with `line`, such as `GET /`.
+pub async fn http(simulator: &Simulator, line: &str, headers: &str, body: &str) -> String {
+    let (host, length) = (simulator.address(), body.len());
+    let head = format!("{line} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\nContent-Length: {length}\r\n{headers}");
+    read_all(write(simulator, &format!("{head}\r\n{body}")).await.unwrap()).await.unwrap()
+}
+
 pub async fn read_all(mut stream: TcpStream) -> io::Result<String> {
     let mut response = String::new();
     stream.read_to_string(&mut response).await?;

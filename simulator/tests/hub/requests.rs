@@ -114,7 +114,7 @@ async fn what_is_not_a_whole_post_gets_a_4xx_and_uses_no_step() {
     let simulator = simulator("fault:3").await;
     let chunk = "x".repeat(17 << 20);
     for (status, text) in [
-        (405, "GET / HTTP/1.1\r\n\r\n".to_owned()),
+        (405, "DELETE / HTTP/1.1\r\n\r\n".to_owned()),
         (400, "not http\r\n\r\n".to_owned()),
         (413, "POST / HTTP/1.1\r\nContent-Length: 99999999999\r\n\r\n".to_owned()),
         (413, format!("POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n{:x}\r\n{chunk}", chunk.len())),
