@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use edsn_schemas::Fault;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::Step;
 
@@ -21,6 +22,19 @@ pub struct Ledger {
     pub entries: Vec<Arc<Entry>>,
     /// How many older entries were dropped to keep within the ledger's size.
     pub evicted: u64,
+    pub totals: Totals,
+}
+
+/// Counts of requests since the start or the last reset, evicted ones included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Totals {
+    pub requests: u64,
+    pub effects: u64,
+    pub replays: u64,
+    pub refusals: u64,
+    /// Requests with at least one.
+    pub violations: u64,
 }
 
 /// One request. A field is `None` when the request did not have it or could not be read.
@@ -41,6 +55,12 @@ pub struct Entry {
     /// As it was sent, with its quotes.
     pub soap_action: Option<String>,
     pub step: Step,
+    /// The scenario's rule that matched, such as `rule 2`.
+    pub rule: Option<String>,
+    /// Whether chaos drew the step.
+    pub by_chaos: bool,
+    /// Why no rule matched, or why the rule's reply could not be made.
+    pub note: Option<String>,
     pub effect: Effect,
     /// The fault that the request itself earned, by being invalid or from the wrong party.
     pub refusal: Option<Fault>,
@@ -52,7 +72,8 @@ pub struct Entry {
 }
 
 /// What a request did at the hub.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Effect {
     /// The hub processed it.
     TookEffect,
@@ -92,6 +113,8 @@ impl fmt::Display for Entry {
         let operation = self.operation.as_deref().unwrap_or("unknown request");
         let (sender, message_id) = (OneLine(self.sender.as_deref()), OneLine(self.message_id.as_deref()));
         write!(formatter, "{operation} from {sender}, MessageID {message_id}: {}, {}", self.step, self.effect)?;
+        let remarks = [self.rule.as_deref(), self.by_chaos.then_some("by chaos"), self.note.as_deref()];
+        remarks.into_iter().flatten().try_for_each(|remark| write!(formatter, "; {}", OneLine(Some(remark))))?;
         if let Some(refusal) = &self.refusal {
             write!(formatter, "; refused with {}", OneLine(Some(&refusal.to_string())))?;
         }
@@ -115,15 +138,25 @@ pub(crate) struct Book {
     capacity: usize,
     bytes: usize,
     evicted: u64,
+    totals: Totals,
 }
 
 impl Book {
     pub(crate) fn new(capacity: usize) -> Self {
-        Self { entries: VecDeque::new(), capacity, bytes: 0, evicted: 0 }
+        Self { entries: VecDeque::new(), capacity, bytes: 0, evicted: 0, totals: Totals::default() }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        *self = Self::new(self.capacity);
     }
 
     pub(crate) fn push(&mut self, entry: Arc<Entry>) {
-        self.bytes += size(&entry);
+        self.totals.requests += 1;
+        self.totals.effects += u64::from(entry.effect == Effect::TookEffect);
+        self.totals.replays += u64::from(entry.effect == Effect::Replayed);
+        self.totals.refusals += u64::from(entry.refusal.is_some());
+        self.totals.violations += u64::from(!entry.violations.is_empty());
+        self.bytes += entry.size();
         self.entries.push_back(entry);
     }
 
@@ -133,7 +166,7 @@ impl Book {
             return None;
         }
         let oldest = self.entries.pop_front()?;
-        self.bytes -= size(&oldest);
+        self.bytes -= oldest.size();
         self.evicted += 1;
         if self.evicted == 1 {
             let kept = self.entries.len();
@@ -143,17 +176,19 @@ impl Book {
     }
 
     pub(crate) fn requests(&self) -> u64 {
-        self.evicted + self.entries.len() as u64
+        self.totals.requests
     }
 
     pub(crate) fn snapshot(&self) -> Ledger {
-        Ledger { entries: self.entries.iter().cloned().collect(), evicted: self.evicted }
+        Ledger { entries: self.entries.iter().cloned().collect(), evicted: self.evicted, totals: self.totals }
     }
 }
 
-fn size(entry: &Entry) -> usize {
-    let head = entry.path.len() + entry.soap_action.as_ref().map_or(0, String::len);
-    head + entry.request.len() + entry.reply.as_ref().map_or(0, Bytes::len)
+impl Entry {
+    pub(crate) fn size(&self) -> usize {
+        let head = self.path.len() + self.soap_action.as_ref().map_or(0, String::len);
+        head + self.request.len() + self.reply.as_ref().map_or(0, Bytes::len)
+    }
 }
 
 /// A client's text, cut short and kept from breaking a log line.

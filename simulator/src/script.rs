@@ -50,6 +50,8 @@ pub enum Step {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("step {position} of the script, {step:?}: {cause}. The steps are {STEPS}")]
 pub struct ScriptError {
+    /// From 1.
+    pub(crate) line: usize,
     position: usize,
     step: String,
     cause: &'static str,
@@ -73,6 +75,26 @@ impl Script {
         step
     }
 
+    pub(crate) fn is_finished(&self) -> bool {
+        self.lines.is_empty()
+    }
+
+    /// The step that follows `taken` others, and the outage after it. `None` is past the end.
+    pub(crate) fn step_after(&self, mut taken: u64) -> Option<(Step, Option<Duration>)> {
+        for (index, line) in self.lines.iter().enumerate() {
+            let Line::Steps(step, count) = line else { continue };
+            match taken.checked_sub(u64::from(*count)) {
+                Some(further) => taken = further,
+                None if taken + 1 < u64::from(*count) => return Some((step.clone(), None)),
+                None => {
+                    let downs = self.lines.range(index + 1..).take_while(|line| matches!(line, Line::Down(_)));
+                    return Some((step.clone(), Self { lines: downs.cloned().collect() }.take_outage()));
+                }
+            }
+        }
+        None
+    }
+
     /// The `down` steps that come next, as one outage.
     pub(crate) fn take_outage(&mut self) -> Option<Duration> {
         let mut outage = None;
@@ -84,13 +106,24 @@ impl Script {
     }
 }
 
+impl Step {
+    /// Whether the hub gets to see what the request says.
+    pub(crate) fn reaches_hub(&self) -> bool {
+        match self {
+            Self::Fault(code) => code.0 == 6,
+            step => !matches!(step, Self::TimeoutBefore | Self::ResetBefore | Self::Http(_)),
+        }
+    }
+}
+
 impl FromStr for Script {
     type Err = ScriptError;
 
     fn from_str(text: &str) -> Result<Self, ScriptError> {
-        let steps = text.split([',', '\n']).map(str::trim).filter(|step| !step.is_empty());
-        let lines = steps.zip(1..).map(|(step, position)| {
-            let error = |cause| ScriptError { position, step: step.chars().take(60).collect(), cause };
+        let steps =
+            text.lines().zip(1..).flat_map(|(steps, line)| steps.split(',').map(move |step| (step.trim(), line)));
+        let lines = steps.filter(|(step, _)| !step.is_empty()).zip(1..).map(|((step, line), position)| {
+            let error = |cause| ScriptError { line, position, step: step.chars().take(60).collect(), cause };
             parse_line(&step.to_ascii_lowercase()).map_err(error)
         });
         Ok(Self { lines: lines.collect::<Result<_, _>>()? })
@@ -166,6 +199,14 @@ mod tests {
         assert_eq!(script.take_outage(), Some(Duration::from_millis(2500)));
         assert_eq!(script.take_outage(), None);
         assert_eq!(script.take_step(), Step::Truncate);
+    }
+
+    #[test]
+    fn a_step_is_found_by_its_place() {
+        let script: Script = "ok*2, down:1s, truncate".parse().unwrap();
+        let down = Some(Duration::from_secs(1));
+        let expected = [Some((Step::Ok, None)), Some((Step::Ok, down)), Some((Step::Truncate, None)), None];
+        assert_eq!([0, 1, 2, 3].map(|taken| script.step_after(taken)), expected);
     }
 
     #[test]

@@ -1,6 +1,5 @@
 //! Starting, scripting and reading a simulator.
 
-use std::future::ready;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::{fmt, io};
@@ -10,8 +9,8 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
 use crate::hub::Hub;
-use crate::server::{self, Outage, Server};
-use crate::{CertificateError, Identity, Ledger, Script};
+use crate::server::{self, Server};
+use crate::{CertificateError, Chaos, Identity, Ledger, Scenario, ScenarioError, Script};
 
 /// A running hub, on the Tokio runtime that started it. It stops when it is dropped.
 pub struct Simulator {
@@ -28,6 +27,8 @@ pub struct Builder {
     address: SocketAddr,
     catalogue: Option<Arc<Catalogue>>,
     script: Script,
+    scenario: Scenario,
+    chaos: Option<Chaos>,
     not_idempotent: Vec<String>,
     ledger_size: usize,
     tls: Option<(Identity, String)>,
@@ -41,6 +42,8 @@ pub enum StartError {
     Listen { address: SocketAddr, cause: io::Error },
     #[error(transparent)]
     Certificate(#[from] CertificateError),
+    #[error(transparent)]
+    Scenario(#[from] ScenarioError),
 }
 
 impl Simulator {
@@ -58,6 +61,8 @@ impl Simulator {
             address: (Ipv4Addr::LOCALHOST, 0).into(),
             catalogue: None,
             script: Script::default(),
+            scenario: Scenario::default(),
+            chaos: None,
             not_idempotent: vec!["TMR".into(), "P4".into()],
             ledger_size: Self::DEFAULT_LEDGER_SIZE,
             tls: None,
@@ -76,7 +81,22 @@ impl Simulator {
 
     /// Replaces what is left of the script, a running `down` included.
     pub async fn set_script(&self, script: Script) {
-        self.server.set_outage(begin(&self.server.hub, script)).await;
+        self.server.set_script(script).await;
+    }
+
+    /// Replaces the scenario, unless it names what the services lack. Its rules count from the start.
+    pub fn set_scenario(&self, scenario: Scenario) -> Result<(), ScenarioError> {
+        self.server.hub.set_scenario(scenario)
+    }
+
+    /// Starts chaos from its first draw, or ends it.
+    pub fn set_chaos(&self, chaos: Option<Chaos>) {
+        self.server.hub.set_chaos(chaos);
+    }
+
+    /// Forgets the ledger, the MessageIDs, the market and the script. The scenario and chaos start over.
+    pub async fn reset(&self) {
+        self.server.reset().await;
     }
 
     /// The requests so far. A request is in it before its client gets any answer.
@@ -121,6 +141,16 @@ impl Builder {
         Self { script, ..self }
     }
 
+    /// Follows these rules where the script has no step left.
+    pub fn scenario(self, scenario: Scenario) -> Self {
+        Self { scenario, ..self }
+    }
+
+    /// Draws steps where neither the script nor a rule has one.
+    pub fn chaos(self, chaos: Chaos) -> Self {
+        Self { chaos: Some(chaos), ..self }
+    }
+
     /// Never replays on this service, as on TMR and P4: a repeated MessageID takes effect again.
     pub fn not_idempotent(mut self, service: impl Into<String>) -> Self {
         self.not_idempotent.push(service.into());
@@ -142,15 +172,12 @@ impl Builder {
         let tls = self.tls.map(|(identity, authority_pem)| server::acceptor(&identity, &authority_pem)).transpose()?;
         let catalogue = self.catalogue.unwrap_or_else(|| Arc::new(Catalogue::bundled()));
         let hub = Hub::new(catalogue, self.not_idempotent, self.ledger_size);
-        let outage = begin(&hub, self.script);
+        hub.set_scenario(self.scenario)?;
+        hub.set_chaos(self.chaos);
+        let outage = server::begin(&hub, self.script);
         let (server, task) = Server::start(hub, self.address, tls, outage)
             .map_err(|cause| StartError::Listen { address: self.address, cause })?;
         let stop = server.stopped.clone().drop_guard();
         Ok(Simulator { url: format!("{}://{}", server.scheme(), server.address), server, task, stop })
     }
-}
-
-/// Gives the hub its script. A leading `down` starts at once.
-fn begin(hub: &Hub, script: Script) -> Option<Outage> {
-    hub.set_script(script).map(|duration| server::outage(duration, ready(())))
 }

@@ -1,6 +1,7 @@
 //! The MessageIDs that the hub knows. One is known for as long as the ledger mentions it.
 
 use std::collections::{HashMap, hash_map};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
@@ -23,6 +24,8 @@ pub(super) struct Remembered {
     pub content: u64,
     /// Set once the hub has made a reply or a rejection.
     pub reply: OnceLock<Bytes>,
+    /// Set under the hub's lock, so it also holds while that reply is being made.
+    pub is_processed: AtomicBool,
 }
 
 struct Known {
@@ -39,7 +42,10 @@ impl Key {
 impl Memory {
     /// Call this once for each request that is not refused.
     pub(super) fn recall(&mut self, key: Key, content: u64) -> Arc<Remembered> {
-        let first = || Known { remembered: Arc::new(Remembered { content, reply: OnceLock::new() }), mentions: 0 };
+        let first = || Known {
+            remembered: Arc::new(Remembered { content, reply: OnceLock::new(), is_processed: false.into() }),
+            mentions: 0,
+        };
         let known = self.known.entry(key).or_insert_with(first);
         known.mentions += 1;
         known.remembered.clone()

@@ -1,23 +1,29 @@
 //! The hub without its socket: a request goes in, and what to put on the wire comes out.
 
+mod answer;
+mod director;
 mod memory;
 mod reading;
 mod replies;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::Duration;
 
+pub(crate) use answer::Answer;
 use bytes::Bytes;
+use director::{Direction, Director};
 use edsn_schemas::{Catalogue, Fault, FaultCode, soap};
-use http::StatusCode;
 use jiff::Timestamp;
 use memory::{Key, Memory, Remembered};
 use reading::{Call, Reading};
 use replies::Replies;
 use tokio::sync::Notify;
 
+use crate::chaos::Target;
 use crate::ledger::Book;
-use crate::{Effect, Entry, Ledger, Script, Step, Violation};
+use crate::scenario::Rule;
+use crate::{Chaos, Effect, Entry, Ledger, Scenario, ScenarioError, Script, Step, Violation};
 
 const END_OF_SESSION: FaultCode = FaultCode(6);
 
@@ -26,6 +32,8 @@ pub(crate) struct Hub {
     not_idempotent: Vec<String>,
     replies: Replies,
     state: Mutex<State>,
+    /// Requests share it and a reset takes it alone, so no request is half forgotten.
+    turn: RwLock<()>,
     recorded: Notify,
 }
 
@@ -48,29 +56,49 @@ pub(crate) struct Verdict {
     pub outage: Option<Duration>,
 }
 
-pub(crate) struct Answer {
-    pub status: StatusCode,
-    pub content_type: &'static str,
-    pub body: Bytes,
-}
-
 struct State {
-    script: Script,
+    director: Director,
     memory: Memory,
     book: Book,
 }
 
 impl Hub {
     pub(crate) fn new(catalogue: Arc<Catalogue>, not_idempotent: Vec<String>, ledger_size: usize) -> Self {
-        let state = State { script: Script::default(), memory: Memory::default(), book: Book::new(ledger_size) };
-        Self { catalogue, not_idempotent, replies: Replies::new(), state: Mutex::new(state), recorded: Notify::new() }
+        let state = State { director: Director::default(), memory: Memory::default(), book: Book::new(ledger_size) };
+        Self {
+            catalogue,
+            not_idempotent,
+            replies: Replies::new(),
+            state: Mutex::new(state),
+            turn: RwLock::default(),
+            recorded: Notify::new(),
+        }
     }
 
     /// Replaces the script, and returns the outage that it starts with.
-    pub(crate) fn set_script(&self, mut script: Script) -> Option<Duration> {
-        let outage = script.take_outage();
-        self.state().script = script;
-        outage
+    pub(crate) fn set_script(&self, script: Script) -> Option<Duration> {
+        self.state().director.set_script(script)
+    }
+
+    pub(crate) fn set_scenario(&self, scenario: Scenario) -> Result<(), ScenarioError> {
+        scenario.check(&self.catalogue)?;
+        self.state().director.set_scenario(scenario);
+        Ok(())
+    }
+
+    pub(crate) fn set_chaos(&self, chaos: Option<Chaos>) {
+        if let Some(chaos) = chaos {
+            tracing::warn!("chaos is on; to repeat it, give {chaos}");
+        }
+        self.state().director.set_chaos(chaos);
+    }
+
+    pub(crate) fn reset(&self) {
+        let _turn = self.turn.write().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state();
+        state.director.reset();
+        state.memory = Memory::default();
+        state.book.clear();
     }
 
     pub(crate) fn catalogue(&self) -> &Catalogue {
@@ -93,19 +121,17 @@ impl Hub {
 
     /// Reading the request and making the reply happen outside the hub's lock.
     pub(crate) fn handle(&self, request: Request) -> Verdict {
+        let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
         let time = Timestamp::now();
         let mut reading = Reading::of(&request, &self.catalogue);
         let key = Key::new(reading.sender.as_deref(), reading.message_id.as_deref());
         let content = reading.call.as_ref().ok().map(Call::fingerprint);
-        let (step, outage, remembered) = {
-            let mut state = self.state();
-            let remembered = key.zip(content).map(|(key, content)| state.memory.recall(key, content));
-            (state.script.take_step(), state.script.take_outage(), remembered)
-        };
+        let (mut direction, remembered) = self.direct(key, reading.call.as_ref().ok().zip(content));
         if remembered.as_ref().is_some_and(|remembered| Some(remembered.content) != content) {
             reading.violations.push(Violation::OtherContent);
         }
-        let (effect, answer) = self.apply(&step, &reading.call, remembered.as_deref());
+        let (effect, answer) = self.apply(&mut direction, &reading.call, remembered.as_deref());
+        let Direction { step, outage, rule, by_chaos, note } = direction;
         self.record(Entry {
             time,
             connection: request.connection,
@@ -117,6 +143,9 @@ impl Hub {
             path: request.path.to_owned(),
             soap_action: request.soap_action.map(str::to_owned),
             step: step.clone(),
+            rule: rule.map(|(rule, _)| rule.name.clone()),
+            by_chaos,
+            note,
             effect,
             refusal: reading.call.err(),
             violations: reading.violations,
@@ -126,13 +155,36 @@ impl Hub {
         Verdict { step, answer, outage }
     }
 
-    fn apply(&self, step: &Step, call: &Result<Call, Fault>, known: Option<&Remembered>) -> (Effect, Option<Answer>) {
+    fn direct(&self, key: Option<Key>, valid: Option<(&Call, u64)>) -> (Direction, Option<Arc<Remembered>>) {
+        let mut state = self.state();
+        let remembered = key.zip(valid).map(|(key, (_, content))| state.memory.recall(key, content));
+        let is_processed = remembered.as_ref().is_some_and(|known| known.is_processed.load(Ordering::Relaxed));
+        let direction = state.director.direct(valid.map(|(call, content)| {
+            let is_p4 = call.operation.service() == "P4";
+            (call, content, Target { is_p4, is_idempotent: self.is_idempotent(call), is_processed })
+        }));
+        if let Some(known) = &remembered {
+            known.is_processed.fetch_or(direction.step.reaches_hub(), Ordering::Relaxed);
+        }
+        (direction, remembered)
+    }
+
+    fn apply(
+        &self,
+        direction: &mut Direction,
+        call: &Result<Call, Fault>,
+        known: Option<&Remembered>,
+    ) -> (Effect, Option<Answer>) {
         let scripted = |code| Some(Answer::fault(&Fault::standard(code, None)));
-        let process = || match call {
-            Ok(call) => self.process(call, known),
+        let Direction { step, rule, note, .. } = direction;
+        let mut process = || match call {
+            Ok(call) => self.process(call, known, rule.as_ref()).unwrap_or_else(|text| {
+                *note = Some(text.clone());
+                (Effect::None, Answer::fault(&Fault { code: None, text, details: None }))
+            }),
             Err(refusal) => (Effect::None, Answer::fault(refusal)),
         };
-        match (step, call) {
+        match (&*step, call) {
             (Step::TimeoutBefore | Step::ResetBefore, _) => (Effect::None, None),
             (Step::TimeoutAfter | Step::ResetAfter, _) => (process().0, None),
             (Step::Fault(END_OF_SESSION), _) => (process().0, scripted(END_OF_SESSION)),
@@ -146,18 +198,29 @@ impl Hub {
         }
     }
 
-    fn process(&self, call: &Call, known: Option<&Remembered>) -> (Effect, Answer) {
+    /// It fails when the rule's template does.
+    fn process(
+        &self,
+        call: &Call,
+        known: Option<&Remembered>,
+        rule: Option<&(Arc<Rule>, u64)>,
+    ) -> Result<(Effect, Answer), String> {
+        let known = known.filter(|_| self.is_idempotent(call));
+        let templated = rule
+            .filter(|_| known.is_none_or(|known| known.reply.get().is_none()))
+            .and_then(|(rule, count)| Some(rule.reply.as_ref()?.render(&call.operation, &call.message, *count)));
+        let templated = templated.transpose().map_err(|cause| format!("The scenario's reply failed: {cause}"))?;
         let mut effect = Effect::Replayed;
-        let mut take_effect = || {
+        let take_effect = || {
             effect = Effect::TookEffect;
-            Bytes::from(soap::envelope(&self.replies.accept(call)))
+            Bytes::from(soap::envelope(&templated.unwrap_or_else(|| self.replies.accept(call))))
         };
         // Of two copies that arrive together, one makes the reply and the other waits for it.
-        let body = match known.filter(|_| self.is_idempotent(call)) {
+        let body = match known {
             Some(known) => known.reply.get_or_init(take_effect).clone(),
             None => take_effect(),
         };
-        (effect, Answer::reply(body))
+        Ok((effect, Answer::reply(body)))
     }
 
     fn reject(&self, call: &Call, code: &str, known: Option<&Remembered>) -> Answer {
@@ -177,7 +240,7 @@ impl Hub {
     }
 
     fn record(&self, entry: Entry) {
-        if entry.refusal.is_some() || !entry.violations.is_empty() {
+        if entry.refusal.is_some() || entry.note.is_some() || !entry.violations.is_empty() {
             tracing::warn!("{entry}");
         } else {
             tracing::info!("{entry}");
@@ -194,21 +257,5 @@ impl Hub {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Answer {
-    fn reply(body: Bytes) -> Self {
-        Self { status: StatusCode::OK, content_type: soap::CONTENT_TYPE, body }
-    }
-
-    fn fault(fault: &Fault) -> Self {
-        Self { status: StatusCode::INTERNAL_SERVER_ERROR, ..Self::reply(fault.envelope().into()) }
-    }
-
-    fn proxy_page(status: u16) -> Self {
-        let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
-        let page = format!("<!DOCTYPE html>\n<html><title>{status}</title><body><h1>{status}</h1><hr></body></html>\n");
-        Self { status, content_type: "text/html; charset=utf-8", body: page.into() }
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use edsn_schemas::MAX_DOCUMENT_BYTES;
+use http::request::Parts;
 use http::{Method, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
@@ -21,7 +22,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::response::{self, Refusal, Response};
-use super::{Server, documents, outage, tls};
+use super::{Server, control, documents, outage, tls};
 use crate::Step;
 use crate::hub::{Request, Verdict};
 
@@ -96,10 +97,13 @@ impl Connection {
     /// An error makes hyper leave the connection without a word.
     async fn respond(self: Arc<Self>, request: http::Request<Incoming>) -> io::Result<Response> {
         let (head, body) = request.into_parts();
-        let body = match read_body(&head.method, body).await {
+        let body = match read_body(&head, body).await {
             Ok(body) => body,
             Err(refusal) => return Ok(response::refusal(&head, refusal)),
         };
+        if head.uri.path().starts_with(control::PREFIX) {
+            return Ok(control::answer(&self.server, &head, &body).await);
+        }
         if head.method == Method::GET {
             return Ok(documents::get(&self.server, &head).unwrap_or_else(|refusal| response::refusal(&head, refusal)));
         }
@@ -135,14 +139,18 @@ impl Connection {
 }
 
 /// hyper answers `Expect: 100-continue` on the first read, so a refusal before it spares the upload.
-async fn read_body(method: &Method, mut body: Incoming) -> Result<Bytes, Refusal> {
+async fn read_body(head: &Parts, mut body: Incoming) -> Result<Bytes, Refusal> {
     let too_large =
         || (StatusCode::PAYLOAD_TOO_LARGE, format!("a request is at most {} MiB", MAX_DOCUMENT_BYTES >> 20));
-    if method != Method::POST && method != Method::GET {
+    if head.method != Method::POST && head.method != Method::GET {
         return Err((
             StatusCode::METHOD_NOT_ALLOWED,
             "this is an EDSN simulator; POST a SOAP request, or GET /".into(),
         ));
+    }
+    // Browsers send it with every POST, and the simulator has no pages of its own.
+    if head.method == Method::POST && head.headers.contains_key(http::header::ORIGIN) {
+        return Err((StatusCode::FORBIDDEN, "web pages may not change the simulator; send no Origin header".into()));
     }
     if body.size_hint().lower() > MAX_DOCUMENT_BYTES as u64 {
         return Err(too_large());

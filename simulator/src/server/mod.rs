@@ -1,10 +1,13 @@
 //! The hub's socket: listening, being down, and the faults that happen on the wire.
 
 mod connection;
+mod control;
 mod documents;
+mod ledger_page;
 mod response;
 mod tls;
 
+use std::future::ready;
 use std::io;
 use std::net::{Shutdown, SocketAddr};
 use std::sync::Arc;
@@ -22,6 +25,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::Script;
 use crate::hub::Hub;
 
 const BACKLOG: u32 = 4096;
@@ -72,8 +76,17 @@ impl Server {
         if self.tls.is_some() { "https" } else { "http" }
     }
 
+    pub(crate) async fn set_script(&self, script: Script) {
+        self.set_outage(begin(&self.hub, script)).await;
+    }
+
+    pub(crate) async fn reset(&self) {
+        self.hub.reset();
+        self.set_outage(None).await;
+    }
+
     /// Returns once the port refuses connections or, without an outage, accepts them.
-    pub(crate) async fn set_outage(&self, outage: Option<Outage>) {
+    async fn set_outage(&self, outage: Option<Outage>) {
         let (done, is_done) = oneshot::channel();
         // Either fails only when the server has stopped, and then there is nothing to wait for.
         _ = self.orders.send(Order { outage, done });
@@ -120,8 +133,13 @@ impl Server {
     }
 }
 
+/// Gives the hub its script. A leading `down` starts at once.
+pub(crate) fn begin(hub: &Hub, script: Script) -> Option<Outage> {
+    hub.set_script(script).map(|duration| outage(duration, ready(())))
+}
+
 /// An outage that lasts until `duration` after `begins` completes.
-pub(crate) fn outage(duration: Duration, begins: impl Future + Send + 'static) -> Outage {
+fn outage(duration: Duration, begins: impl Future + Send + 'static) -> Outage {
     tracing::info!("down for {}", humantime::format_duration(duration));
     begins.map(drop).then(move |()| tokio::time::sleep(duration)).boxed()
 }

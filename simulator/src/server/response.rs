@@ -54,15 +54,20 @@ pub(super) fn whole(status: StatusCode, content_type: &'static str, body: String
 }
 
 /// It closes the connection, on which the rest of the request may still be waiting.
-pub(super) fn refusal(head: &Parts, (status, reason): Refusal) -> Response {
-    let (method, path) = (head.method.as_str(), head.uri.path());
-    tracing::warn!("{method:.20} {path:.200}: refused with {status}: {}", OneLine(Some(&reason)));
+pub(super) fn refusal(head: &Parts, refusal: Refusal) -> Response {
+    log(head, &refusal);
+    let (status, reason) = refusal;
     let mut response = whole(status, TEXT, reason + "\n");
     response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     if status == StatusCode::METHOD_NOT_ALLOWED {
         response.headers_mut().insert(ALLOW, HeaderValue::from_static("GET, POST"));
     }
     response
+}
+
+pub(super) fn log(head: &Parts, (status, reason): &Refusal) {
+    let (method, path) = (head.method.as_str(), head.uri.path());
+    tracing::warn!("{method:.20} {path:.200}: refused with {status}: {}", OneLine(Some(reason)));
 }
 
 fn streamed(pieces: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Body {

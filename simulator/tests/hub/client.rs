@@ -24,6 +24,10 @@ pub fn effects(simulator: &Simulator) -> Vec<Effect> {
     simulator.ledger().entries.iter().map(|entry| entry.effect).collect()
 }
 
+pub fn steps(simulator: &Simulator) -> Vec<String> {
+    simulator.ledger().entries.iter().map(|entry| entry.step.to_string()).collect()
+}
+
 impl Request {
     pub fn new(operation: &str) -> Self {
         Self::of(Catalogue::bundled().operation(operation, None).unwrap())

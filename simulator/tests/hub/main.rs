@@ -1,7 +1,10 @@
 //! The simulator as a client on a plain socket sees it.
 
+mod chaos;
 mod client;
+mod control;
 mod documents;
 mod replies;
 mod requests;
+mod scenarios;
 mod steps;

@@ -17,6 +17,15 @@ fn it_prints_its_url_logs_each_request_and_stops_on_sigterm() {
     );
 }
 
+#[cfg(unix)]
+#[test]
+fn it_names_the_seed_that_it_picked() {
+    let workspace = Workspace::empty();
+    let simulator = workspace.simulator("serve --listen 127.0.0.1:0 --chaos 0.3").spawn();
+    simulator.first_line();
+    simulator.stop_with(rustix::process::Signal::TERM).exits(0).says("--chaos 0.3 --seed ");
+}
+
 #[test]
 fn the_tls_folder_is_filled_once_and_serves_each_party() {
     let workspace = Workspace::new("https://127.0.0.1");
@@ -43,7 +52,13 @@ fn the_tls_folder_is_filled_once_and_serves_each_party() {
 fn bad_options_are_refused_at_the_start() {
     let workspace = Workspace::empty();
     workspace.write("broken/ca.pem", "nothing").write("broken/ca.key", "nothing");
+    workspace.write("rules.toml", "[[rule]]\nscript = 'ok'\noperation = 'MovIn'");
     for (options, named) in [
+        ("--scenario rules.toml", "rules.toml:3: "),
+        ("--scenario absent.toml", "absent.toml"),
+        ("--chaos 30", "from 0 to 1"),
+        ("--chaos NaN", "from 0 to 1"),
+        ("--seed 1", "--chaos"),
         ("--script ok,fualt:3", "fualt:3"),
         ("--schemas absent", "absent"),
         ("--not-idempotent MovIn", "MoveIn"),

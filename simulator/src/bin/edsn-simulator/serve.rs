@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use edsn_schemas::{Catalogue, Party, PartyId};
-use edsn_simulator::{Script, Simulator};
+use edsn_simulator::{Chaos, Scenario, Script, Simulator};
 
 use crate::tls_folder::TlsFolder;
 
@@ -22,6 +22,15 @@ pub struct Options {
     /// What happens to each request, such as "timeout-after, fault:3*2, ok"
     #[arg(long)]
     script: Option<Script>,
+    /// A TOML file of rules, each with a script or a reply for the requests that it matches
+    #[arg(long, value_name = "FILE")]
+    scenario: Option<PathBuf>,
+    /// The share of requests, from 0 to 1, that meet a failure which a correct client survives
+    #[arg(long, value_name = "RATE")]
+    chaos: Option<f64>,
+    /// Repeats the chaos of an earlier run; without it, one is picked and logged
+    #[arg(long, value_name = "N", requires = "chaos")]
+    seed: Option<u64>,
     /// Require mutual TLS, with the test certificates in this folder; missing ones are created
     #[arg(long, value_name = "DIR")]
     tls: Option<PathBuf>,
@@ -42,6 +51,12 @@ pub async fn run(options: Options) -> Result<(), Box<dyn Error>> {
     for service in &options.not_idempotent {
         builder = builder.not_idempotent(catalogue.service(service)?.name());
     }
+    if let Some(path) = &options.scenario {
+        builder = builder.scenario(Scenario::load(path)?);
+    }
+    if let Some(rate) = options.chaos {
+        builder = builder.chaos(Chaos::new(rate, options.seed)?);
+    }
     let mut advice = None;
     if let Some(path) = &options.tls {
         let folder = TlsFolder::open(path)?;
@@ -60,8 +75,8 @@ pub async fn run(options: Options) -> Result<(), Box<dyn Error>> {
 
     stop_signal.await;
     let ledger = simulator.stop().await;
-    let (requests, effects, evicted) = (ledger.requests(), ledger.effects(), ledger.evicted);
-    tracing::info!("stopped; requests: {requests}, evicted: {evicted}, effects in the ledger: {effects}");
+    let (requests, effects, evicted) = (ledger.requests(), ledger.totals.effects, ledger.evicted);
+    tracing::info!("stopped; requests: {requests}, evicted: {evicted}, effects: {effects}");
     Ok(())
 }
 
