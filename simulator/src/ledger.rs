@@ -93,6 +93,10 @@ pub enum Violation {
     WrongSoapAction { expected: String },
     #[error("the path should be {expected}")]
     WrongPath { expected: String },
+    #[error("the CorrelationID is missing; the hub gave this process {expected}")]
+    MissingCorrelationId { expected: String },
+    #[error("the CorrelationID should be {expected}, which the hub gave this process")]
+    WrongCorrelationId { expected: String },
 }
 
 impl Ledger {

@@ -4,13 +4,14 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::{fmt, io};
 
-use edsn_schemas::Catalogue;
+use edsn_schemas::{Catalogue, Element, PartyId};
 use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
 use crate::hub::Hub;
+use crate::market::Market;
 use crate::server::{self, Server};
-use crate::{CertificateError, Chaos, Identity, Ledger, Scenario, ScenarioError, Script};
+use crate::{CertificateError, Chaos, Identity, Ledger, QueueError, Queued, Register, Scenario, ScenarioError, Script};
 
 /// A running hub, on the Tokio runtime that started it. It stops when it is dropped.
 pub struct Simulator {
@@ -31,6 +32,8 @@ pub struct Builder {
     chaos: Option<Chaos>,
     not_idempotent: Vec<String>,
     ledger_size: usize,
+    page_size: usize,
+    register: Option<Arc<Register>>,
     tls: Option<(Identity, String)>,
 }
 
@@ -50,6 +53,9 @@ impl Simulator {
     /// How many entries the ledger keeps unless told otherwise.
     pub const DEFAULT_LEDGER_SIZE: usize = 100_000;
 
+    /// How many items a poll gets at most unless told otherwise.
+    pub const DEFAULT_PAGE_SIZE: usize = 100;
+
     /// Starts with the bundled services on a free local port, answering all with `ok`.
     pub async fn start() -> Result<Self, StartError> {
         Self::builder().start().await
@@ -65,6 +71,8 @@ impl Simulator {
             chaos: None,
             not_idempotent: vec!["TMR".into(), "P4".into()],
             ledger_size: Self::DEFAULT_LEDGER_SIZE,
+            page_size: Self::DEFAULT_PAGE_SIZE,
+            register: None,
             tls: None,
         }
     }
@@ -108,6 +116,35 @@ impl Simulator {
     pub async fn wait_for_requests(&self, count: u64) -> Ledger {
         self.server.hub.wait_for_requests(count).await;
         self.ledger()
+    }
+
+    /// Queues an item, such as a `Portaal_MeteringPoint`, for `party` to fetch with the poll `operation`.
+    ///
+    /// Namespaces and order do not matter, and required parts that are missing are made up.
+    /// A P4 item goes to the party's next poll of any grid operator.
+    pub fn queue_item(&self, party: &PartyId, operation: &str, item: Element) -> Result<(), QueueError> {
+        self.server.hub.market().queue_item(party, None, operation, item)
+    }
+
+    /// Like [`Simulator::queue_item`], for a P4 item that only a poll addressed to `receiver` gets.
+    pub fn queue_item_at(
+        &self,
+        receiver: &PartyId,
+        party: &PartyId,
+        operation: &str,
+        item: Element,
+    ) -> Result<(), QueueError> {
+        self.server.hub.market().queue_item(party, Some(receiver), operation, item)
+    }
+
+    /// The queues that hold items, by party and poll.
+    pub fn queued(&self) -> Vec<Queued> {
+        self.server.hub.market().queued()
+    }
+
+    /// Puts the market back as it started. The ledger and the script stay.
+    pub fn reset_market(&self) {
+        self.server.hub.market().reset();
     }
 
     /// Closes the port, lets answers that are on their way finish and returns the final ledger.
@@ -162,6 +199,16 @@ impl Builder {
         Self { ledger_size, ..self }
     }
 
+    /// Gives a poll at most this many items, and at least one. A page also stays under 5 MB.
+    pub fn page_size(self, page_size: usize) -> Self {
+        Self { page_size: page_size.max(1), ..self }
+    }
+
+    /// Knows only these connections, rather than making one up when it is first named.
+    pub fn register(self, register: Register) -> Self {
+        Self { register: Some(Arc::new(register)), ..self }
+    }
+
     /// Speaks TLS as `server`, and requires a client certificate issued by `authority_pem`.
     pub fn tls(self, server: Identity, authority_pem: impl Into<String>) -> Self {
         Self { tls: Some((server, authority_pem.into())), ..self }
@@ -171,7 +218,8 @@ impl Builder {
     pub async fn start(self) -> Result<Simulator, StartError> {
         let tls = self.tls.map(|(identity, authority_pem)| server::acceptor(&identity, &authority_pem)).transpose()?;
         let catalogue = self.catalogue.unwrap_or_else(|| Arc::new(Catalogue::bundled()));
-        let hub = Hub::new(catalogue, self.not_idempotent, self.ledger_size);
+        let market = Market::new(catalogue.clone(), self.page_size, self.register);
+        let hub = Hub::new(catalogue, self.not_idempotent, self.ledger_size, market);
         hub.set_scenario(self.scenario)?;
         hub.set_chaos(self.chaos);
         let outage = server::begin(&hub, self.script);

@@ -22,6 +22,7 @@ use tokio::sync::Notify;
 
 use crate::chaos::Target;
 use crate::ledger::Book;
+use crate::market::Market;
 use crate::scenario::Rule;
 use crate::{Chaos, Effect, Entry, Ledger, Scenario, ScenarioError, Script, Step, Violation};
 
@@ -63,12 +64,17 @@ struct State {
 }
 
 impl Hub {
-    pub(crate) fn new(catalogue: Arc<Catalogue>, not_idempotent: Vec<String>, ledger_size: usize) -> Self {
+    pub(crate) fn new(
+        catalogue: Arc<Catalogue>,
+        not_idempotent: Vec<String>,
+        ledger_size: usize,
+        market: Market,
+    ) -> Self {
         let state = State { director: Director::default(), memory: Memory::default(), book: Book::new(ledger_size) };
         Self {
             catalogue,
             not_idempotent,
-            replies: Replies::new(),
+            replies: Replies::new(market),
             state: Mutex::new(state),
             turn: RwLock::default(),
             recorded: Notify::new(),
@@ -99,10 +105,15 @@ impl Hub {
         state.director.reset();
         state.memory = Memory::default();
         state.book.clear();
+        self.market().reset();
     }
 
     pub(crate) fn catalogue(&self) -> &Catalogue {
         &self.catalogue
+    }
+
+    pub(crate) fn market(&self) -> &Market {
+        &self.replies.market
     }
 
     pub(crate) fn ledger(&self) -> Ledger {
@@ -129,6 +140,12 @@ impl Hub {
         let (mut direction, remembered) = self.direct(key, reading.call.as_ref().ok().zip(content));
         if remembered.as_ref().is_some_and(|remembered| Some(remembered.content) != content) {
             reading.violations.push(Violation::OtherContent);
+        }
+        // A resend cannot carry the CorrelationID that its own lost reply held.
+        if let Ok(call) = &reading.call
+            && remembered.as_ref().is_none_or(|remembered| remembered.reply.get().is_none())
+        {
+            reading.violations.extend(self.market().dossiers.violation(&call.message));
         }
         let (effect, answer) = self.apply(&mut direction, &reading.call, remembered.as_deref());
         let Direction { step, outage, rule, by_chaos, note } = direction;
@@ -212,8 +229,9 @@ impl Hub {
         let templated = templated.transpose().map_err(|cause| format!("The scenario's reply failed: {cause}"))?;
         let mut effect = Effect::Replayed;
         let take_effect = || {
-            effect = Effect::TookEffect;
-            Bytes::from(soap::envelope(&templated.unwrap_or_else(|| self.replies.accept(call))))
+            let reply;
+            (effect, reply) = templated.map_or_else(|| self.replies.accept(call), |reply| (Effect::TookEffect, reply));
+            Bytes::from(soap::envelope(&reply))
         };
         // Of two copies that arrive together, one makes the reply and the other waits for it.
         let body = match known {

@@ -1,27 +1,31 @@
 //! What the hub says. Nothing else in the simulator knows what a reply holds.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use edsn_schemas::{Element, HEADER, Header, Party, Shape, Stamp};
 
 use super::reading::Call;
+use crate::Effect;
+use crate::market::{Market, explain};
 
-/// Makes replies from the schema and the request.
+/// Makes replies from the market's answer, the schema and the request.
 pub(super) struct Replies {
     hub: Party,
-    next_dossier: AtomicU64,
+    pub market: Market,
 }
 
 impl Replies {
-    pub(super) fn new() -> Self {
-        // A random start keeps a restarted simulator from reusing the dossiers in a client's store.
-        Self { hub: Party::hub(), next_dossier: AtomicU64::new(fastrand::u64(100_000_000..900_000_000)) }
+    pub(super) fn new(market: Market) -> Self {
+        Self { hub: Party::hub(), market }
     }
 
-    /// The reply to a request that takes effect. A poll's page is empty, since no item is required.
-    pub(super) fn accept(&self, call: &Call) -> Element {
-        let shape = call.operation.reply();
-        self.complete(call, shape.empty())
+    /// Lets the market process a request. One that it rejects has no effect.
+    pub(super) fn accept(&self, call: &Call) -> (Effect, Element) {
+        match self.market.process(&call.operation, &call.message) {
+            Ok(reply) => (Effect::TookEffect, self.complete(call, reply)),
+            Err(refusal) => {
+                let plain = || self.complete(call, call.operation.reply().empty());
+                (Effect::None, self.reject(call, refusal.code()).unwrap_or_else(plain))
+            }
+        }
     }
 
     /// A rejection in the operation's own shape, if it has one.
@@ -29,13 +33,11 @@ impl Replies {
         let shape = call.operation.reply();
         let path = shape.path_to("RejectionCode")?;
         let mut reply = shape.empty();
-        let reason = reply.ensure(&path[..path.len() - 1]);
-        reason.ensure(&["RejectionCode"]).text = code.to_owned();
-        reason.ensure(&["RejectionText"]).text = rejection_text(code).to_owned();
+        explain(reply.ensure(&path[..path.len() - 1]), code);
         Some(self.complete(call, reply))
     }
 
-    fn complete(&self, call: &Call, mut reply: Element) -> Element {
+    fn complete(&self, call: &Call, reply: Element) -> Element {
         let shape = call.operation.reply();
         let header = Header::of(&call.message);
         let example = Party::example();
@@ -43,9 +45,16 @@ impl Replies {
             id: header.sender.and_then(|id| id.parse().ok()).unwrap_or(example.id),
             role: header.sender_role.and_then(|role| role.to_owned().try_into().ok()).unwrap_or(example.role),
         };
-        Stamp { receiver: Some(&sender), ..Stamp::new(&self.hub) }.apply(shape, &mut reply);
+        let has_dossier = reply.find("Dossier").is_some();
         let mut reply = shape.complete(reply, &call.message);
-        self.describe_mutation(call, shape, &mut reply, false);
+        if !has_dossier && !call.operation.is_poll() {
+            self.describe_mutation(call, shape, &mut reply, false);
+        }
+        let correlation_id = self.market.dossiers.issue(sender.id.as_str(), &reply);
+        let stamp =
+            Stamp { receiver: Some(&sender), correlation_id: correlation_id.as_deref(), ..Stamp::new(&self.hub) };
+        reply.remove(HEADER);
+        stamp.apply(shape, &mut reply);
         reply
     }
 
@@ -62,7 +71,7 @@ impl Replies {
         if !rejected && shape.child("Dossier").is_some() {
             // A request about an existing dossier is answered about that one.
             let given = call.message.find("Dossier").and_then(|dossier| dossier.text_at(&["ID"]));
-            let fresh = || self.next_dossier.fetch_add(1, Ordering::Relaxed).to_string();
+            let fresh = || self.market.dossiers.open();
             element.ensure(&["Dossier", "ID"]).text = given.map_or_else(fresh, str::to_owned);
             shape.arrange(element);
         }
@@ -79,20 +88,4 @@ fn mutation_reason(operation: &str) -> Option<&'static str> {
         "NameChange" => "NAMECHG",
         _ => return None,
     })
-}
-
-fn rejection_text(code: &str) -> &'static str {
-    match code {
-        "200" => "The request is incomplete",
-        "201" | "006" => "Unknown connection",
-        "204" => "Unknown supplier",
-        "210" => "Wrong submission period",
-        "227" => "Crossing message",
-        "230" => "Unknown grid operator",
-        "237" => "Not the current supplier",
-        "007" => "No smart meter",
-        "008" => "Not authorised",
-        "010" => "The date is in the future",
-        _ => "Rejected",
-    }
 }

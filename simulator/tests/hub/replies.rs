@@ -51,6 +51,7 @@ async fn serves_every_operation(catalogue: Catalogue) {
     let simulator = Simulator::builder().catalogue(catalogue.clone()).start().await.unwrap();
     for operation in catalogue.services().flat_map(|service| service.unwrap().operations()) {
         let name = operation.name();
+        simulator.reset_market();
         let reply = Request::of(operation.clone()).reply(&simulator).await;
         assert_eq!(operation.reply().validate(&reply), [], "{name}");
         assert_eq!(Rejection::all_in(&reply), [], "{name}");

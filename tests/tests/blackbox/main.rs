@@ -24,3 +24,4 @@ mod simulator_command;
 mod stopping;
 mod store;
 mod wire_format;
+mod zeep_market;

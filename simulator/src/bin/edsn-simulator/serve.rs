@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use edsn_schemas::{Catalogue, Party, PartyId};
-use edsn_simulator::{Chaos, Scenario, Script, Simulator};
+use edsn_simulator::{Chaos, Register, Scenario, Script, Simulator};
 
 use crate::tls_folder::TlsFolder;
 
@@ -31,6 +31,12 @@ pub struct Options {
     /// Repeats the chaos of an earlier run; without it, one is picked and logged
     #[arg(long, value_name = "N", requires = "chaos")]
     seed: Option<u64>,
+    /// A TOML file of connections; without it they are made up on first use
+    #[arg(long, value_name = "FILE")]
+    market: Option<PathBuf>,
+    /// How many items a poll gets at most
+    #[arg(long, value_name = "N", default_value_t = Simulator::DEFAULT_PAGE_SIZE)]
+    page_size: usize,
     /// Require mutual TLS, with the test certificates in this folder; missing ones are created
     #[arg(long, value_name = "DIR")]
     tls: Option<PathBuf>,
@@ -56,6 +62,10 @@ pub async fn run(options: Options) -> Result<(), Box<dyn Error>> {
     }
     if let Some(rate) = options.chaos {
         builder = builder.chaos(Chaos::new(rate, options.seed)?);
+    }
+    builder = builder.page_size(options.page_size);
+    if let Some(file) = &options.market {
+        builder = builder.register(Register::load(file)?);
     }
     let mut advice = None;
     if let Some(path) = &options.tls {

@@ -1,0 +1,152 @@
+//! The market behind the services: connections, dossiers and the queues that polls read.
+//!
+//! Each part has a lock of its own, held for one connection or one page. XML is made outside them.
+
+mod changes;
+mod dossiers;
+mod fields;
+mod master_data;
+mod polls;
+mod queues;
+mod readings;
+mod register;
+mod smart_meters;
+
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+
+use changes::Reason;
+use dossiers::Dossiers;
+use edsn_schemas::{Catalogue, Element, Header, Operation, page_items};
+pub(crate) use fields::explain;
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+pub use polls::QueueError;
+pub use queues::Queued;
+use queues::{Address, Item, Queues};
+use register::{Connection, Connections};
+pub use register::{Register, RegisterError};
+
+/// Europe/Amsterdam as a rule, so that no time zone database is needed.
+static AMSTERDAM: LazyLock<TimeZone> =
+    LazyLock::new(|| TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").expect("the rule is valid"));
+
+pub(crate) struct Market {
+    catalogue: Arc<Catalogue>,
+    page_size: usize,
+    register: Option<Arc<Register>>,
+    /// Taken before `queues` where both are held.
+    connections: Mutex<Connections>,
+    queues: Mutex<Queues>,
+    pub dossiers: Dossiers,
+}
+
+/// Why the market cannot do what is asked.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Refusal {
+    UnknownConnection,
+    UnknownSupplier,
+    WrongPeriod,
+    Crossing,
+    UnknownGridOperator,
+    NotTheSupplier,
+    NoSmartMeter,
+    FutureDate,
+}
+
+impl Market {
+    pub(crate) fn new(catalogue: Arc<Catalogue>, page_size: usize, register: Option<Arc<Register>>) -> Self {
+        let (connections, queues) = Default::default();
+        Self { catalogue, page_size, register, connections, queues, dossiers: Dossiers::new() }
+    }
+
+    /// Carries out a valid request, and returns the parts of the reply that the market decides.
+    pub(crate) fn process(&self, operation: &Operation, request: &Element) -> Result<Element, Refusal> {
+        if operation.is_poll() {
+            return Ok(self.page(operation, request));
+        }
+        let mut reply = operation.reply().empty();
+        if let Some(point) = self.answer(operation, request)? {
+            reply.ensure(&["Portaal_Content"]).children.push(point);
+        }
+        Ok(reply)
+    }
+
+    pub(crate) fn queued(&self) -> Vec<Queued> {
+        lock(&self.queues).counts()
+    }
+
+    pub(crate) fn reset(&self) {
+        *lock(&self.connections) = Connections::default();
+        *lock(&self.queues) = Queues::default();
+        self.dossiers.forget();
+    }
+
+    /// The connection as the reply shows it, if it shows one.
+    fn answer(&self, operation: &Operation, request: &Element) -> Result<Option<Element>, Refusal> {
+        let Some(point) = page_items(request).next() else { return Ok(None) };
+        let change = |reason| Ok(Some(self.change(reason, point)?.to_element(true)));
+        match (operation.name(), Header::of(request).sender.and_then(|id| id.parse().ok())) {
+            ("MoveIn", _) => return change(Reason::MoveIn),
+            ("ChangeOfSupplier", _) => return change(Reason::Switch),
+            ("MoveOut", _) => return change(Reason::MoveOut),
+            ("EndOfSupply", _) => return change(Reason::EndOfSupply),
+            ("MasterData", _) => return self.master_data(point).map(Some),
+            ("ChangeOfSupplierBatch", Some(sender)) => self.switch_all(&sender, request),
+            ("MeterReadingExchangeNotification", Some(sender)) => {
+                self.pass_on(&sender, request, "MeterReadingExchangeRequest");
+            }
+            ("MeterReadingRejectionNotification", Some(sender)) => {
+                self.pass_on(&sender, request, "MeterReadingRejectionRequest");
+            }
+            ("P4CollectedDataBatchRequest", Some(sender)) => self.query_meters(&sender, request),
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    fn with_connection<T>(
+        &self,
+        item: &Element,
+        visit: impl FnOnce(&mut Connection) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let (ean, product) = (fields::ean(item)?, fields::product(item));
+        visit(lock(&self.connections).find(self.register.as_deref(), ean, product)?)
+    }
+
+    fn queue(&self, address: Address, item: Item) {
+        lock(&self.queues).push(address, item);
+    }
+}
+
+impl Refusal {
+    pub(crate) fn code(self) -> &'static str {
+        match self {
+            Self::UnknownConnection => "201",
+            Self::UnknownSupplier => "204",
+            Self::WrongPeriod => "210",
+            Self::Crossing => "227",
+            Self::UnknownGridOperator => "230",
+            Self::NotTheSupplier => "237",
+            Self::NoSmartMeter => "007",
+            Self::FutureDate => "010",
+        }
+    }
+
+    /// On P4 a grid operator answers, and it knows only its own connections.
+    fn p4_code(self) -> &'static str {
+        match self {
+            Self::UnknownConnection | Self::UnknownGridOperator => "006",
+            Self::NotTheSupplier => "008",
+            other => other.code(),
+        }
+    }
+}
+
+fn today() -> Date {
+    AMSTERDAM.to_datetime(Timestamp::now()).date()
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
