@@ -80,7 +80,7 @@ impl Source<'_> {
 
     fn sender(&self, sender: Spanned<Value>) -> Result<PartyId, Mistake> {
         let Written { line, value } = self.scalar(sender)?;
-        value.parse().map_err(|error| (line, format!("{error}")))
+        value.parse::<PartyId>().map_err(|error| (line, error))
     }
 
     fn script(&self, text: Spanned<String>) -> Result<Script, Mistake> {
