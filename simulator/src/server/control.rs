@@ -1,10 +1,11 @@
 //! `/_sim/`: what the Rust API offers, as JSON.
 
-use edsn_schemas::decode_text;
+use edsn_schemas::{Element, PartyId, decode_text};
 use http::StatusCode;
 use http::request::Parts;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::response::{self, Refusal, Response};
@@ -12,7 +13,7 @@ use super::{Server, ledger_page};
 use crate::{Chaos, Scenario};
 
 pub(super) const PREFIX: &str = "/_sim";
-const ROUTES: &str = "under /_sim/, GET health or ledger, or POST to script, scenario, chaos or reset";
+const ROUTES: &str = "under /_sim/, GET health, ledger or queues, or POST to script, scenario, chaos, queues or reset";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = r#"{"script": "fault:3, ok"}"#)]
@@ -25,6 +26,16 @@ struct NewScript {
 struct NewChaos {
     rate: f64,
     seed: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with party, operation and item")]
+struct NewItem {
+    party: PartyId,
+    operation: String,
+    receiver: Option<PartyId>,
+    /// Raw, so that long numbers keep their digits.
+    item: Box<RawValue>,
 }
 
 pub(super) async fn answer(server: &Server, head: &Parts, body: &[u8]) -> Response {
@@ -44,6 +55,12 @@ async fn route(server: &Server, head: &Parts, body: &[u8]) -> Result<Value, Refu
     match (head.method.as_str(), head.uri.path()[PREFIX.len()..].trim_matches('/')) {
         ("GET", "health") => Ok(done),
         ("GET", "ledger") => ledger_page::page(&hub.ledger(), head.uri.query().unwrap_or_default()).map_err(bad),
+        ("GET", "queues") => Ok(json!({ "queues": hub.market().queued() })),
+        ("POST", "queues") => {
+            let NewItem { party, operation, receiver, item } = read(body)?;
+            hub.market().queue_item(&party, receiver.as_ref(), &operation, element(&item)?).map_err(bad)?;
+            Ok(done)
+        }
         ("POST", "script") => {
             server.set_script(read::<NewScript>(body)?.script.parse().map_err(bad)?).await;
             Ok(done)
@@ -68,6 +85,17 @@ async fn route(server: &Server, head: &Parts, body: &[u8]) -> Result<Value, Refu
 
 fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, Refusal> {
     serde_json::from_str(&decode_text(body).map_err(bad)?).map_err(|error| bad(format!("the JSON is wrong: {error}")))
+}
+
+fn element(item: &RawValue) -> Result<Element, Refusal> {
+    let unreadable = |error| bad(format!("the item cannot be read: {error}"));
+    if let Ok(xml) = serde_json::from_str::<String>(item.get()) {
+        return Element::parse(xml.as_bytes()).map_err(unreadable);
+    }
+    match Element::parse_json("item", item.get().as_bytes()).map_err(unreadable)?.children.try_into() {
+        Ok::<[Element; 1], _>([element]) => Ok(element),
+        Err(_) => Err(bad(r#"the item is XML in a string, or one element, such as {"Portaal_MeteringPoint": {}}"#)),
+    }
 }
 
 fn bad(reason: impl ToString) -> Refusal {

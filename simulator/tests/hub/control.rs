@@ -33,14 +33,29 @@ async fn the_ledger_is_paged_and_filtered_and_counts_what_it_evicted() {
 }
 
 #[tokio::test]
+async fn queued_items_are_counted_and_polled() {
+    let simulator = simulator("").await;
+    let xml = json!("<Portaal_MeteringPoint><EANID>871999900000000011</EANID></Portaal_MeteringPoint>");
+    for item in [xml, json!({"Portaal_MeteringPoint": {"EANID": 871999900000000028_u64}})] {
+        let body = json!({"party": "8719999000015", "operation": "GainResult", "item": item});
+        ask(&simulator, "POST /_sim/queues", &body.to_string()).await;
+    }
+    assert_eq!(ask(&simulator, "GET /_sim/queues", "").await["queues"][0]["items"], 2);
+    let page = Request::new("GainResult").reply(&simulator).await.to_xml();
+    assert!(page.contains("871999900000000011") && page.contains("871999900000000028"), "{page}");
+}
+
+#[tokio::test]
 async fn a_reset_forgets_all_and_starts_the_scenario_over() {
     let simulator = simulator("").await;
     ask(&simulator, "POST /_sim/scenario", "[[rule]]\nscript = 'fault:6'").await;
     let request = Request::new("MoveIn");
     request.fault(&simulator).await;
     simulator.set_script("fault:4".parse().unwrap()).await;
+    assert_ne!(simulator.queued(), []);
 
     ask(&simulator, "POST /_sim/reset", "").await;
+    assert_eq!(simulator.queued(), []);
     request.fault(&simulator).await;
     assert_eq!((steps(&simulator), simulator.ledger().totals.effects), (vec!["fault:6".into()], 1));
 }
@@ -72,6 +87,7 @@ async fn a_web_page_changes_nothing() {
 #[tokio::test]
 async fn bad_calls_are_told_why() {
     let simulator = simulator("").await;
+    let item = |item: &str| format!(r#"{{"party": "8719999000015", "operation": "GainResult", "item": {item}}}"#);
     for (line, body, cause) in [
         ("GET /_sim/reset", "", "POST to"),
         ("GET /_sim", "", "GET health"),
@@ -81,6 +97,9 @@ async fn bad_calls_are_told_why() {
         ("POST /_sim/script", r#"{"script": "fualt"}"#, "timeout-before"),
         ("POST /_sim/chaos", r#"{"rate": 30}"#, "0.3"),
         ("POST /_sim/scenario", "\n[[rule]]", "scenario:2"),
+        ("POST /_sim/queues", &item("{}"), "one element"),
+        ("POST /_sim/queues", &item("\"<a\""), "cannot be read"),
+        ("POST /_sim/queues", &item(&("{\"a\":".repeat(9999) + "1" + &"}".repeat(9999))), "deeper"),
     ] {
         let response = http(&simulator, line, "", body).await;
         assert!(response.starts_with("HTTP/1.1 4") && response.contains(cause), "{line}: {response}");
