@@ -142,10 +142,10 @@ impl Hub {
             reading.violations.push(Violation::OtherContent);
         }
         // A resend cannot carry the CorrelationID that its own lost reply held.
-        if let Ok(call) = &reading.call
+        if let Some((call, content)) = reading.call.as_ref().ok().zip(content)
             && remembered.as_ref().is_none_or(|remembered| remembered.reply.get().is_none())
         {
-            reading.violations.extend(self.market().dossiers.violation(&call.message));
+            reading.violations.extend(self.market().dossiers.violation(&call.message, content));
         }
         let (effect, answer) = self.apply(&mut direction, &reading.call, remembered.as_deref());
         let Direction { step, outage, rule, by_chaos, note } = direction;

@@ -50,7 +50,7 @@ impl Replies {
         if !has_dossier && !call.operation.is_poll() {
             self.describe_mutation(call, shape, &mut reply, false);
         }
-        let correlation_id = self.market.dossiers.issue(sender.id.as_str(), &reply);
+        let correlation_id = self.market.dossiers.issue(sender.id.as_str(), call.fingerprint(), &reply);
         let stamp =
             Stamp { receiver: Some(&sender), correlation_id: correlation_id.as_deref(), ..Stamp::new(&self.hub) };
         reply.remove(HEADER);

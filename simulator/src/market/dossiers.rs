@@ -34,6 +34,8 @@ struct Issued {
 #[derive(Clone, Copy)]
 struct Issue {
     correlation_id: Uuid,
+    /// The fingerprint of the request whose reply held it.
+    earned_by: u64,
     /// A later dossier under this reference continues the process.
     reference: Option<Key>,
 }
@@ -51,7 +53,7 @@ impl Dossiers {
     }
 
     /// The CorrelationID for a reply that is all about one dossier. From now on `party` must use it.
-    pub(crate) fn issue(&self, party: &str, reply: &Element) -> Option<String> {
+    pub(crate) fn issue(&self, party: &str, earned_by: u64, reply: &Element) -> Option<String> {
         let dossier = dossier_of(page_items(reply).next()?)?;
         if page_items(reply).any(|item| dossier_of(item) != Some(dossier)) {
             return None;
@@ -60,20 +62,25 @@ impl Dossiers {
         let correlation_id = uuid::Builder::from_random_bytes((high << 64 | low).to_be_bytes()).into_uuid();
         for keys @ [_, reference] in page_items(reply).map(|item| self.keys(party, item)) {
             let mut issued = lock(&self.issued);
-            keys.into_iter().flatten().for_each(|key| issued.insert(key, Issue { correlation_id, reference }));
+            keys.into_iter()
+                .flatten()
+                .for_each(|key| issued.insert(key, Issue { correlation_id, earned_by, reference }));
         }
         Some(correlation_id.to_string())
     }
 
-    /// Judges a request's CorrelationID. One header cannot speak for items of several processes.
-    pub(crate) fn violation(&self, request: &Element) -> Option<Violation> {
+    /// Judges a request's CorrelationID. One header cannot speak for items of several processes, and
+    /// a request that is tried again after a lost reply cannot know what that reply held.
+    pub(crate) fn violation(&self, request: &Element, fingerprint: u64) -> Option<Violation> {
         let header = Header::of(request);
         let party = header.sender?;
         let mut items = page_items(request).map(|item| self.acceptable(party, item));
         let acceptable = items.next()?;
-        let expected = acceptable.first()?;
-        let is_right = acceptable.iter().any(|id| header.correlation_id == Some(&id.to_string()));
-        if is_right || items.any(|other| other.first() != Some(expected)) {
+        let expected = acceptable.first()?.correlation_id;
+        let is_right = acceptable.iter().any(|issue| {
+            issue.earned_by == fingerprint || header.correlation_id == Some(&issue.correlation_id.to_string())
+        });
+        if is_right || items.any(|other| other.first().is_none_or(|issue| issue.correlation_id != expected)) {
             return None;
         }
         let expected = expected.to_string();
@@ -87,12 +94,12 @@ impl Dossiers {
         *lock(&self.issued) = Issued::default();
     }
 
-    fn acceptable(&self, party: &str, item: &Element) -> Vec<Uuid> {
+    fn acceptable(&self, party: &str, item: &Element) -> Vec<Issue> {
         let [dossier, reference] = self.keys(party, item);
         let issued = lock(&self.issued);
         let find = |key: Option<Key>| issued.by_key.get(&key?);
         let continued = find(dossier).and_then(|issue| issue.reference);
-        [continued, dossier, reference].into_iter().filter_map(find).map(|issue| issue.correlation_id).collect()
+        [continued, dossier, reference].into_iter().filter_map(find).copied().collect()
     }
 
     fn keys(&self, party: &str, item: &Element) -> [Option<Key>; 2] {

@@ -29,6 +29,9 @@ async fn an_issued_id_is_expected_back(catalogue: Catalogue) {
         assert_eq!(violations(&market, unrelated, None).await, []);
     }
 
+    let again = violations(&market, market.request(US, "MoveIn"), None).await;
+    assert_eq!(again, [], "a retry with a new MessageID may never have seen the first reply");
+
     let move_out = market.send(&market.request(US, "MoveOut")).await;
     let newest = Header::of(&move_out).correlation_id;
     assert_ne!(newest, Some(id));
