@@ -77,7 +77,7 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
             output::either(global.json, &view, task_text::story);
         }
         Command::Retry { chosen, document: Some(file), .. } => {
-            let action = Action::Correct(correction(gateway, &chosen.ids, &file).await?);
+            let action = Action::Correct(correction(gateway, &chosen.ids, &file).await?.into());
             change(gateway, chosen, &action, global.json).await?;
         }
         Command::Retry { chosen, new_id, .. } => {

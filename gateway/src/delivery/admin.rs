@@ -15,7 +15,7 @@ pub enum Action {
         new_id: bool,
     },
     /// A retry with a corrected document.
-    Correct(Request),
+    Correct(Box<Request>),
     Cancel,
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use edsn_schemas::Element;
 
-use crate::support::{Program, Workspace};
+use crate::support::{Program, Workspace, heavy_turn};
 
 /// Each flaw of `rule_breaker.py`, with the cases that must catch it.
 const FLAWS: &[(&str, &str)] = &[
@@ -54,26 +54,30 @@ const FLAWS: &[(&str, &str)] = &[
 #[cfg(unix)]
 #[test]
 fn the_gateway_passes_every_case() {
+    let _turn = heavy_turn();
     let workspace = Workspace::empty();
     let suite = suite(&workspace, "--json", "sh", "examples/gateway_client.sh");
-    assert!(suite.arg(crate::support::binaries::path("edsn-gateway")).run().exits(0).json_lines().len() >= 30);
+    assert!(suite.arg(crate::support::binaries::path("edsn-gateway")).run_long().exits(0).json_lines().len() >= 30);
 }
 
 #[test]
 #[ignore = "needs Python with zeep"]
 fn the_zeep_client_passes_what_edsn_requires() {
-    suite(&Workspace::empty(), "--required", "python3", "examples/zeep_client.py").run().exits(0);
+    let _turn = heavy_turn();
+    suite(&Workspace::empty(), "--required", "python3", "examples/zeep_client.py").run_long().exits(0);
 }
 
 #[test]
 #[ignore = "needs Python"]
 fn the_rule_breaker_passes_while_it_breaks_nothing() {
-    suite(&Workspace::empty(), "", "python3", "tests/python/rule_breaker.py").run().exits(0);
+    let _turn = heavy_turn();
+    suite(&Workspace::empty(), "", "python3", "tests/python/rule_breaker.py").run_long().exits(0);
 }
 
 #[test]
 #[ignore = "needs Python"]
 fn every_case_fails_a_client_that_breaks_only_its_rule() {
+    let _turn = heavy_turn();
     let workspace = Workspace::empty();
     for listed in workspace.simulator("conformance --list --json").run().exits(0).json_lines() {
         assert!(

@@ -17,7 +17,7 @@ mod tls;
 mod workspace;
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use hub::Hub;
@@ -60,9 +60,19 @@ pub fn official_schemas() -> PathBuf {
     std::fs::canonicalize(folder).expect("EDSN_OFFICIAL_SCHEMAS is not a folder")
 }
 
-fn poll<T>(mut find: impl FnMut() -> Option<T>) -> Option<T> {
+/// Tests that fill the machine take turns, or they would make each other's time-outs expire.
+pub fn heavy_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn poll<T>(find: impl FnMut() -> Option<T>) -> Option<T> {
+    poll_for(DEADLINE, find)
+}
+
+fn poll_for<T>(deadline: Duration, mut find: impl FnMut() -> Option<T>) -> Option<T> {
     let started = Instant::now();
-    while started.elapsed() < DEADLINE {
+    while started.elapsed() < deadline {
         if let Some(found) = find() {
             return Some(found);
         }

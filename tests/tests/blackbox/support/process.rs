@@ -4,12 +4,13 @@ use std::ffi::OsStr;
 use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 use std::{fmt, fs};
 
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::{Task, poll, wait_for};
+use super::{DEADLINE, Task, poll_for, wait_for};
 
 /// A command that has not started.
 #[must_use]
@@ -69,6 +70,12 @@ impl Program {
         self.spawn().wait()
     }
 
+    /// For a command that does a minute's work even when all is well.
+    #[track_caller]
+    pub fn run_long(self) -> Output {
+        self.spawn().wait_up_to(DEADLINE * 8)
+    }
+
     #[track_caller]
     pub fn spawn(mut self) -> Process {
         let line = format!("{:?} {:?}", self.0.get_program(), self.0.get_args().collect::<Vec<_>>());
@@ -86,8 +93,13 @@ impl Process {
     }
 
     #[track_caller]
-    pub fn wait(mut self) -> Output {
-        let status = poll(|| self.child.try_wait().unwrap());
+    pub fn wait(self) -> Output {
+        self.wait_up_to(DEADLINE)
+    }
+
+    #[track_caller]
+    fn wait_up_to(mut self, deadline: Duration) -> Output {
+        let status = poll_for(deadline, || self.child.try_wait().unwrap());
         let output = Output {
             line: self.line.clone(),
             status: status.and_then(|status| status.code()),
