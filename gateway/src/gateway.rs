@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use edsn_schemas::Catalogue;
+use edsn_simulator::Simulator;
+use tokio::sync::{Mutex, OnceCell};
 
-use crate::config::Config;
+use crate::config::{Config, ServiceSettings};
 use crate::error::{Error, Result};
-use crate::store::{Store, StoreError};
+use crate::store::{Lane, Store, StoreError};
 
 /// A conflict means that someone else made progress, so this is reached only under a fault.
 const MAX_CONFLICTS: u64 = 500;
@@ -16,21 +18,43 @@ pub struct Gateway {
     pub config: Config,
     pub catalogue: Arc<Catalogue>,
     pub store: Store,
+    /// Started when simulated or test traffic first needs it.
+    simulator: OnceCell<Simulator>,
 }
 
 impl Gateway {
     pub fn open(config: Config, catalogue: Arc<Catalogue>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { store: Store::open(&config.store)?, config, catalogue }))
+        Ok(Arc::new(Self { store: Store::open(&config.store)?, config, catalogue, simulator: OnceCell::new() }))
+    }
+
+    /// A lane's settings, with the embedded simulator's address where that is its hub.
+    pub async fn settings(&self, lane: &Lane) -> Result<ServiceSettings> {
+        let mut settings = self.config.service_for(&lane.service, lane.target);
+        if settings.simulated {
+            settings.url = self.simulator.get_or_try_init(|| self.start_simulator()).await?.url().parse().ok();
+        }
+        Ok(settings)
+    }
+
+    async fn start_simulator(&self) -> Result<Simulator> {
+        let script = self.config.simulation.clone().unwrap_or_default();
+        let not_idempotent = self.catalogue.service_names().filter(|name| !self.config.service(name).policy.idempotent);
+        let builder = Simulator::builder().catalogue(self.catalogue.clone()).script(script).ledger_size(10_000);
+        let started = not_idempotent.fold(builder, |builder, name| builder.not_idempotent(name)).start().await;
+        started.map_err(std::io::Error::other).map_err(Error::io("start the simulator"))
     }
 }
 
-/// Repeats a read, decide and commit until no other writer gets in between.
+/// Repeats a read, decide and commit until no other writer gets in between. Calls must not nest.
 pub async fn despite_conflicts<T, F: Future<Output = Result<T>>>(mut step: impl FnMut() -> F) -> Result<T> {
+    // Losers take turns, or many writers to one record would keep spoiling each other's tries.
+    static TURN: Mutex<()> = Mutex::const_new(());
+    let mut turn = None;
     for conflicts in 0..MAX_CONFLICTS {
         match step().await {
-            Err(Error::Store(StoreError::Conflict)) if conflicts == 0 => {}
+            Err(Error::Store(StoreError::Conflict)) if turn.is_none() => turn = Some(TURN.lock().await),
             Err(Error::Store(StoreError::Conflict)) => {
-                tokio::time::sleep(Duration::from_millis(fastrand::u64(..=conflicts.min(50)))).await;
+                tokio::time::sleep(Duration::from_millis(fastrand::u64(..=(conflicts / 4).min(50)))).await;
             }
             result => return result,
         }

@@ -56,13 +56,15 @@ id_type!(TaskId, "task");
 id_type!(BatchId, "batch");
 id_type!(ProcessId, "process");
 id_type!(NodeId, "node");
+id_type!(JobId, "job");
+id_type!(WakeupId, "wakeup");
 
 /// What the hex digits of IDs made at or after `time` sort from.
 pub fn earliest_digits(time: Timestamp) -> String {
     format!("{:012x}", time.as_millisecond().max(0))
 }
 
-/// A name that a user chose: for a party, a process or a key.
+/// A name that a user chose: for a party, a profile, a process or a key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Name(String);

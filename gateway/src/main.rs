@@ -1,15 +1,18 @@
 //! Sends EDSN messages durably, by EDSN's retry rules.
 //!
-//! Arrows point one way: `cli` -> `operations` -> `delivery` -> `store`.
+//! Arrows point one way: `cli` -> `operations` -> `engine` -> `delivery` -> `store`.
 
 mod cli;
 mod config;
 mod delivery;
+mod digest;
+mod engine;
 mod error;
 mod gateway;
 mod id;
 mod operations;
 mod store;
+mod table;
 mod time;
 
 #[tokio::main]

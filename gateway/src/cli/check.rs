@@ -11,6 +11,7 @@ use super::setup::Setup;
 use super::{Exit, Global, output};
 use crate::config::PartySettings;
 use crate::delivery::HubClient;
+use crate::engine::read_profiles;
 use crate::error::Result;
 use crate::id::Name;
 use crate::store::Store;
@@ -42,6 +43,7 @@ pub fn run(global: &Global) -> Result<Exit> {
     for (name, party) in &setup.config.parties {
         check_party(&setup, name, party, &mut report);
     }
+    check_profiles(&setup, &mut report)?;
     let store = &setup.config.store;
     match store.exists().then(|| Store::open(store)) {
         None => report.add(Level::Ok, format!("store: {} will be made on first use", store.display())),
@@ -66,6 +68,17 @@ fn check_schemas(setup: &Setup, report: &mut Report) {
     );
 }
 
+fn check_profiles(setup: &Setup, report: &mut Report) -> Result<()> {
+    for (name, profile) in read_profiles(&setup.config, &setup.catalogue)? {
+        let Ok(profile) = profile.map_err(|problem| report.add(Level::Error, problem)) else { continue };
+        let routes = output::counted(profile.route_labels().len(), "route");
+        report.add(Level::Ok, format!("profile {name}: {} input, {routes}", profile.input_type()));
+        let missing = profile.secrets.iter().filter_map(|secret| secret.reveal().err());
+        missing.for_each(|cause| report.add(Level::Warning, format!("profile {name}: {cause}")));
+    }
+    Ok(())
+}
+
 fn check_party(setup: &Setup, name: &Name, settings: &PartySettings, report: &mut Report) {
     let party = &settings.party;
     report.add(Level::Ok, format!("party {name}: {} as {}", party.id, party.role));
@@ -77,10 +90,11 @@ fn check_party(setup: &Setup, name: &Name, settings: &PartySettings, report: &mu
     let mut connections = Vec::new();
     for service in setup.catalogue.service_names() {
         let service_settings = setup.config.service(service);
+        let simulated = service_settings.simulated;
         let connection = (service_settings.url, service_settings.ca, service_settings.proxy_password);
-        if !connections.contains(&connection) {
+        if !simulated && !connections.contains(&connection) {
             connections.push(connection);
-            match HubClient::new(&setup.config, name, service) {
+            match HubClient::new(&setup.config, name, setup.config.service(service)) {
                 Ok(client) => check_client(&client, name, report),
                 Err(error) => report.add(Level::Error, error),
             }

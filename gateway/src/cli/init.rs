@@ -1,4 +1,4 @@
-//! `init`: writes a configuration to start from.
+//! `init`: writes a configuration and example profiles to start from.
 
 use std::io::Write;
 use std::path::Path;
@@ -6,6 +6,12 @@ use std::path::Path;
 use super::{Exit, Global, output};
 use crate::config::{DEFAULT_FILE, TEMPLATE};
 use crate::error::{Error, Result};
+
+const EXAMPLES: [(&str, &str); 3] = [
+    ("move-in.toml", include_str!("../../profiles/move-in.toml")),
+    ("move-in-webhook.toml", include_str!("../../profiles/move-in-webhook.toml")),
+    ("move-in.xml", include_str!("../../profiles/move-in.xml")),
+];
 
 pub fn run(global: &Global) -> Result<Exit> {
     let file = global.config.as_deref().unwrap_or(Path::new(DEFAULT_FILE));
@@ -16,6 +22,12 @@ pub fn run(global: &Global) -> Result<Exit> {
         )));
     }
     write_new(file, TEMPLATE)?;
+    for (name, text) in EXAMPLES {
+        let example = file.with_file_name("profiles").join(name);
+        if !example.exists() {
+            write_new(&example, text)?;
+        }
+    }
     output::note("next: put your party and the hub's address in it, then run `edsn-gateway check`");
     Ok(Exit::Done)
 }

@@ -2,13 +2,18 @@
 
 mod catalogue;
 mod check;
+mod choice;
 mod documents;
 mod init;
+mod job_text;
+mod jobs;
 mod listing;
 mod output;
 mod processes;
+mod profiles;
 mod run;
 mod send;
+mod serve;
 mod setup;
 mod task_text;
 mod tasks;
@@ -20,6 +25,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
+use edsn_simulator::Script;
 use tracing_subscriber::EnvFilter;
 
 use crate::error::Result;
@@ -47,6 +53,10 @@ struct Global {
     /// Print one JSON object a line
     #[arg(long, global = true)]
     json: bool,
+    /// Use a simulator in this process as the hub, and a separate store. SCRIPT is a step for each
+    /// attempt, such as "timeout-after, fault:3*2, ok"
+    #[arg(long, global = true, value_name = "SCRIPT", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    simulate: Option<Script>,
 }
 
 #[derive(Subcommand)]
@@ -55,9 +65,11 @@ enum Command {
     Send(send::Arguments),
     /// Work off what is pending, then exit
     Run(run::Arguments),
-    /// Write a commented configuration
+    /// Run the profiles, deliver tasks and offer the HTTP API, until stopped
+    Serve,
+    /// Write a commented configuration and example profiles
     Init,
-    /// Test the configuration, schemas and certificates, sending nothing
+    /// Test the configuration, schemas, profiles and certificates, sending nothing
     Check,
     /// List what the loaded WSDLs offer
     Operations,
@@ -71,6 +83,12 @@ enum Command {
     /// List and show processes: messages that belong together
     #[command(subcommand)]
     Processes(processes::Command),
+    /// Start, list, show, retry, restart and remove jobs
+    #[command(subcommand)]
+    Jobs(jobs::Command),
+    /// List, reload, suspend and activate profiles
+    #[command(subcommand)]
+    Profiles(profiles::Command),
 }
 
 /// How a command ended. Of several results, the last in this order counts.
@@ -84,7 +102,8 @@ enum Exit {
 
 pub async fn run() -> ExitCode {
     let Cli { global, command } = Cli::parse();
-    let filter = EnvFilter::try_from_env("EDSN_LOG").unwrap_or_else(|_| EnvFilter::new("error,edsn_gateway=warn"));
+    let usual = if matches!(command, Command::Serve) { "error,edsn_gateway=info" } else { "error,edsn_gateway=warn" };
+    let filter = EnvFilter::try_from_env("EDSN_LOG").unwrap_or_else(|_| EnvFilter::new(usual));
     let stderr_is_terminal = std::io::stderr().is_terminal();
     tracing_subscriber::fmt()
         .with_env_filter(filter)
@@ -108,6 +127,9 @@ async fn dispatch(global: &Global, command: Command) -> Result<Exit> {
     match command {
         Command::Send(arguments) => send::run(global, arguments).await,
         Command::Run(arguments) => run::run(global, arguments).await,
+        Command::Serve => serve::run(global).await,
+        Command::Jobs(command) => jobs::run(global, command).await,
+        Command::Profiles(command) => profiles::run(global, command).await,
         Command::Init => init::run(global),
         Command::Check => check::run(global),
         Command::Operations => catalogue::operations(global),

@@ -39,6 +39,13 @@ pub fn error(error: &impl Display) {
     error.to_string().lines().for_each(|line| note(format_args!("error: {line}")));
 }
 
+/// Says how many that a filter found were left alone, and why the first was.
+pub fn passed_over(count: usize, noun: &str, objection: Option<&str>) {
+    objection
+        .into_iter()
+        .for_each(|objection| warning(format_args!("{} passed over; the first: {objection}", counted(count, noun))));
+}
+
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
+use jiff::Timestamp;
 use tokio::sync::mpsc;
 
 use super::setup::Setup;
@@ -10,9 +11,10 @@ use super::task_text::{self, Tally};
 use super::waiting::StopRequests;
 use super::{Exit, Global, output};
 use crate::delivery::{Delivery, POLL_INTERVAL};
+use crate::engine;
 use crate::error::Result;
 use crate::operations::{Detail, TaskView};
-use crate::store::{Scope, TaskFilter, TaskState};
+use crate::store::{JobFilter, JobState, Scope, Store, TaskFilter, TaskState};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -22,8 +24,10 @@ pub struct Arguments {
 }
 
 pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
-    let gateway = Setup::required(global)?.open()?;
+    let engine = Setup::required(global)?.engine().await?;
+    let gateway = &engine.gateway;
     let store = &gateway.store;
+    let failed_before = count_jobs(store, &[JobState::Error]).await?;
     let (settled, mut settlements) = mpsc::unbounded_channel();
     let work = async {
         if arguments.wait.is_zero() {
@@ -32,8 +36,9 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
         }
         let stop_requests = StopRequests::listen()?;
         let delivery = Delivery::start(gateway.clone(), Scope::Everything, Some(settled)).await?;
+        engine::work(engine.clone(), delivery.node());
         let until_idle = async {
-            while store.has_moving_tasks().await? {
+            while has_moving_work(store).await? {
                 tokio::time::sleep(POLL_INTERVAL / 5).await;
             }
             Ok(())
@@ -43,7 +48,7 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
     let mut tally = Tally::default();
     let print = async {
         while let Some(task) = settlements.recv().await {
-            let view = TaskView::of(&gateway, task, if global.json { Detail::Full } else { Detail::Summary }).await?;
+            let view = TaskView::of(gateway, task, if global.json { Detail::Full } else { Detail::Summary }).await?;
             output::either(global.json, &view, task_text::line);
             tally.add(view.state, view.possible_duplicate);
         }
@@ -53,10 +58,37 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
     worked.and(printed)?;
     tally.pending = store.count_tasks(&TaskFilter { state: Some(TaskState::Pending), ..TaskFilter::default() }).await?;
     output::note(&tally);
-    if tally.pending > 0 && !store.has_moving_tasks().await? {
+    if tally.pending > 0 && !has_moving_work(store).await? {
         output::note("what is pending waits behind a task in error; see `edsn-gateway processes list --open`");
     } else {
         tally.advise();
     }
-    Ok(tally.exit())
+    let failed = count_jobs(store, &[JobState::Error]).await?.saturating_sub(failed_before);
+    let unfinished = count_jobs(store, &[JobState::Queued, JobState::Suspended, JobState::Running]).await?;
+    let mut exit = tally.exit();
+    for (count, what, status) in [(failed, "ended in error", Exit::Failed), (unfinished, "not finished", Exit::Pending)]
+    {
+        if count > 0 {
+            output::note(format_args!(
+                "{} {what}; see `edsn-gateway jobs list`",
+                output::counted(count as usize, "job")
+            ));
+            exit = exit.max(status);
+        }
+    }
+    Ok(exit)
+}
+
+async fn has_moving_work(store: &Store) -> Result<bool> {
+    let (profiles, now) = (store.profiles().await?, Timestamp::now());
+    let startable = profiles.iter().filter(|status| status.version.is_some() && !status.is_suspended(now));
+    Ok(store.has_moving_work(&startable.map(|status| status.name.clone()).collect::<Vec<_>>()).await?)
+}
+
+async fn count_jobs(store: &Store, states: &[JobState]) -> Result<u64> {
+    let mut count = 0;
+    for state in states {
+        count += store.count_jobs(&JobFilter { state: Some(*state), ..JobFilter::default() }).await?;
+    }
+    Ok(count)
 }

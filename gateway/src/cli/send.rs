@@ -26,10 +26,6 @@ use crate::time;
 pub struct Arguments {
     #[command(flatten)]
     documents: Documents,
-    /// Send to a simulator in this process, with a throw-away store. SCRIPT is a step for each
-    /// attempt, such as "timeout-after, fault:3*2, ok"
-    #[arg(long, value_name = "SCRIPT", num_args = 0..=1, require_equals = true, default_missing_value = "")]
-    simulate: Option<String>,
     /// How long to wait for the results; 0s only stores
     #[arg(long, default_value = "2m", value_parser = humantime::parse_duration)]
     wait: Duration,
@@ -57,7 +53,7 @@ struct Report<'a> {
 }
 
 pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
-    let mut setup = if arguments.simulate.is_some() { Setup::optional(global)? } else { Setup::required(global)? };
+    let mut setup = Setup::required(global)?;
     let submission = Submission {
         requests: requests(&arguments, &setup)?,
         batch: BatchId::generate(),
@@ -65,14 +61,14 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
         party: setup.config.party(arguments.documents.party.as_ref())?.0.clone(),
         process: arguments.process,
         not_after: arguments.not_after,
+        job: None,
     };
-    let mut simulation = None;
-    if let Some(script) = &arguments.simulate {
-        let scratch = tempfile::tempdir().map_err(Error::io("make a folder for the simulation"))?;
-        setup.config.store = scratch.path().join("simulated.db");
-        simulation = Some((setup.simulate(script).await?, scratch));
+    let simulation = global.simulate.as_ref().map(|_| tempfile::tempdir()).transpose();
+    let simulation = simulation.map_err(Error::io("make a folder for the simulation"))?;
+    match &simulation {
+        Some(scratch) => setup.config.store = scratch.path().join("simulated.db"),
+        None => check_credentials(&setup, &submission)?,
     }
-    check_credentials(&setup, &submission)?;
 
     let gateway = setup.open()?;
     let stop_requests = StopRequests::listen()?;
@@ -127,7 +123,9 @@ fn requests(arguments: &Arguments, setup: &Setup) -> Result<Vec<Request>> {
 /// Unreadable credentials refuse the command. An expired certificate only holds the tasks.
 fn check_credentials(setup: &Setup, submission: &Submission) -> Result<()> {
     let services: BTreeSet<_> = submission.requests.iter().map(|request| request.operation.service()).collect();
-    services.into_iter().try_for_each(|service| HubClient::new(&setup.config, &submission.party, service).map(drop))
+    services.into_iter().try_for_each(|service| {
+        HubClient::new(&setup.config, &submission.party, setup.config.service(service)).map(drop)
+    })
 }
 
 async fn deliver(

@@ -1,19 +1,17 @@
 //! Gets a gateway ready for a command.
 
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use edsn_schemas::Catalogue;
-use edsn_simulator::{Script, Simulator};
 
-use super::Global;
-use crate::config::{Config, Simulation};
-use crate::error::{Error, Result};
+use super::{Global, output};
+use crate::config::Config;
+use crate::engine::{Change, Engine, Reloaded};
+use crate::error::Result;
 use crate::gateway::Gateway;
 
-/// Short enough to watch a scripted time-out pass.
-const SCRIPTED_TIMEOUT: Duration = Duration::from_millis(1500);
-const UNSCRIPTED_TIMEOUT: Duration = Duration::from_secs(30);
+const SIMULATED_STORE: &str = "gateway.simulated.db";
 
 pub struct Setup {
     pub config: Config,
@@ -25,32 +23,46 @@ impl Setup {
     pub fn optional(global: &Global) -> Result<Self> {
         let mut config = Config::load(global.config.as_deref())?;
         config.assume_example_party();
+        if let Some(script) = &global.simulate {
+            (config.store, config.simulation) = (config.path(Path::new(SIMULATED_STORE)), Some(script.clone()));
+        }
         Self::of(config)
     }
 
+    /// With `--simulate` no configuration is needed after all.
     pub fn required(global: &Global) -> Result<Self> {
+        if global.simulate.is_some() {
+            return Self::optional(global);
+        }
         let config = Config::load(global.config.as_deref())?;
         config.require_present()?;
         Self::of(config)
-    }
-
-    /// Starts a simulator in this process and makes it the hub. The caller chooses another store.
-    pub async fn simulate(&mut self, script: &str) -> Result<Simulator> {
-        let timeout = if script.trim().is_empty() { UNSCRIPTED_TIMEOUT } else { SCRIPTED_TIMEOUT };
-        let script: Script = script.parse().map_err(|error| Error::invalid(format!("--simulate: {error}")))?;
-        let not_idempotent = self.catalogue.service_names().filter(|name| !self.config.service(name).policy.idempotent);
-        let builder = Simulator::builder().catalogue(self.catalogue.clone()).script(script);
-        let started = not_idempotent.fold(builder, |builder, name| builder.not_idempotent(name)).start().await;
-        let simulator = started.map_err(std::io::Error::other).map_err(Error::io("start the simulator"))?;
-        self.config.simulation = Some(Simulation { url: simulator.url().parse().map_err(Error::invalid)?, timeout });
-        Ok(simulator)
     }
 
     pub fn open(self) -> Result<Arc<Gateway>> {
         Gateway::open(self.config, self.catalogue)
     }
 
+    /// A running `serve` decides when the profiles' files are read. Without one, each command reads them.
+    pub async fn engine(self) -> Result<Arc<Engine>> {
+        let engine = Engine::new(self.open()?);
+        if !engine.gateway.store.is_served().await? {
+            engine.reload().await?.iter().filter_map(notice).for_each(output::warning);
+        }
+        Ok(engine)
+    }
+
     fn of(config: Config) -> Result<Self> {
         Ok(Self { catalogue: Arc::new(config.catalogue()?), config })
     }
+}
+
+/// Why a profile's file was not put in force.
+pub fn notice(reloaded: &Reloaded) -> Option<String> {
+    let goes_on = if reloaded.loaded && reloaded.change == Change::Refused {
+        " (its last good version stays in force)"
+    } else {
+        ""
+    };
+    reloaded.notice.as_ref().map(|notice| format!("profile {}: {notice}{goes_on}", reloaded.profile))
 }

@@ -59,6 +59,7 @@ pub fn story(task: &TaskView) -> String {
         ("party", Some(task.party.to_string())),
         ("source", task.source.clone()),
         ("batch", Some(task.batch.to_string())),
+        ("job", task.job.map(|job| job.to_string())),
         ("process", Some(task.process.clone())),
         ("EAN", task.subject.ean.clone()),
         ("reference", task.subject.reference.clone()),

@@ -2,17 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 
+use super::choice::Choice;
 use super::documents::{label, read_bytes};
 use super::listing::Listing;
 use super::setup::Setup;
 use super::{Exit, Global, output, task_text};
-use crate::delivery::{Action, Request, Selection, act};
+use crate::delivery::{Action, Request};
+use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::id::TaskId;
-use crate::operations::{Detail, TaskView};
+use crate::operations::{Detail, TaskView, act_on_tasks};
 use crate::store::TaskFilter;
 
 #[derive(Subcommand)]
@@ -36,33 +38,25 @@ pub enum Command {
         /// Give up a MessageID in doubt, which marks the task as a possible duplicate
         #[arg(long)]
         new_id: bool,
+        /// Also when its job ended by Fail, or has run an on-error edsn route
+        #[arg(long)]
+        force: bool,
         /// Send this corrected document instead
         #[arg(long, value_name = "FILE", requires = "ids")]
         document: Option<PathBuf>,
         #[command(flatten)]
-        chosen: Chosen,
+        chosen: Choice<TaskId, TaskFilter>,
     },
     /// Stop pending tasks and tasks in error for good
     Cancel {
         #[command(flatten)]
-        chosen: Chosen,
+        chosen: Choice<TaskId, TaskFilter>,
     },
 }
 
-#[derive(Args)]
-pub struct Chosen {
-    /// The tasks; without IDs, a filter chooses them
-    #[arg(value_name = "ID", conflicts_with = "TaskFilter")]
-    ids: Vec<TaskId>,
-    /// Act on all that the filter finds
-    #[arg(long)]
-    yes: bool,
-    #[command(flatten)]
-    filter: TaskFilter,
-}
-
 pub async fn run(global: &Global, command: Command) -> Result<Exit> {
-    let gateway = &Setup::required(global)?.open()?;
+    let engine = &Engine::new(Setup::required(global)?.open()?);
+    let gateway = &engine.gateway;
     match command {
         Command::List { listing, filter } => {
             let detail = if global.json { Detail::Full } else { Detail::Summary };
@@ -76,14 +70,14 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
             let view = TaskView::load(gateway, id, if bodies { Detail::Bodies } else { Detail::Full }).await?;
             output::either(global.json, &view, task_text::story);
         }
-        Command::Retry { chosen, document: Some(file), .. } => {
+        Command::Retry { chosen, document: Some(file), force, .. } => {
             let action = Action::Correct(correction(gateway, &chosen.ids, &file).await?.into());
-            change(gateway, chosen, &action, global.json).await?;
+            change(engine, chosen, &action, force, global.json).await?;
         }
-        Command::Retry { chosen, new_id, .. } => {
-            change(gateway, chosen, &Action::Retry { new_id }, global.json).await?
+        Command::Retry { chosen, new_id, force, .. } => {
+            change(engine, chosen, &Action::Retry { new_id }, force, global.json).await?
         }
-        Command::Cancel { chosen } => change(gateway, chosen, &Action::Cancel, global.json).await?,
+        Command::Cancel { chosen } => change(engine, chosen, &Action::Cancel, false, global.json).await?,
     }
     Ok(Exit::Done)
 }
@@ -94,14 +88,16 @@ async fn correction(gateway: &Gateway, ids: &[TaskId], file: &Path) -> Result<Re
     Request::correction(gateway, *id, &bytes).await.map_err(|error| error.in_file(&label(file)))
 }
 
-async fn change(gateway: &Gateway, chosen: Chosen, action: &Action, json: bool) -> Result<()> {
-    let filter = chosen.filter;
-    if chosen.ids.is_empty() && filter == TaskFilter::default() {
-        return Err(Error::invalid("name the tasks by ID, or with a filter such as --state error"));
-    }
-    let unconfirmed = chosen.ids.is_empty() && !chosen.yes;
-    let selection = if chosen.ids.is_empty() { Selection::Filter(filter) } else { Selection::Ids(chosen.ids) };
-    let report = act(&gateway.store, &selection, action, unconfirmed).await?;
+async fn change(
+    engine: &Engine,
+    chosen: Choice<TaskId, TaskFilter>,
+    action: &Action,
+    force: bool,
+    json: bool,
+) -> Result<()> {
+    let (selection, unconfirmed) = chosen.selection()?;
+    let report = act_on_tasks(engine, &selection, action, force, unconfirmed).await?;
+    output::passed_over(report.passed_over, "task", report.objection.as_deref());
     let verb = if matches!(action, Action::Cancel) { "cancelled" } else { "retried" };
     let marked = (report.marked > 0).then(|| format!(", {} of them marked as a possible duplicate", report.marked));
     let (tasks, marked) = (output::counted(report.changed.len(), "task"), marked.unwrap_or_default());
@@ -110,7 +106,7 @@ async fn change(gateway: &Gateway, chosen: Chosen, action: &Action, json: bool) 
     }
     if json {
         for id in &report.changed {
-            output::json(&TaskView::load(gateway, *id, Detail::Full).await?);
+            output::json(&TaskView::load(&engine.gateway, *id, Detail::Full).await?);
         }
     } else {
         output::result(format_args!("{tasks} {verb}{marked}"));

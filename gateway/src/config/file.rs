@@ -17,6 +17,8 @@ use crate::id::Name;
 pub(super) struct ConfigFile {
     pub store: Option<PathBuf>,
     pub schemas: Option<PathBuf>,
+    pub profiles: Option<PathBuf>,
+    pub handle_responses_without_dependencies_as_error: bool,
     pub lease: Option<Period>,
     pub stop_grace: Option<Period>,
     pub party: Option<PartySection>,
@@ -41,6 +43,7 @@ pub(super) struct PartySection {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct HubSection {
     pub url: Option<HttpUrl>,
+    pub test_url: Option<HttpUrl>,
     pub ca: Option<PathBuf>,
     pub proxy: Option<ProxyUrl>,
     pub proxy_password_env: Option<String>,

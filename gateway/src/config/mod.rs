@@ -10,11 +10,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use edsn_schemas::{Catalogue, Party};
+use edsn_simulator::Script;
 use file::{ConfigFile, HubSection, PartySection};
+pub use file::{HttpUrl, Period};
 pub use secret::Secret;
 pub use service::{Backoff, FaultAction, RetryPolicy, ServiceSettings};
-pub use source::ConfigError;
 use source::Source;
+pub use source::{ConfigError, line_at, toml_problem};
 
 use crate::id::Name;
 
@@ -27,8 +29,10 @@ pub struct Config {
     pub lease: Duration,
     pub stop_grace: Duration,
     pub parties: BTreeMap<Name, PartySettings>,
-    /// What `--simulate` puts in the place of the hub.
-    pub simulation: Option<Simulation>,
+    pub profiles: PathBuf,
+    pub handle_responses_without_dependencies_as_error: bool,
+    /// With `--simulate`: the script of the simulator that takes the place of the hub.
+    pub simulation: Option<Script>,
     source: Source,
     schemas: Option<PathBuf>,
     hub: HubSection,
@@ -49,12 +53,6 @@ pub struct IdentityFiles {
     pub password: Option<Secret>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Simulation {
-    pub url: url::Url,
-    pub timeout: Duration,
-}
-
 impl Config {
     /// Reads `path`, or else `./gateway.toml` if there is one, and then the environment.
     pub fn load(path: Option<&Path>) -> Result<Self, ConfigError> {
@@ -64,6 +62,11 @@ impl Config {
     /// Refuses when there is neither a file nor a setting in the environment.
     pub fn require_present(&self) -> Result<(), ConfigError> {
         self.source.require_present()
+    }
+
+    /// Paths are relative to the configuration's file.
+    pub fn path(&self, path: &Path) -> PathBuf {
+        self.source.path(path)
     }
 
     /// The bundled services, with the schemas folder over them.
@@ -123,6 +126,12 @@ impl Config {
                 return Err(source.error(&["hub", key], "this key belongs under [services.NAME]"));
             }
         }
+        let sections = || file.services.values().chain([&file.hub]);
+        if sections().any(|one| one.test_url.is_some() && sections().any(|other| other.url == one.test_url)) {
+            return Err(
+                source.error(&["hub", "test_url"], "test jobs would reach the real hub; give another address, or none")
+            );
+        }
         let mut parties = BTreeMap::new();
         if let Some(section) = &file.party {
             parties.insert(Name::default_party(), party_settings(&source, &["party"], section)?);
@@ -142,6 +151,8 @@ impl Config {
             lease: file.lease.map_or(Duration::from_secs(10), Into::into),
             stop_grace: file.stop_grace.map_or(Duration::from_secs(10), Into::into),
             parties,
+            profiles: source.path(file.profiles.as_deref().unwrap_or(Path::new("profiles"))),
+            handle_responses_without_dependencies_as_error: file.handle_responses_without_dependencies_as_error,
             simulation: None,
             schemas: file.schemas.map(|folder| source.path(&folder)),
             hub: file.hub,

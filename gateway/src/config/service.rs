@@ -6,11 +6,17 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use edsn_schemas::{FaultCode, MAX_DOCUMENT_BYTES};
+use edsn_simulator::Script;
 use serde::Deserialize;
 use url::Url;
 
 use super::file::{ConfigFile, HubSection};
 use super::{Config, ConfigError, Secret};
+use crate::store::Target;
+
+/// Short enough to watch a scripted time-out pass.
+const SCRIPTED_TIMEOUT: Duration = Duration::from_millis(1500);
+const UNSCRIPTED_TIMEOUT: Duration = Duration::from_secs(30);
 
 static EDSN_RULES: LazyLock<ConfigFile> =
     LazyLock::new(|| toml::from_str(include_str!("edsn_rules.toml")).expect("the built-in rules are valid"));
@@ -18,6 +24,8 @@ static EDSN_RULES: LazyLock<ConfigFile> =
 #[derive(Clone, Debug, PartialEq)]
 pub struct ServiceSettings {
     pub url: Option<Url>,
+    /// Whether the embedded simulator is the hub. It has no `url` until it is started.
+    pub simulated: bool,
     /// `None` means the WSDL's.
     pub path: Option<String>,
     /// `None` means the system's authorities.
@@ -55,7 +63,12 @@ pub struct Backoff {
 }
 
 impl Config {
+    /// For live traffic.
     pub fn service(&self, name: &str) -> ServiceSettings {
+        self.service_for(name, Target::Live)
+    }
+
+    pub fn service_for(&self, name: &str, target: Target) -> ServiceSettings {
         let layers = [
             section(&self.services, name),
             section(&EDSN_RULES.services, name),
@@ -67,8 +80,11 @@ impl Config {
             layers().find_map(|layer| key(layer)).map_or(Duration::from_secs(seconds), Into::into)
         };
         let first = period(|layer| layer.retry.first, 5);
+        let address =
+            |layer: &&HubSection| if target == Target::Test { layer.test_url.clone() } else { layer.url.clone() };
         let settings = ServiceSettings {
-            url: layers().find_map(|layer| layer.url.clone()).map(|url| url.0),
+            url: layers().find_map(address).map(|url| url.0),
+            simulated: false,
             path: layers().find_map(|layer| layer.path.clone()).map(|path| path.0),
             ca: layers().find_map(|layer| layer.ca.as_deref()).map(|ca| self.source.path(ca)),
             proxy: layers().find_map(|layer| layer.proxy.clone()).map(|url| url.0),
@@ -86,8 +102,9 @@ impl Config {
             },
         };
         match &self.simulation {
-            Some(simulation) => settings.simulated(simulation),
-            None => settings,
+            Some(script) if *script != Script::default() => settings.simulated(SCRIPTED_TIMEOUT),
+            None if target == Target::Live || settings.url.is_some() => settings,
+            _ => settings.simulated(UNSCRIPTED_TIMEOUT),
         }
     }
 
@@ -98,16 +115,9 @@ impl Config {
 
 impl ServiceSettings {
     /// The same rules, against a simulator and at a pace that can be watched.
-    fn simulated(mut self, simulation: &super::Simulation) -> Self {
+    fn simulated(mut self, timeout: Duration) -> Self {
         self.policy.backoff = Backoff { first: Duration::from_millis(100), max: Duration::from_secs(1) };
-        Self {
-            url: Some(simulation.url.clone()),
-            path: None,
-            ca: None,
-            proxy: None,
-            timeout: simulation.timeout,
-            ..self
-        }
+        Self { url: None, simulated: true, path: None, ca: None, proxy: None, timeout, ..self }
     }
 }
 

@@ -1,12 +1,16 @@
 //! What an administrator does to tasks: retry and cancel, one by one or by filter.
 
+use std::collections::BTreeMap;
+
+use futures_util::future::BoxFuture;
+
 use super::draft::Draft;
 use super::lifecycle;
 use super::request::Request;
 use crate::error::{Error, Result};
 use crate::gateway::despite_conflicts;
 use crate::id::TaskId;
-use crate::store::{BodyId, Page, Store, Stored, Task, TaskFilter, TaskState};
+use crate::store::{BodyId, Changes, Page, Store, Stored, Task, TaskFilter, TaskState};
 
 const TASKS_PER_COMMIT: usize = 200;
 
@@ -19,11 +23,17 @@ pub enum Action {
     Cancel,
 }
 
-pub enum Selection {
+pub enum Selection<Id, Filter> {
     /// All must allow the action, or nothing is done.
-    Ids(Vec<TaskId>),
+    Ids(Vec<Id>),
     /// Those that do not allow the action are passed over.
-    Filter(TaskFilter),
+    Filter(Filter),
+}
+
+/// Lets whoever made the tasks take part in a retry, without delivery knowing who that is.
+pub trait Oversight: Sync {
+    /// Returns what to commit with the retry, and the tasks that must be left alone, with the reason.
+    fn review<'a>(&'a self, tasks: &'a [Stored<Task>]) -> BoxFuture<'a, Result<(Changes, BTreeMap<TaskId, String>)>>;
 }
 
 #[derive(Debug, Default)]
@@ -31,34 +41,63 @@ pub struct ActionReport {
     pub changed: Vec<TaskId>,
     /// How many of those the action marked as possible duplicates.
     pub marked: usize,
+    /// How many of the filter's tasks their jobs kept back, and why the first was.
+    pub passed_over: usize,
+    pub objection: Option<String>,
 }
 
 /// With `dry_run`, reports what would happen and changes nothing.
-pub async fn act(store: &Store, selection: &Selection, action: &Action, dry_run: bool) -> Result<ActionReport> {
-    let filter = match selection {
-        Selection::Filter(filter) => filter,
-        Selection::Ids(ids) => {
-            return despite_conflicts(|| async {
-                apply(store, named(store, ids, action).await?, action, dry_run).await
-            })
-            .await;
-        }
-    };
+pub async fn act(
+    store: &Store,
+    selection: &Selection<TaskId, TaskFilter>,
+    action: &Action,
+    oversight: &dyn Oversight,
+    dry_run: bool,
+) -> Result<ActionReport> {
     let mut report = ActionReport::default();
     let mut page = Page::first(TASKS_PER_COMMIT);
     loop {
         let (part, last) = despite_conflicts(|| async {
-            let mut tasks = store.tasks(filter, &page).await?;
+            let mut tasks = match selection {
+                Selection::Ids(ids) => named(store, ids, action).await?,
+                Selection::Filter(filter) => store.tasks(filter, &page).await?,
+            };
             let last = tasks.last().map(|task| task.id.to_string());
             tasks.retain(|task| action.obstacle(task).is_none());
-            Ok((apply(store, tasks, action, dry_run).await?, last))
+            let (changes, vetoes) =
+                if matches!(action, Action::Cancel) { Default::default() } else { oversight.review(&tasks).await? };
+            let objection = vetoes.first_key_value().map(|(id, veto)| format!("{id} {veto}"));
+            if let (Selection::Ids(_), Some(objection)) = (selection, &objection) {
+                return Err(Error::NotAllowed(objection.clone()));
+            }
+            tasks.retain(|task| !vetoes.contains_key(&task.id));
+            let mut draft = Draft::new(store);
+            draft.changes.append(changes);
+            let part = apply(&mut draft, tasks, action).await?;
+            if !dry_run {
+                draft.commit().await?;
+            }
+            Ok((ActionReport { passed_over: vetoes.len(), objection, ..part }, last))
         })
         .await?;
         report.changed.extend(part.changed);
         report.marked += part.marked;
-        match last {
-            Some(last) => page.after = Some(last),
-            None => return Ok(report),
+        report.passed_over += part.passed_over;
+        report.objection = report.objection.or(part.objection);
+        match (last, selection) {
+            (Some(last), Selection::Filter(_)) => page.after = Some(last),
+            _ => return Ok(report),
+        }
+    }
+}
+
+impl<Id, Filter: Default + PartialEq> Selection<Id, Filter> {
+    /// An empty filter is refused, so that nobody acts on everything by accident.
+    pub fn new(ids: Vec<Id>, filter: Filter) -> Result<Self, &'static str> {
+        match (ids.is_empty(), filter == Filter::default()) {
+            (false, true) => Ok(Self::Ids(ids)),
+            (true, false) => Ok(Self::Filter(filter)),
+            _ => Err("give either IDs or a filter"),
         }
     }
 }
@@ -75,8 +114,7 @@ async fn named(store: &Store, ids: &[TaskId], action: &Action) -> Result<Vec<Sto
     Ok(tasks)
 }
 
-async fn apply(store: &Store, tasks: Vec<Stored<Task>>, action: &Action, dry_run: bool) -> Result<ActionReport> {
-    let mut draft = Draft::new(store);
+async fn apply(draft: &mut Draft<'_>, tasks: Vec<Stored<Task>>, action: &Action) -> Result<ActionReport> {
     let mut report = ActionReport::default();
     for mut task in tasks {
         let was_marked = task.possible_duplicate;
@@ -104,9 +142,6 @@ async fn apply(store: &Store, tasks: Vec<Stored<Task>>, action: &Action, dry_run
         let process = task.process;
         draft.update(task).await?;
         draft.link(process, &keys).await?;
-    }
-    if !dry_run {
-        draft.commit().await?;
     }
     Ok(report)
 }

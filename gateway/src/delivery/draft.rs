@@ -10,7 +10,9 @@ use jiff::Timestamp;
 
 use super::lifecycle;
 use crate::id::{Name, ProcessId, TaskId};
-use crate::store::{Changes, Correlation, Phase, Process, ProcessKey, Store, StoreError, Stored, Task};
+use crate::store::{
+    Changes, Correlation, Phase, Process, ProcessKey, Store, StoreError, Stored, Task, TaskState, Wakeup,
+};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -73,6 +75,7 @@ impl<'a> Draft<'a> {
         process.unfinished_tasks += 1;
         if process.unfinished_tasks > 1 {
             task.phase = Phase::InLine;
+            self.stirred.extend(task.job.is_some().then_some(task.process));
         }
         self.put(Stored::new(task));
         Ok(())
@@ -83,8 +86,30 @@ impl<'a> Draft<'a> {
         let process = self.process(task.process).await?;
         process.unfinished_tasks = process.unfinished_tasks.saturating_sub((!task.is_unfinished()).into());
         self.stirred.insert(task.process);
+        if let Some(job) = task.job.clone().filter(|_| task.state() != TaskState::Pending) {
+            self.changes.insert(Wakeup::new(job, task.batch, self.now));
+        }
         self.put(task);
         Ok(())
+    }
+
+    pub async fn retry(&mut self, mut task: Stored<Task>) -> Result<()> {
+        lifecycle::retry(&mut task, self.now);
+        self.update(task).await
+    }
+
+    pub async fn cancel(&mut self, mut task: Stored<Task>) -> Result<()> {
+        lifecycle::cancel(&mut task, self.now);
+        self.update(task).await
+    }
+
+    /// Tasks as this draft has them, oldest first.
+    pub async fn tasks(&self, ids: &[TaskId]) -> Result<Vec<Stored<Task>>> {
+        let mut tasks = self.store.get_many::<Task>(ids).await?;
+        tasks.retain(|task| !self.tasks.contains_key(&task.id));
+        tasks.extend(ids.iter().filter_map(|id| self.tasks.get(id)).cloned());
+        tasks.sort_by_key(|task| task.id);
+        Ok(tasks)
     }
 
     /// Whether it is this due task's turn in its process.
@@ -224,7 +249,22 @@ impl<'a> Draft<'a> {
         if unfinished().any(|task| task.owner().is_some()) {
             return Ok(None);
         }
-        Ok(unfinished().min_by_key(|task| (task.position, task.id)).cloned())
+        let first = unfinished().min_by_key(|task| (task.position, task.id));
+        let Some(job) = first.filter(|first| first.phase == Phase::Error).and_then(|first| first.job.as_ref()) else {
+            return Ok(first.cloned());
+        };
+        // A job's own later tasks pass its task in error, since they are how it handles that.
+        let mut queue = self.store.process_queue(id, usize::MAX).await?;
+        queue.retain(|task| !self.tasks.contains_key(&task.id));
+        let passes = |task: &&Stored<Task>| task.is_waiting() && task.job.as_ref().is_some_and(|own| own.id == job.id);
+        Ok(drafted
+            .iter()
+            .copied()
+            .chain(&queue)
+            .filter(passes)
+            .min_by_key(|task| (task.position, task.id))
+            .or(first)
+            .cloned())
     }
 }
 

@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use super::draft::Draft;
-use super::marks::{digest, scoped_key};
+use super::marks::scoped_key;
 use super::request::Request;
+use crate::digest::digest;
 use crate::error::{Error, Problem, Result};
 use crate::gateway::despite_conflicts;
 use crate::id::{BatchId, Name, TaskId};
-use crate::store::{Store, SubmissionKey, Target, Task};
+use crate::store::{JobLink, Store, SubmissionKey, Target, Task};
 use crate::time;
 
 pub struct Submission {
@@ -20,6 +21,7 @@ pub struct Submission {
     pub party: Name,
     pub process: Option<Name>,
     pub not_after: Option<Timestamp>,
+    pub job: Option<JobLink>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -41,7 +43,7 @@ pub async fn submit(store: &Store, submission: &Submission) -> Result<Vec<Accept
 }
 
 impl Submission {
-    async fn stage(&self, store: &Store, draft: &mut Draft<'_>) -> Result<Vec<Accepted>> {
+    pub async fn stage(&self, store: &Store, draft: &mut Draft<'_>) -> Result<Vec<Accepted>> {
         let lane = |request: &Request| request.lane(self.target, self.party.clone());
         let scoped = |request: &Request, key: &Option<String>| key.as_ref().map(|key| scoped_key(&lane(request), key));
         let keys = self.requests.iter().flat_map(|one| [scoped(one, &one.key), scoped(one, &one.key_alias)]);
@@ -91,7 +93,7 @@ impl Submission {
         draft.changes.add_body(&task.document, request.document.clone());
         request.marks.terms().for_each(|term| draft.changes.add_term(term, task.id));
         self.process.iter().for_each(|name| draft.changes.add_term(name.as_str(), task.id));
-        Ok(Task { not_after: self.not_after, ..task })
+        Ok(Task { not_after: self.not_after, job: self.job.clone(), ..task })
     }
 }
 

@@ -41,7 +41,7 @@ struct LaneRunner {
 pub async fn run(node: Arc<Node>, lane: Lane) {
     let mut woken = node.gateway.store.listen(Signal::TaskDue);
     let mut runner = LaneRunner {
-        settings: node.gateway.config.service(&lane.service),
+        settings: node.gateway.config.service_for(&lane.service, lane.target),
         node: node.clone(),
         lane,
         client: Renewing::default(),
@@ -88,7 +88,7 @@ impl LaneRunner {
             }
             self.published = Some(condition);
         }
-        let client = match self.client.current(&gateway, &self.lane) {
+        let client = match self.client.current(&gateway, &self.lane).await {
             Ok(client) => client,
             Err(reason) => return self.publish(Condition::Held(reason)).await.map(|()| Duration::MAX),
         };

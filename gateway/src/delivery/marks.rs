@@ -1,8 +1,8 @@
 //! The values by which a message says what it is about and which process it belongs to.
 
 use edsn_schemas::{Element, Header};
-use sha2::{Digest, Sha256};
 
+use crate::digest::digest;
 use crate::id::Name;
 use crate::store::{Lane, Subject};
 
@@ -64,8 +64,4 @@ impl Marks {
 
 pub fn scoped_key(lane: &Lane, key: &str) -> String {
     if key.len() > MAX_KEY_BYTES { lane.scoped(&digest(key.as_bytes())) } else { lane.scoped(key) }
-}
-
-pub fn digest(bytes: &[u8]) -> String {
-    base64::Engine::encode(&base64::prelude::BASE64_STANDARD_NO_PAD, Sha256::digest(bytes))
 }

@@ -18,11 +18,13 @@ mod outage;
 #[cfg(test)]
 mod promise_test;
 mod request;
+mod view;
 mod worker;
 
-pub use admin::{Action, Selection, act};
-pub use draft::blocker;
-pub use hub::{CredentialError, HubClient};
+pub use admin::{Action, ActionReport, Oversight, Selection, act};
+pub use draft::{Draft, blocker};
+pub use hub::{CredentialError, HubClient, client_config, retry_after, root_cause};
 pub use intake::{Accepted, Submission, submit};
-pub use node::{Delivery, POLL_INTERVAL};
+pub use node::{Delivery, Node, POLL_INTERVAL};
 pub use request::{ReadOptions, Request};
+pub use view::{AttemptView, Detail, TaskView};

@@ -16,7 +16,7 @@ use super::{lane, lifecycle};
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::id::NodeId;
-use crate::store::{Attempt, Lane, Scope, Signal, StoreError, Task, TaskState};
+use crate::store::{Attempt, Lane, Lease, Scope, Signal, StoreError, Task, TaskState};
 
 /// How soon work that another process stored is noticed.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -24,11 +24,11 @@ const SWEEP_SIZE: usize = 500;
 
 pub struct Delivery {
     node: Arc<Node>,
-    lanes: TaskTracker,
     lease: AbortOnDropHandle<()>,
 }
 
-pub(super) struct Node {
+/// This process, as one of those that work on the store.
+pub struct Node {
     pub gateway: Arc<Gateway>,
     pub id: NodeId,
     pub scope: Scope,
@@ -36,6 +36,9 @@ pub(super) struct Node {
     pub stopping: CancellationToken,
     /// Running calls are broken off.
     pub abandon: CancellationToken,
+    /// What stopping waits for.
+    pub tasks: TaskTracker,
+    serves: bool,
     settled: Option<mpsc::UnboundedSender<Task>>,
 }
 
@@ -46,27 +49,43 @@ impl Delivery {
         scope: Scope,
         settled: Option<mpsc::UnboundedSender<Task>>,
     ) -> Result<Self> {
-        let (stopping, abandon) = (CancellationToken::new(), CancellationToken::new());
-        let node = Arc::new(Node { gateway, id: NodeId::generate(), scope, stopping, abandon, settled });
-        node.gateway.store.renew_lease(node.id, node.gateway.config.lease).await?;
-        let lanes = TaskTracker::new();
-        lanes.spawn(supervise(node.clone(), lanes.clone()));
-        Ok(Self { lease: AbortOnDropHandle::new(tokio::spawn(keep_lease(node.clone()))), node, lanes })
+        Self::launch(gateway, scope, settled, false).await
+    }
+
+    pub async fn serve(gateway: Arc<Gateway>) -> Result<Self> {
+        Self::launch(gateway, Scope::Everything, None, true).await
+    }
+
+    pub fn node(&self) -> &Arc<Node> {
+        &self.node
+    }
+
+    async fn launch(
+        gateway: Arc<Gateway>,
+        scope: Scope,
+        settled: Option<mpsc::UnboundedSender<Task>>,
+        serves: bool,
+    ) -> Result<Self> {
+        let (stopping, abandon, tasks) = Default::default();
+        let node = Arc::new(Node { gateway, id: NodeId::generate(), scope, stopping, abandon, tasks, serves, settled });
+        node.renew_lease(node.gateway.config.lease).await?;
+        node.tasks.spawn(supervise(node.clone()));
+        Ok(Self { lease: AbortOnDropHandle::new(tokio::spawn(keep_lease(node.clone()))), node })
     }
 
     /// Starts nothing new, and lets running calls end for a bounded time or until `impatient`.
     pub async fn stop(self, impatient: impl Future<Output = ()>) {
         self.node.stopping.cancel();
-        self.lanes.close();
+        self.node.tasks.close();
         tokio::select! {
-            () = self.lanes.wait() => {}
+            () = self.node.tasks.wait() => {}
             () = tokio::time::sleep(self.node.gateway.config.stop_grace) => {}
             () = impatient => {}
         }
         self.node.abandon.cancel();
-        self.lanes.wait().await;
+        self.node.tasks.wait().await;
         drop(self.lease);
-        if let Err(error) = self.node.gateway.store.renew_lease(self.node.id, Duration::ZERO).await {
+        if let Err(error) = self.node.renew_lease(Duration::ZERO).await {
             tracing::warn!("the lease is left to run out: {error}");
         }
     }
@@ -74,7 +93,7 @@ impl Delivery {
 
 impl Node {
     /// A fault's text may quote the message, so only its code is logged.
-    pub fn report(&self, task: Task, attempt: &Attempt) {
+    pub(super) fn report(&self, task: Task, attempt: &Attempt) {
         if let Some(end) = &attempt.end {
             let fault = task.fault().and_then(|fault| fault.code).map(|code| code.0);
             let (service, state, message_id) = (&task.lane.service, task.state(), attempt.message_id);
@@ -87,6 +106,10 @@ impl Node {
         self.announce(task);
     }
 
+    async fn renew_lease(&self, duration: Duration) -> Result<(), StoreError> {
+        self.gateway.store.renew_lease(Lease { node: self.id, duration, serves: self.serves }).await
+    }
+
     fn announce(&self, task: Task) {
         if let Some(settled) = self.settled.as_ref().filter(|_| task.state() != TaskState::Pending) {
             _ = settled.send(task);
@@ -97,7 +120,7 @@ impl Node {
     async fn take_over_abandoned(&self) -> Result<()> {
         let store = &self.gateway.store;
         let finding = &Finding::unknown("the gateway died or froze during the call");
-        let take_over = store.abandoned_tasks(SWEEP_SIZE).await?.into_iter().map(|task| async move {
+        let take_over = store.abandoned::<Task>(SWEEP_SIZE).await?.into_iter().map(|task| async move {
             let attempt = store.require(Attempt::key(task.id, task.attempts)).await?;
             worker::record(self, Claim { task, attempt }, finding).await
         });
@@ -116,28 +139,25 @@ impl Node {
         Ok(())
     }
 
-    async fn open_lanes(self: &Arc<Self>, open: &mut HashSet<Lane>, lanes: &TaskTracker) -> Result<()> {
+    async fn open_lanes(self: &Arc<Self>, open: &mut HashSet<Lane>) -> Result<()> {
         for lane in self.gateway.store.busy_lanes().await? {
             if !open.contains(&lane) && !self.gateway.store.next_due(&lane, &self.scope, 1).await?.is_empty() {
                 open.insert(lane.clone());
-                lanes.spawn(lane::run(self.clone(), lane));
+                self.tasks.spawn(lane::run(self.clone(), lane));
             }
         }
         Ok(())
     }
 }
 
-async fn supervise(node: Arc<Node>, lanes: TaskTracker) {
+async fn supervise(node: Arc<Node>) {
     let mut woken = node.gateway.store.listen(Signal::TaskDue);
     let mut open = HashSet::new();
     let rounds = async {
         loop {
             woken.mark_unchanged();
-            let results = [
-                node.open_lanes(&mut open, &lanes).await,
-                node.take_over_abandoned().await,
-                node.expire_overdue().await,
-            ];
+            let results =
+                [node.open_lanes(&mut open).await, node.take_over_abandoned().await, node.expire_overdue().await];
             if let Some(error) = results
                 .into_iter()
                 .filter_map(Result::err)
@@ -155,10 +175,10 @@ async fn supervise(node: Arc<Node>, lanes: TaskTracker) {
 }
 
 async fn keep_lease(node: Arc<Node>) {
-    let Gateway { config, store, .. } = &*node.gateway;
+    let lease = node.gateway.config.lease;
     loop {
-        tokio::time::sleep(config.lease / 4).await;
-        if let Err(error) = store.renew_lease(node.id, config.lease).await {
+        tokio::time::sleep(lease / 4).await;
+        if let Err(error) = node.renew_lease(lease).await {
             tracing::error!("cannot renew the lease: {error}");
         }
     }

@@ -103,6 +103,7 @@ impl Request {
             lane: self.lane(target, party),
             operation: self.operation.name().to_owned(),
             source: self.source.clone(),
+            job: None,
             subject: self.marks.subject(),
             process: ProcessId::generate(),
             position: now.as_microsecond(),

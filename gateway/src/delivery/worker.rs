@@ -131,7 +131,7 @@ async fn try_record(node: &Node, Claim { mut task, mut attempt }: Claim, finding
         lifecycle::keep_reply(&mut task, &attempt, finding);
         draft.changes.save(&mut task);
     } else {
-        let policy = node.gateway.config.service(&task.lane.service).policy;
+        let policy = node.gateway.config.service_for(&task.lane.service, task.lane.target).policy;
         lifecycle::conclude(&mut task, &mut attempt, finding, &policy, Timestamp::now(), fastrand::f64());
         draft.update(task.clone()).await?;
     }

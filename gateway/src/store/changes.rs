@@ -1,12 +1,10 @@
 //! A list of writes that commit together.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 
 use super::row::{Record, Stored, Table, Value};
-use super::{BodyId, Signal};
-use crate::id::{NodeId, TaskId};
+use super::{BodyId, Lease, Signal};
+use crate::id::TaskId;
 
 const BODIES: Table = Table { name: "bodies", columns: &["id", "bytes"] };
 const TERMS: Table = Table { name: "terms", columns: &["term", "task"] };
@@ -27,8 +25,10 @@ pub(super) enum Write {
     Ensure(&'static Table, Vec<Value>),
     /// Conflicts unless the stored version is one below the new one.
     Update(&'static Table, Vec<Value>),
-    /// Ends a node's lease this long from now, by the store's clock.
-    Lease(NodeId, Duration),
+    /// Does nothing when the row is gone.
+    Delete(&'static Table, String),
+    /// Counts from now, by the store's clock.
+    Lease(Lease),
     ForgetExpiredLeases,
 }
 
@@ -44,6 +44,20 @@ impl Changes {
 
     pub fn insert<R: Record>(&mut self, record: R) {
         self.save(&mut Stored::new(record));
+    }
+
+    /// For a record that never changes, so that it does not matter who stores it first.
+    pub fn ensure<R: Record>(&mut self, record: R) {
+        self.writes.push(Write::Ensure(R::TABLE, Stored::first(record).values()));
+    }
+
+    pub fn delete<R: Record>(&mut self, record: &Stored<R>) {
+        self.writes.push(Write::Delete(R::TABLE, record.id()));
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.writes.extend(other.writes);
+        self.signals.extend(other.signals);
     }
 
     /// Stores a message. It never changes afterwards.

@@ -5,7 +5,7 @@ use edsn_schemas::FaultCode;
 use jiff::Timestamp;
 
 use super::row::{Query, Value};
-use super::{Cause, Process, Store, StoreError, Stored, Task, TaskState};
+use super::{Cause, Job, JobState, Process, ProfileStatus, RouteState, Store, StoreError, Stored, Task, TaskState};
 use crate::id::{BatchId, Name, earliest_digits};
 use crate::time;
 
@@ -58,6 +58,23 @@ pub struct ProcessFilter {
     pub search: Option<String>,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Args)]
+#[command(next_help_heading = "Filters")]
+pub struct JobFilter {
+    /// In this state
+    #[arg(long, ignore_case = true)]
+    pub state: Option<JobState>,
+    /// Of this profile
+    #[arg(long, value_name = "NAME")]
+    pub profile: Option<Name>,
+    /// With a route in this state
+    #[arg(long, value_name = "STATE", ignore_case = true)]
+    pub route_state: Option<RouteState>,
+    /// Submitted since this time, or in the last so long
+    #[arg(long, value_name = "TIME", value_parser = time::parse_past)]
+    pub since: Option<Timestamp>,
+}
+
 /// Up to `limit` records that come after the one with the ID `after`, oldest first.
 #[derive(Clone, Debug)]
 pub struct Page {
@@ -96,6 +113,47 @@ impl Store {
                 filter.search.as_deref().map(|term| Value::text(term.trim())),
             );
         self.records(page.restrict(query)).await
+    }
+
+    pub async fn jobs(&self, filter: &JobFilter, page: &Page) -> Result<Vec<Stored<Job>>, StoreError> {
+        self.records(page.restrict(self.restrict_jobs(filter, Query::records::<Job>()).await?)).await
+    }
+
+    pub async fn count_jobs(&self, filter: &JobFilter) -> Result<u64, StoreError> {
+        self.count(self.restrict_jobs(filter, Query::new("SELECT count(*) FROM jobs")).await?).await
+    }
+
+    /// Suspended ones included.
+    pub async fn count_queued_jobs(&self, profile: &Name) -> Result<u64, StoreError> {
+        let query = Query::new("SELECT count(*) FROM jobs WHERE state <> 'success' AND state = 'queued'");
+        self.count(query.bind("AND profile = ?", Value::text(profile))).await
+    }
+
+    async fn restrict_jobs(&self, filter: &JobFilter, query: Query) -> Result<Query, StoreError> {
+        let query = match filter.state {
+            None => query.sql("WHERE 1 = 1"),
+            Some(JobState::Success) => query.sql("WHERE state = 'success'"),
+            Some(state @ (JobState::Queued | JobState::Suspended)) => {
+                let fits =
+                    |status: &ProfileStatus| status.is_suspended(Timestamp::now()) == (state == JobState::Suspended);
+                let profiles: Vec<_> = self
+                    .profiles()
+                    .await?
+                    .iter()
+                    .filter(|status| fits(status))
+                    .map(|status| status.name.clone())
+                    .collect();
+                query.sql("WHERE state <> 'success' AND state = 'queued' AND profile").among(&profiles)
+            }
+            Some(state) => query.bind("WHERE state <> 'success' AND state = ?", Value::text(state)),
+        };
+        let query = match filter.route_state {
+            Some(RouteState::Error) => query.sql("AND (route_states & 8) = 8"),
+            state => query.bind_some("AND (route_states & ?) > 0", state.map(RouteState::bit)),
+        };
+        Ok(query
+            .bind_some("AND profile = ?", filter.profile.as_ref().map(Value::text))
+            .bind_some("AND id >= ?", filter.since.map(|since| format!("job_{}", earliest_digits(since)))))
     }
 
     async fn count(&self, query: Query) -> Result<u64, StoreError> {

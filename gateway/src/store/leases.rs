@@ -3,24 +3,35 @@
 use std::time::Duration;
 
 use super::changes::Write;
-use super::row::Query;
-use super::{Changes, Store, StoreError, Stored, Task};
+use super::row::{Query, Record};
+use super::{Changes, Store, StoreError, Stored};
 use crate::id::NodeId;
 
+#[derive(Clone, Copy, Debug)]
+pub struct Lease {
+    pub node: NodeId,
+    /// Zero gives the lease up.
+    pub duration: Duration,
+    /// Whether the process is `serve`, rather than a command that will end.
+    pub serves: bool,
+}
+
 impl Store {
-    /// A zero `duration` gives the lease up.
-    pub async fn renew_lease(&self, node: NodeId, duration: Duration) -> Result<(), StoreError> {
-        let writes = vec![Write::Lease(node, duration), Write::ForgetExpiredLeases];
-        self.commit(Changes { writes, signals: Vec::new() }).await
+    pub async fn renew_lease(&self, lease: Lease) -> Result<(), StoreError> {
+        self.commit(Changes { writes: vec![Write::Lease(lease), Write::ForgetExpiredLeases], signals: Vec::new() })
+            .await
     }
 
-    /// Tasks in an attempt whose owner is dead.
-    pub async fn abandoned_tasks(&self, limit: usize) -> Result<Vec<Stored<Task>>, StoreError> {
-        let in_flight = Query::records::<Task>().sql("WHERE owner IS NOT NULL AND");
-        self.records(self.owner_is_dead(in_flight).limit(limit)).await
+    /// Tasks or jobs in flight whose owner is dead.
+    pub async fn abandoned<R: Record>(&self, limit: usize) -> Result<Vec<Stored<R>>, StoreError> {
+        let query = Query::records::<R>()
+            .sql("WHERE owner IS NOT NULL AND owner NOT IN (SELECT id FROM nodes WHERE expires_at >");
+        self.records(query.sql(self.backend.now()).sql(")").limit(limit)).await
     }
 
-    fn owner_is_dead(&self, query: Query) -> Query {
-        query.sql("owner NOT IN (SELECT id FROM nodes WHERE expires_at >").sql(self.backend.now()).sql(")")
+    /// Whether some `serve` is alive on this store.
+    pub async fn is_served(&self) -> Result<bool, StoreError> {
+        let query = Query::new("SELECT 1 FROM nodes WHERE serves = 1 AND expires_at >").sql(self.backend.now());
+        Ok(!self.rows(query).await?.is_empty())
     }
 }

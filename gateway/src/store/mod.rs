@@ -5,6 +5,7 @@
 
 mod changes;
 mod filter;
+mod job_reads;
 mod leases;
 mod records;
 mod row;
@@ -16,7 +17,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub use changes::Changes;
-pub use filter::{Page, ProcessFilter, TaskFilter};
+pub use filter::{JobFilter, Page, ProcessFilter, TaskFilter};
+pub use leases::Lease;
 pub use records::*;
 use row::{Query, Row};
 pub use row::{Record, Stored};
@@ -57,6 +59,8 @@ pub struct Store {
 pub enum Signal {
     TaskDue,
     TaskSettled,
+    JobDue,
+    JobEnded,
 }
 
 impl Store {

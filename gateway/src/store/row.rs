@@ -63,6 +63,10 @@ impl<R: Record> Stored<R> {
         Self { version: 0, record }
     }
 
+    pub(super) fn first(record: R) -> Self {
+        Self { version: 1, record }
+    }
+
     pub fn into_inner(self) -> R {
         self.record
     }

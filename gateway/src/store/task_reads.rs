@@ -16,7 +16,7 @@ pub enum Scope {
 }
 
 impl Scope {
-    fn restrict(&self, query: Query) -> Query {
+    pub(super) fn restrict(&self, query: Query) -> Query {
         match self {
             Self::Everything => query,
             // The concatenation keeps the planner on the index of unfinished work.
@@ -43,15 +43,6 @@ impl Store {
     pub async fn next_due(&self, lane: &Lane, scope: &Scope, limit: usize) -> Result<Vec<Stored<Task>>, StoreError> {
         let query = Query::records::<Task>().bind("WHERE due_at IS NOT NULL AND lane = ?", lane.key());
         self.records(scope.restrict(query).sql("ORDER BY due_at").limit(limit)).await
-    }
-
-    /// Whether any task will move without an administrator.
-    pub async fn has_moving_tasks(&self) -> Result<bool, StoreError> {
-        let query = Query::new(
-            "SELECT 1 WHERE EXISTS (SELECT 1 FROM tasks WHERE due_at IS NOT NULL) \
-             OR EXISTS (SELECT 1 FROM tasks WHERE owner IS NOT NULL)",
-        );
-        Ok(!self.rows(query).await?.is_empty())
     }
 
     /// Waiting tasks whose `not_after` has passed.

@@ -12,14 +12,15 @@ use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 use connect::{Connection, Connector};
-pub use credentials::{CredentialError, Identity};
+pub use credentials::{CredentialError, Identity, client_config};
 use edsn_schemas::{Operation, Party, soap};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, TRANSFER_ENCODING};
-use http::{Response, StatusCode};
+use http::{HeaderMap, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use mime::Mime;
 pub use renewing::Renewing;
+pub use tls_errors::root_cause;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::{Config, ServiceSettings};
@@ -64,11 +65,10 @@ pub enum Completeness {
 
 impl HubClient {
     /// Reads the certificates. Nothing is sent.
-    pub fn new(config: &Config, party: &Name, service: &str) -> Result<Self> {
+    pub fn new(config: &Config, party: &Name, settings: ServiceSettings) -> Result<Self> {
         let (_, party) = config.party(Some(party))?;
-        let settings = config.service(service);
         let url = settings.url.clone().ok_or_else(|| config.missing_url())?;
-        let files = party.identity.as_ref().filter(|_| config.simulation.is_none());
+        let files = party.identity.as_ref().filter(|_| !settings.simulated);
         let identity = files.map(Identity::load).transpose()?.map(Arc::new);
         let connector = Connector::new(url, &settings, identity.as_deref())?;
         Ok(Self { sender: party.party.clone(), settings, identity, connector, idle: Mutex::default() })
@@ -153,7 +153,7 @@ impl HubClient {
         if matches!(completeness, Completeness::Whole) && self.settings.policy.idempotent {
             self.idle.lock().unwrap_or_else(PoisonError::into_inner).push((connection, Instant::now()));
         }
-        let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?));
+        let retry_after = retry_after(&head.headers);
         let media_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.parse::<Mime>().ok());
         let charset = media_type.and_then(|media_type| Some(media_type.get_param(mime::CHARSET)?.to_string()));
         let answer = Answer { status: head.status, retry_after, charset, body: body.into(), completeness };
@@ -186,7 +186,8 @@ impl Answer {
     }
 }
 
-fn retry_after(value: &str) -> Option<Duration> {
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get(RETRY_AFTER)?.to_str().ok()?;
     let until_date = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
     value.trim().parse().ok().map(Duration::from_secs).or_else(until_date).map(|wait| wait.min(MAX_RETRY_AFTER))
 }

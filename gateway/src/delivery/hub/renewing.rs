@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::HubClient;
 use crate::config::{Config, Secret};
+use crate::error::Result;
 use crate::gateway::Gateway;
 use crate::store::Lane;
 
@@ -24,13 +25,17 @@ struct Loaded {
 
 impl Renewing {
     /// The client, or why the lane must send nothing.
-    pub fn current(&mut self, gateway: &Gateway, lane: &Lane) -> Result<Arc<HubClient>, String> {
+    pub async fn current(&mut self, gateway: &Gateway, lane: &Lane) -> Result<Arc<HubClient>, String> {
         let loaded = match self.0.take() {
             Some(loaded) if loaded.checked.elapsed() < CHECK_INTERVAL => loaded,
             earlier => {
                 let files = read_files(&gateway.config, lane);
                 let unchanged = earlier.filter(|earlier| earlier.files == files).map(|earlier| earlier.client);
-                Loaded { client: unchanged.unwrap_or_else(|| load(gateway, lane)), files, checked: Instant::now() }
+                let client = match unchanged {
+                    Some(client) => client,
+                    None => load(gateway, lane).await.map(Arc::new).map_err(|error| error.to_string()),
+                };
+                Loaded { client, files, checked: Instant::now() }
             }
         };
         let client = self.0.insert(loaded).client.clone()?;
@@ -43,9 +48,9 @@ impl Renewing {
     }
 }
 
-fn load(gateway: &Gateway, lane: &Lane) -> Result<Arc<HubClient>, String> {
-    gateway.catalogue.service(&lane.service).map_err(|error| error.to_string())?;
-    HubClient::new(&gateway.config, &lane.party, &lane.service).map(Arc::new).map_err(|error| error.to_string())
+async fn load(gateway: &Gateway, lane: &Lane) -> Result<HubClient> {
+    gateway.catalogue.service(&lane.service)?;
+    HubClient::new(&gateway.config, &lane.party, gateway.settings(lane).await?)
 }
 
 fn read_files(config: &Config, lane: &Lane) -> Vec<Option<Vec<u8>>> {

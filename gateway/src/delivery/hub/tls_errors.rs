@@ -43,7 +43,7 @@ pub(super) fn certificate_refusal(error: &(dyn Error + 'static)) -> Option<Strin
     Some(format!("{meaning} (TLS alert {alert:?})"))
 }
 
-pub(super) fn root_cause(error: &(dyn Error + 'static)) -> String {
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     causes(error).last().unwrap_or(error).to_string()
 }
 

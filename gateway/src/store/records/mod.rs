@@ -1,15 +1,21 @@
 //! What is stored. These are plain data; their JSON form is part of the store's format.
 
 mod attempt;
+mod job;
 mod lane;
 mod process;
+mod profile;
 mod task;
 
 use std::fmt;
 
 pub use attempt::{Attempt, AttemptEnd, OutcomeKind};
+pub use job::{
+    Format, Job, JobKey, JobLink, JobPhase, JobState, Line, RouteKind, RouteRun, RouteState, Variables, Wakeup,
+};
 pub use lane::{Condition, Lane, LaneStatus, Target};
 pub use process::{Correlation, Process, ProcessKey};
+pub use profile::{InputHealth, ProfileStatus, ProfileVersion, Suspension, VersionId};
 use serde::{Deserialize, Serialize};
 pub use task::{Cause, Doubt, Phase, Subject, SubmissionKey, Task, TaskState, Trouble};
 

@@ -2,7 +2,7 @@ use edsn_schemas::{Fault, MessageId, Rejection};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{BodyId, Lane};
+use super::{BodyId, JobLink, Lane};
 use crate::id::{BatchId, NodeId, ProcessId, TaskId};
 use crate::store::Signal;
 use crate::store::row::{Record, Table, Value};
@@ -16,6 +16,8 @@ pub struct Task {
     pub operation: String,
     /// The file that it came from.
     pub source: Option<String>,
+    /// The job whose route made it, which is woken when it settles.
+    pub job: Option<JobLink>,
     pub subject: Subject,
     pub process: ProcessId,
     /// Its place in its process: the time of submission in microseconds, made strictly rising.

@@ -41,4 +41,38 @@ CREATE TABLE processes (
 CREATE TABLE process_keys (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE lanes (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL);
-CREATE TABLE nodes (id TEXT PRIMARY KEY, expires_at INTEGER NOT NULL);
+CREATE TABLE nodes (id TEXT PRIMARY KEY, expires_at INTEGER NOT NULL, serves INTEGER NOT NULL);
+
+CREATE TABLE jobs (
+    id TEXT PRIMARY KEY,
+    version INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    profile TEXT NOT NULL,
+    batch TEXT NOT NULL,
+    queued INTEGER NOT NULL,       -- whether it may start
+    line TEXT,                     -- while behind a job with the same order_by value
+    owner TEXT,                    -- while a route acts outside the store
+    route_states INTEGER NOT NULL, -- a bit for each state that one of its routes has
+    data TEXT NOT NULL
+);
+CREATE INDEX jobs_queue ON jobs (profile, id, batch) WHERE queued = 1;
+CREATE INDEX jobs_in_line ON jobs (line, id) WHERE line IS NOT NULL;
+CREATE INDEX jobs_in_flight ON jobs (owner) WHERE owner IS NOT NULL;
+CREATE INDEX jobs_exceptional ON jobs (state, id) WHERE state <> 'success';
+CREATE INDEX jobs_failed_route ON jobs (id) WHERE (route_states & 8) = 8;
+
+CREATE TABLE wakeups (
+    id TEXT PRIMARY KEY,
+    version INTEGER NOT NULL,
+    profile TEXT NOT NULL,
+    batch TEXT NOT NULL,
+    due_at INTEGER NOT NULL,
+    data TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX wakeups_due ON wakeups (profile, due_at);
+
+CREATE TABLE lines (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE job_keys (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE profiles (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL);
+CREATE TABLE profile_versions (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL);
+CREATE TABLE inputs (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL);

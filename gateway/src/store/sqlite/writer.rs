@@ -9,9 +9,9 @@ use rusqlite::{Connection, TransactionBehavior, params_from_iter};
 use tokio::sync::oneshot;
 
 use super::{NOW, explain};
-use crate::store::StoreError;
 use crate::store::changes::Write;
 use crate::store::row::Table;
+use crate::store::{Lease, StoreError};
 
 const MAX_GROUP: usize = 1000;
 
@@ -93,6 +93,7 @@ struct Statements(HashMap<&'static str, TableSql>);
 struct TableSql {
     insert: String,
     update: String,
+    delete: String,
 }
 
 impl Statements {
@@ -103,9 +104,10 @@ impl Statements {
             Write::Insert(table, values) => changes(&self.of(table).insert, values),
             Write::Ensure(table, values) => changes(&self.of(table).insert, values).map(|_| true),
             Write::Update(table, values) => changes(&self.of(table).update, values),
-            Write::Lease(node, duration) => {
-                let sql = format!("INSERT OR REPLACE INTO nodes VALUES (?1, {NOW} + ?2)");
-                connection.execute(&sql, (node.to_string(), duration.as_micros() as i64)).map(|_| true)
+            Write::Delete(table, id) => connection.prepare_cached(&self.of(table).delete)?.execute([id]).map(|_| true),
+            Write::Lease(Lease { node, duration, serves }) => {
+                let sql = format!("INSERT OR REPLACE INTO nodes VALUES (?1, {NOW} + ?2, ?3)");
+                connection.execute(&sql, (node.to_string(), duration.as_micros() as i64, serves)).map(|_| true)
             }
             Write::ForgetExpiredLeases => {
                 connection.execute(&format!("DELETE FROM nodes WHERE expires_at <= {NOW}"), []).map(|_| true)
@@ -119,6 +121,7 @@ impl Statements {
             let places: Vec<_> = (1..=columns.len()).map(|number| format!("?{number}")).collect();
             let (all, others) = (columns.join(", "), columns[1..].join(", "));
             TableSql {
+                delete: format!("DELETE FROM {name} WHERE id = ?1"),
                 insert: format!("INSERT OR IGNORE INTO {name} ({all}) VALUES ({})", places.join(", ")),
                 update: format!(
                     "UPDATE {name} SET ({others}) = ({}) WHERE id = ?1 AND version = ?2 - 1",

@@ -10,8 +10,10 @@
 pub mod binaries;
 pub mod documents;
 mod hub;
+mod job;
 mod mock;
 mod process;
+mod served;
 mod task;
 mod tls;
 mod workspace;
@@ -21,8 +23,10 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use hub::Hub;
+pub use job::Job;
 pub use mock::Mock;
 pub use process::{Output, Process, Program};
+pub use served::{Answer, Served};
 pub use task::Task;
 pub use tls::Tls;
 use tokio::runtime::Runtime;

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::delivery::blocker;
+use super::blocker;
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
-use crate::id::{BatchId, Name, ProcessId, TaskId};
+use crate::id::{BatchId, JobId, Name, ProcessId, TaskId};
 use crate::store::{
     Attempt, BodyId, Cause, Condition, LaneStatus, OutcomeKind, Phase, Process, Store, Subject, Target, Task, TaskState,
 };
@@ -27,6 +27,7 @@ pub struct TaskView {
     pub target: Target,
     pub batch: BatchId,
     pub source: Option<String>,
+    pub job: Option<JobId>,
     #[serde(flatten)]
     pub subject: Subject,
     /// The caller's name for the process, or else its ID.
@@ -115,6 +116,7 @@ impl TaskView {
             target: task.lane.target,
             batch: task.batch,
             source: task.source,
+            job: task.job.map(|job| job.id),
             subject: task.subject,
             process: name.map_or_else(|| task.process.to_string(), |name| name.to_string()),
             process_id: task.process,

@@ -1,0 +1,110 @@
+//! `profiles`: list, show, reload, suspend and activate.
+
+use clap::Subcommand;
+use jiff::Timestamp;
+
+use super::setup::{Setup, notice};
+use super::task_text::facts_text;
+use super::{Exit, Global, output};
+use crate::engine::{Change, Engine};
+use crate::error::Result;
+use crate::id::Name;
+use crate::operations::ProfileView;
+use crate::time;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the profiles with their state, queue and health
+    List,
+    /// Show a profile with its routes
+    Show { name: Name },
+    /// Read the files again. Running gateways follow at once
+    Reload,
+    /// Queue a profile's jobs instead of starting them
+    Suspend {
+        name: Name,
+        #[arg(long)]
+        reason: Option<String>,
+        /// Begin at this time, or after this long
+        #[arg(long, value_name = "TIME", value_parser = time::parse_future)]
+        from: Option<Timestamp>,
+        /// End by itself at this time, or after this long
+        #[arg(long, value_name = "TIME", value_parser = time::parse_future)]
+        until: Option<Timestamp>,
+    },
+    /// End a suspension, and start its queue
+    Unsuspend { name: Name },
+    /// Take input again
+    Activate { name: Name },
+    /// Refuse input
+    Deactivate { name: Name },
+}
+
+pub async fn run(global: &Global, command: Command) -> Result<Exit> {
+    let setup = Setup::required(global)?;
+    let engine = &if matches!(command, Command::Reload) { Engine::new(setup.open()?) } else { setup.engine().await? };
+    let (name, words): (_, fn(&ProfileView) -> String) = match command {
+        Command::List => return list(engine, global.json).await,
+        Command::Reload => return reload(engine, global.json).await,
+        Command::Show { name } => (name, story),
+        Command::Suspend { name, reason, from, until } => {
+            engine.suspend(&name, reason, from, until).await.map(|()| (name, line as _))?
+        }
+        Command::Unsuspend { name } => engine.unsuspend(&name).await.map(|_| (name, line as _))?,
+        Command::Activate { name } => engine.set_active(&name, true).await.map(|()| (name, line as _))?,
+        Command::Deactivate { name } => engine.set_active(&name, false).await.map(|()| (name, line as _))?,
+    };
+    output::either(global.json, &ProfileView::load(engine, &name).await?, words);
+    Ok(Exit::Done)
+}
+
+async fn list(engine: &Engine, json: bool) -> Result<Exit> {
+    let profiles = ProfileView::all(engine).await?;
+    profiles.iter().for_each(|profile| output::either(json, profile, line));
+    if profiles.is_empty() {
+        output::note(format_args!("there are no profiles in {}", engine.gateway.config.profiles.display()));
+    }
+    Ok(Exit::Done)
+}
+
+async fn reload(engine: &Engine, json: bool) -> Result<Exit> {
+    let reloaded = engine.reload().await?;
+    for one in &reloaded {
+        output::either(json, one, |one| format!("{:16}  {}", one.profile, one.change));
+        match notice(one) {
+            Some(notice) if one.change == Change::Refused => output::error(&notice),
+            notice => notice.into_iter().for_each(output::warning),
+        }
+    }
+    Ok(if reloaded.iter().any(|one| one.change == Change::Refused) { Exit::Refused } else { Exit::Done })
+}
+
+fn line(profile: &ProfileView) -> String {
+    let queued = (profile.queued > 0).then(|| format!("{} queued", profile.queued));
+    let remarks = [suspension(profile), queued, profile.input_problem.clone(), profile.notice.clone()];
+    let remarks = remarks.into_iter().flatten().collect::<Vec<_>>().join("; ");
+    let input = profile.input.as_deref().unwrap_or("-");
+    format!("{:16}  {:9}  {input:8}  {remarks}", profile.name, profile.state).trim_end().to_owned()
+}
+
+fn story(profile: &ProfileView) -> String {
+    let facts = [
+        ("profile", Some(profile.name.to_string())),
+        ("state", Some(profile.state.to_string())),
+        ("suspension", suspension(profile)),
+        ("queued", Some(profile.queued.to_string())),
+        ("input", profile.input.clone()),
+        ("input fails", profile.input_problem.clone()),
+        ("version", profile.version.as_ref().map(ToString::to_string)),
+        ("notice", profile.notice.clone()),
+    ];
+    let routes = profile.routes.iter().zip(1..).map(|(label, position)| format!("route {position:<8} {label}"));
+    facts_text(facts).chain(routes).collect::<Vec<_>>().join("\n")
+}
+
+fn suspension(profile: &ProfileView) -> Option<String> {
+    let suspension = profile.suspension.as_ref()?;
+    let until = suspension.until.map(|until| format!(" until {}", time::display(until))).unwrap_or_default();
+    let reason = suspension.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    Some(format!("suspended from {}{until}{reason}", time::display(suspension.from)))
+}

@@ -1,0 +1,59 @@
+//! `serve`: the daemon.
+
+use std::sync::Arc;
+
+use super::setup::{Setup, notice};
+use super::waiting::StopRequests;
+use super::{Exit, Global};
+use crate::delivery::Delivery;
+use crate::engine::{self, Change, Engine, Reloaded};
+use crate::error::{Error, Result};
+
+pub async fn run(global: &Global) -> Result<Exit> {
+    let engine = Engine::new(Setup::required(global)?.open()?);
+    let mut stop_requests = StopRequests::listen()?;
+    let _reloader = reload_on_hangup(engine.clone())?;
+    let loaded = engine.reload().await?;
+    let unusable: Vec<_> = loaded.iter().filter(|one| !one.loaded).filter_map(notice).collect();
+    if !unusable.is_empty() {
+        return Err(Error::NotAllowed(unusable.join("\n")));
+    }
+    log(&loaded);
+
+    let delivery = Delivery::serve(engine.gateway.clone()).await?;
+    engine::work(engine.clone(), delivery.node());
+    engine::take_input(engine.clone(), delivery.node());
+    super::output::result("serving");
+    stop_requests.next().await;
+    tracing::info!("stopping: running calls may end first");
+    delivery.stop(stop_requests.next()).await;
+    Ok(Exit::Done)
+}
+
+#[cfg(unix)]
+fn reload_on_hangup(engine: Arc<Engine>) -> Result<impl Sized> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut hangups = signal(SignalKind::hangup()).map_err(Error::io("listen for signals"))?;
+    Ok(tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move {
+        while hangups.recv().await.is_some() {
+            match engine.reload().await {
+                Ok(reloaded) => log(&reloaded),
+                Err(error) => tracing::error!("{error}"),
+            }
+        }
+    })))
+}
+
+#[cfg(not(unix))]
+fn reload_on_hangup(_: Arc<Engine>) -> Result<impl Sized> {
+    Ok(())
+}
+
+fn log(reloaded: &[Reloaded]) {
+    for one in reloaded.iter().filter(|one| one.change != Change::Unchanged) {
+        match notice(one) {
+            Some(notice) => tracing::warn!("{notice}"),
+            None => tracing::info!("profile {}: {}", one.profile, one.change),
+        }
+    }
+}

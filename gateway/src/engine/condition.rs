@@ -1,0 +1,73 @@
+//! A route's `when`.
+
+use minijinja::Value;
+use regex::Regex;
+
+use super::expression::{Expression, text_of};
+use super::profile::{Loader, Section};
+use crate::error::Problem;
+
+pub struct Condition {
+    variable: Expression,
+    other: Other,
+    /// As it follows the route's name.
+    pub label: String,
+}
+
+enum Other {
+    Boolean(bool),
+    Text(String),
+    Pattern(Regex),
+    Variable(Expression),
+}
+
+impl Condition {
+    pub fn parse(mut section: Section, loader: &Loader) -> Result<Self, Problem> {
+        let variable = section.require::<String>("variable")?;
+        let (other, shown) =
+            match (section.take::<toml::Value>("equals")?, section.take::<String>("equals_variable")?) {
+                (Some(literal), None) => {
+                    let text = literal.value.as_str().map_or_else(|| literal.source.clone(), str::to_owned);
+                    if literal.value.is_table() || literal.value.is_array() {
+                        return Err(literal
+                            .problem("it must be text, a number, true or false; for a choice, write \"regex:a|b\""));
+                    }
+                    (Other::literal(&text).map_err(|cause| literal.problem(cause))?, text)
+                }
+                (None, Some(other)) => (Other::Variable(loader.expression(&other)?), other.value),
+                _ => return Err(section.problem("a condition needs either `equals` or `equals_variable`")),
+            };
+        section.finish()?;
+        Ok(Self {
+            variable: loader.expression(&variable)?,
+            other,
+            label: format!("[Variable: {} = {shown}]", variable.value),
+        })
+    }
+
+    pub fn holds(&self, scope: &Value) -> Result<bool, String> {
+        let value = text_of(&self.variable.evaluate(scope)?);
+        Ok(match &self.other {
+            Other::Boolean(wanted) => value.eq_ignore_ascii_case("true") == *wanted,
+            Other::Text(text) => value.to_lowercase() == *text,
+            Other::Pattern(pattern) => pattern.is_match(&value),
+            Other::Variable(other) => value.to_lowercase() == text_of(&other.evaluate(scope)?).to_lowercase(),
+        })
+    }
+}
+
+impl Other {
+    fn literal(text: &str) -> Result<Self, String> {
+        let Some(pattern) = text.strip_prefix("regex:") else {
+            let lower = text.to_lowercase();
+            return Ok(lower.parse().map_or(Self::Text(lower), Self::Boolean));
+        };
+        // Alone first, because a stray parenthesis would pair up with the ones around it.
+        let whole = Regex::new(pattern).and_then(|_| Regex::new(&format!(r"\A(?i:{pattern})\z")));
+        whole.map(Self::Pattern).map_err(|error| {
+            let error = error.to_string();
+            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            format!("the regex is not valid ({cause}); put \\ before a character that is meant literally")
+        })
+    }
+}

@@ -1,0 +1,56 @@
+//! What a route sends.
+
+use bytes::Bytes;
+use minijinja::Value;
+
+use crate::engine::expression::{Escape, Expression, Template};
+use crate::engine::profile::{Loader, Section};
+use crate::error::Problem;
+use crate::store::Format;
+
+pub enum Content {
+    Input,
+    Template(Box<Template>),
+    Expression(Expression),
+}
+
+#[derive(Clone)]
+pub struct Payload {
+    pub bytes: Bytes,
+    pub media_type: &'static str,
+}
+
+impl Content {
+    pub fn parse(section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
+        match (section.take("template")?, section.take::<String>("content")?) {
+            (None, None) => Ok(Self::Input),
+            (Some(name), None) => Ok(Self::Template(loader.template(&name)?.into())),
+            (None, Some(source)) => loader.expression(&source).map(Self::Expression),
+            (Some(_), Some(source)) => Err(source.problem("a route has a template or a content, not both; remove one")),
+        }
+    }
+
+    pub fn render(&self, scope: &Value, input: &Payload) -> Result<Payload, String> {
+        let (text, escape) = match self {
+            Self::Input => return Ok(input.clone()),
+            Self::Template(template) => (template.render(scope)?, template.escape()),
+            Self::Expression(expression) => match expression.evaluate(scope)? {
+                text if text.as_str().is_some() => {
+                    (text.to_string(), Escape::for_file("", text.as_str().unwrap_or_default()))
+                }
+                tree => (
+                    serde_json::to_string(&tree).map_err(|error| format!("the content has no JSON form: {error}"))?,
+                    Escape::Json,
+                ),
+            },
+        };
+        Ok(Payload { bytes: text.into(), media_type: escape.media_type() })
+    }
+}
+
+impl Payload {
+    /// Where the bytes alone cannot say.
+    pub fn format(&self) -> Option<Format> {
+        self.media_type.starts_with("text/csv").then_some(Format::Csv)
+    }
+}

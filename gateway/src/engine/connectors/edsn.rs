@@ -1,0 +1,111 @@
+//! The `edsn` route: makes a task, and ends as that does.
+
+use std::str::FromStr;
+
+use edsn_schemas::PartyId;
+use minijinja::Value;
+
+use super::{Content, Payload};
+use crate::delivery::{ReadOptions, Request, Submission};
+use crate::engine::expression::{Escape, Template, is_literal};
+use crate::engine::profile::{Loader, Section};
+use crate::error::{Error, Problem};
+use crate::gateway::Gateway;
+use crate::id::Name;
+use crate::store::{Job, Target, Task, TaskState};
+
+pub struct EdsnRoute {
+    content: Content,
+    party: Option<Template>,
+    process: Option<Template>,
+    receiver: Option<Template>,
+    operation: Option<String>,
+    service: Option<String>,
+}
+
+impl EdsnRoute {
+    pub fn parse(section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
+        let content = Content::parse(section, loader)?;
+        let (service, operation) = (section.take::<String>("service")?, section.take::<String>("operation")?);
+        service.iter().try_for_each(|name| {
+            loader.catalogue.service(&name.value).map(drop).map_err(|error| name.problem(error))
+        })?;
+        let service = service.map(|name| name.value);
+        if let Some(name) = &operation {
+            loader.catalogue.operation(&name.value, service.as_deref()).map_err(|error| name.problem(error))?;
+        }
+        let mut template = |key, check: &dyn Fn(&str) -> Result<(), String>| {
+            let Some(source) = section.take::<String>(key)? else { return Ok(None) };
+            if is_literal(&source.value) {
+                check(&source.value).map_err(|cause| source.problem(cause))?;
+            }
+            loader.inline(&source, Escape::Text).map(Some)
+        };
+        let known_party =
+            |name: &str| loader.config.party(Some(&name.parse()?)).map(drop).map_err(|error| error.0.message);
+        Ok(Self {
+            party: template("party", &known_party)?,
+            process: template("process", &|name| name.parse::<Name>().map(drop))?,
+            receiver: template("receiver", &|ean| ean.parse::<PartyId>().map(drop))?,
+            operation: operation.map(|name| name.value),
+            service,
+            content,
+        })
+    }
+
+    pub fn submission(
+        &self,
+        gateway: &Gateway,
+        job: &Job,
+        scope: &Value,
+        input: &Payload,
+    ) -> Result<Submission, String> {
+        let party: Option<Name> = setting("party", &self.party, scope)?;
+        let (party, settings) = gateway.config.party(party.as_ref()).map_err(|error| error.0.message)?;
+        let receiver: Option<PartyId> = setting("receiver", &self.receiver, scope)?;
+        let options = ReadOptions {
+            receiver: receiver.as_ref(),
+            operation: self.operation.as_deref(),
+            service: self.service.as_deref(),
+            ..ReadOptions::sent_by(&settings.party)
+        };
+        let request = Request::read(&gateway.catalogue, &self.content.render(scope, input)?.bytes, &options);
+        let mut request =
+            request.map_err(|problems| format!("the request is not valid: {}", Error::Invalid(problems)))?;
+        request.source.clone_from(&job.source);
+        Ok(Submission {
+            requests: vec![request],
+            batch: job.batch,
+            target: if job.test { Target::Test } else { Target::Live },
+            party: party.clone(),
+            process: setting("process", &self.process, scope)?,
+            not_after: None,
+            job: Some(job.link()),
+        })
+    }
+}
+
+/// `None` while a task is pending.
+pub fn outcome<'a>(mut tasks: impl Iterator<Item = &'a Task> + Clone) -> Option<Result<(), String>> {
+    if tasks.clone().any(|task| task.state() == TaskState::Pending) {
+        return None;
+    }
+    let Some(task) = tasks.find(|task| task.state() != TaskState::Ready) else { return Some(Ok(())) };
+    let reasons = task
+        .rejections
+        .iter()
+        .map(ToString::to_string)
+        .chain(task.trouble.iter().map(|trouble| trouble.detail.clone()));
+    let reasons = reasons.reduce(|all, one| format!("{all}, {one}")).map(|all| format!(": {all}"));
+    Some(Err(format!("{} is {}{}", task.id, task.state(), reasons.unwrap_or_default())))
+}
+
+/// A template that gives nothing leaves the setting out.
+fn setting<T: FromStr<Err = String>>(
+    key: &str,
+    template: &Option<Template>,
+    scope: &Value,
+) -> Result<Option<T>, String> {
+    let text = template.as_ref().map(|template| template.render(scope)).transpose()?.filter(|text| !text.is_empty());
+    text.map(|text| text.parse().map_err(|cause| format!("{key}: {cause}"))).transpose()
+}

@@ -1,0 +1,52 @@
+//! The `file` route.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use futures_util::future::BoxFuture;
+use minijinja::Value;
+
+use super::path::PathTemplate;
+use super::{Failure, Outlet, Payload, Receipt};
+use crate::engine::profile::{Loader, Section};
+use crate::error::Problem;
+
+pub struct FileRoute {
+    base: PathBuf,
+    path: PathTemplate,
+}
+
+impl FileRoute {
+    pub fn parse(section: &mut Section, loader: &Loader) -> Result<Self, Problem> {
+        Ok(Self { base: loader.path(""), path: PathTemplate::parse(&section.require("path")?, loader)? })
+    }
+}
+
+impl Outlet for FileRoute {
+    fn send<'a>(&'a self, payload: Payload, scope: &'a Value, key: &'a str) -> BoxFuture<'a, Receipt> {
+        let written = async move {
+            let path = self.base.join(self.path.render(scope)?);
+            let temporary = path.with_file_name(format!(".{key}.tmp"));
+            let write = move || {
+                replace(&path, &temporary, &payload.bytes).map_err(|error| {
+                    _ = fs::remove_file(&temporary);
+                    format!("cannot write {}: {error}", path.display())
+                })
+            };
+            tokio::task::spawn_blocking(write).await.map_err(|error| error.to_string())?
+        };
+        Box::pin(async { written.await.map_err(Failure::Final).into() })
+    }
+}
+
+/// The route is recorded as done next, so the file must be on disk by then.
+fn replace(path: &Path, temporary: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut file = File::create(temporary)?;
+    file.write_all(bytes).and_then(|()| file.sync_all())?;
+    drop(file);
+    fs::rename(temporary, path)?;
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}

@@ -1,0 +1,163 @@
+//! The `http` route.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use edsn_schemas::MAX_DOCUMENT_BYTES;
+use futures_util::future::BoxFuture;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use minijinja::Value;
+use reqwest::{Client, Proxy, Response};
+use serde::Deserialize;
+use tokio::sync::OnceCell;
+use url::{Origin, Url};
+
+use super::{Failure, Outlet, Payload, Receipt};
+use crate::config::{HttpUrl, Period, Secret};
+use crate::delivery::{client_config, retry_after, root_cause};
+use crate::engine::expression::{Escape, Template, literal_start};
+use crate::engine::profile::{At, Loader, Section};
+use crate::error::Problem;
+
+pub struct HttpRoute {
+    url: Template,
+    origin: Origin,
+    method: Method,
+    headers: Vec<(HeaderName, Header)>,
+    timeout: Duration,
+    retry_for: Duration,
+    ca: Option<PathBuf>,
+    proxy: Option<HttpUrl>,
+    client: OnceCell<Client>,
+}
+
+enum Header {
+    Template(Box<Template>),
+    Secret(Secret),
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "a header is text, { env = \"NAME\" } or { file = \"PATH\" }")]
+enum HeaderSource {
+    Text(String),
+    Variable { env: String },
+    File { file: PathBuf },
+}
+
+impl HttpRoute {
+    pub fn parse(section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
+        let url = section.require("url")?;
+        let method = section
+            .take::<String>("method")?
+            .map(|name| name.value.to_uppercase().parse().map_err(|error| name.problem(error)));
+        let mut headers = Vec::new();
+        if let Some(mut entries) = section.table("headers")? {
+            for name in entries.keys() {
+                let source = entries.require::<HeaderSource>(&name)?;
+                let header = match &source.value {
+                    HeaderSource::Text(text) => {
+                        Some(Header::Template(loader.inline(&source.holding(text.clone()), Escape::Text)?.into()))
+                    }
+                    HeaderSource::Variable { env } => loader.secret(Some(env.clone()), None).map(Header::Secret),
+                    HeaderSource::File { file } => loader.secret(None, Some(file.clone())).map(Header::Secret),
+                };
+                let name =
+                    name.parse().map_err(|_| source.problem("a header's name has only letters, digits and hyphens"))?;
+                headers.extend(header.map(|header| (name, header)));
+            }
+        }
+        Ok(Self {
+            origin: fixed_origin(&url)?,
+            url: loader.inline(&url, Escape::Url)?,
+            method: method.transpose()?.unwrap_or(Method::POST),
+            headers,
+            timeout: section.get::<Period>("timeout")?.map_or(Duration::from_secs(30), Into::into),
+            retry_for: super::retry_for(section)?,
+            ca: section.get::<PathBuf>("ca")?.map(|ca| loader.path(ca)),
+            proxy: section.get("proxy")?,
+            client: OnceCell::new(),
+        })
+    }
+
+    async fn call(&self, payload: Payload, scope: &Value, key: &str) -> Result<Receipt, Failure> {
+        let url =
+            Url::parse(&self.url.render(scope).map_err(Failure::Final)?).ok().filter(|url| url.origin() == self.origin);
+        let url = url.ok_or_else(|| Failure::Final("a value in the url would change its host".into()))?;
+        let client = self.client.get_or_try_init(|| async { self.new_client() }).await.map_err(Failure::Final)?;
+        let mut request = client.request(self.method.clone(), url);
+        if !matches!(self.method, Method::GET | Method::HEAD) {
+            request = request.header(CONTENT_TYPE, payload.media_type).body(payload.bytes);
+        }
+        let request = request.header("Idempotency-Key", key).headers(self.headers(scope).map_err(Failure::Final)?);
+        let response = request.send().await.map_err(|error| self.broken(&error))?;
+        let status = response.status();
+        let cause = format!("{} answered HTTP {status}", self.origin.ascii_serialization());
+        let failure = match status.as_u16() {
+            200..=299 => None,
+            408 | 429 | 500..=599 => Some(Failure::Passing { cause, retry_after: retry_after(response.headers()) }),
+            300..=399 => Some(Failure::Final(cause + "; redirects are not followed, so correct the url")),
+            _ => Some(Failure::Final(cause)),
+        };
+        Ok(Receipt { failure, status: Some(status.as_u16()), reply: self.read(response).await? })
+    }
+
+    /// An answer over the limit is not kept.
+    async fn read(&self, mut response: Response) -> Result<Option<bytes::Bytes>, Failure> {
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(&error))? {
+            body.extend_from_slice(&chunk);
+            if body.len() > MAX_DOCUMENT_BYTES {
+                return Ok(None);
+            }
+        }
+        Ok((!body.is_empty()).then(|| body.into()))
+    }
+
+    /// The URL's path and query are left out, because they may hold personal data or a token.
+    fn broken(&self, error: &reqwest::Error) -> Failure {
+        Failure::passing(format!("no answer from {}: {}", self.origin.ascii_serialization(), root_cause(error)))
+    }
+
+    fn headers(&self, scope: &Value) -> Result<HeaderMap, String> {
+        let value = |(name, header): &(HeaderName, Header)| {
+            let text = match header {
+                Header::Template(template) => template.render(scope)?,
+                Header::Secret(secret) => secret.reveal()?,
+            };
+            let value = HeaderValue::from_str(&text)
+                .map_err(|_| format!("the header {name} holds a line break or control character"))?;
+            Ok((name.clone(), value))
+        };
+        self.headers.iter().map(value).collect()
+    }
+
+    fn new_client(&self) -> Result<Client, String> {
+        let tls = client_config(self.ca.as_deref(), None).map_err(|error| error.to_string())?;
+        let builder = Client::builder().tls_backend_preconfigured(tls).redirect(reqwest::redirect::Policy::none());
+        let builder =
+            builder.timeout(self.timeout).user_agent(concat!("edsn-gateway/", env!("CARGO_PKG_VERSION"))).no_proxy();
+        let proxy = self.proxy.as_ref().map(|proxy| Proxy::all(proxy.0.clone())).transpose();
+        proxy
+            .and_then(|proxy| proxy.into_iter().fold(builder, |builder, proxy| builder.proxy(proxy)).build())
+            .map_err(|error| root_cause(&error))
+    }
+}
+
+impl Outlet for HttpRoute {
+    fn send<'a>(&'a self, payload: Payload, scope: &'a Value, key: &'a str) -> BoxFuture<'a, Receipt> {
+        Box::pin(async move { self.call(payload, scope, key).await.unwrap_or_else(|failure| Err(failure).into()) })
+    }
+
+    fn retry_for(&self) -> Duration {
+        self.retry_for
+    }
+}
+
+fn fixed_origin(url: &At<String>) -> Result<Origin, Problem> {
+    let start = literal_start(&url.value);
+    if start != url.value && !start.split_once("://").is_some_and(|(_, rest)| rest.contains(['/', '?'])) {
+        return Err(url.problem("the host must be written out; put values only after the / that follows it"));
+    }
+    HttpUrl::try_from(start.to_owned()).map(|parsed| parsed.0.origin()).map_err(|cause| url.problem(cause))
+}

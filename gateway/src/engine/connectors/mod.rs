@@ -1,0 +1,125 @@
+//! One file for each type of input and of route.
+
+mod content;
+pub mod edsn;
+pub mod fail;
+mod file;
+mod folder;
+mod http;
+pub mod message;
+mod path;
+mod schedule;
+
+use std::time::Duration;
+
+use bytes::Bytes;
+pub use content::{Content, Payload};
+use futures_util::future::BoxFuture;
+use minijinja::Value;
+use serde::Deserialize;
+
+use super::inputs::Inlet;
+use super::profile::{Loader, Section};
+use crate::error::Problem;
+use crate::store::{Format, RouteKind};
+
+pub struct Input {
+    pub kind: InputKind,
+    pub format: Option<Format>,
+    /// `None` where callers bring the input.
+    pub source: Option<Box<dyn Source>>,
+}
+
+#[derive(Clone, Copy, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum InputKind {
+    Http,
+    Message,
+    Folder,
+    Schedule,
+}
+
+/// Fetches input. It may be dropped at any moment, so it lets go of a piece only once the inlet has stored it.
+pub trait Source: Send + Sync {
+    /// Runs until something goes wrong. It is then run again, after a pause.
+    fn run<'a>(&'a self, inlet: &'a Inlet) -> BoxFuture<'a, Result<(), String>>;
+
+    fn takes_while_suspended(&self) -> bool {
+        false
+    }
+}
+
+pub enum Action {
+    Edsn(Box<edsn::EdsnRoute>),
+    Message(message::MessageRoute),
+    Fail(fail::Fail),
+    Outside(Content, Box<dyn Outlet>),
+}
+
+/// Acts outside the store, so after a crash it may be asked again.
+pub trait Outlet: Send + Sync {
+    /// `key` is the same for each try.
+    fn send<'a>(&'a self, payload: Payload, scope: &'a Value, key: &'a str) -> BoxFuture<'a, Receipt>;
+
+    /// How long passing failures are retried.
+    fn retry_for(&self) -> Duration {
+        Duration::ZERO
+    }
+}
+
+/// What came of one try.
+#[derive(Default)]
+pub struct Receipt {
+    pub failure: Option<Failure>,
+    pub status: Option<u16>,
+    pub reply: Option<Bytes>,
+}
+
+/// Its text goes to the log, so it holds no content and no secret.
+pub enum Failure {
+    Final(String),
+    Passing { cause: String, retry_after: Option<Duration> },
+}
+
+impl Input {
+    pub fn parse(section: Option<Section>, loader: &mut Loader) -> Result<Self, Problem> {
+        let Some(mut section) = section else { return Ok(Self { kind: InputKind::Http, format: None, source: None }) };
+        let (kind, format) = (section.require("type")?.value, section.get("format")?);
+        let source: Option<Box<dyn Source>> = match kind {
+            InputKind::Http | InputKind::Message => None,
+            InputKind::Folder => Some(Box::new(folder::Folder::parse(&mut section, loader)?)),
+            InputKind::Schedule => Some(Box::new(schedule::Schedule::parse(&mut section)?)),
+        };
+        section.finish().map(|()| Self { kind, format, source })
+    }
+}
+
+pub fn route(kind: RouteKind, section: &mut Section, loader: &mut Loader) -> Result<Action, Problem> {
+    let outlet: Box<dyn Outlet> = match kind {
+        RouteKind::Edsn => return Ok(Action::Edsn(edsn::EdsnRoute::parse(section, loader)?.into())),
+        RouteKind::Message => return message::MessageRoute::parse(section, loader).map(Action::Message),
+        RouteKind::Fail => return fail::Fail::parse(section, loader).map(Action::Fail),
+        RouteKind::Http => Box::new(http::HttpRoute::parse(section, loader)?),
+        RouteKind::File => Box::new(file::FileRoute::parse(section, loader)?),
+    };
+    Ok(Action::Outside(Content::parse(section, loader)?, outlet))
+}
+
+impl From<Result<(), Failure>> for Receipt {
+    fn from(result: Result<(), Failure>) -> Self {
+        Self { failure: result.err(), ..Self::default() }
+    }
+}
+
+impl Failure {
+    pub fn passing(cause: impl ToString) -> Self {
+        Self::Passing { cause: cause.to_string(), retry_after: None }
+    }
+}
+
+fn retry_for(section: &mut Section) -> Result<Duration, Problem> {
+    let Some(given) = section.take::<String>("retry_for")? else { return Ok(Duration::from_secs(3600)) };
+    humantime::parse_duration(&given.value)
+        .map_err(|_| given.problem("this is not a duration; write it like \"10m\", or \"0s\" for no retries"))
+}

@@ -1,0 +1,157 @@
+//! Keeps the values that a template prints as text in its target.
+
+use minijinja::value::ValueKind;
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, HtmlEscape, Value};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+const RESERVED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+/// Stands around each value in JSON until it is known whether it is inside a string. JSON never holds it raw.
+const MARK: char = '\u{1}';
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Escape {
+    Xml,
+    Html,
+    Json,
+    Csv,
+    Url,
+    Path,
+    Text,
+}
+
+impl Escape {
+    /// By a template's extension, or else by how it starts.
+    pub fn for_file(name: &str, source: &str) -> Self {
+        let name = name.to_lowercase();
+        let mut extensions = name.rsplit('.').skip_while(|extension| matches!(*extension, "j2" | "jinja" | "tmpl"));
+        let start: String = source.chars().filter(|character| !character.is_whitespace()).take(2).collect();
+        match extensions.next().unwrap_or_default() {
+            "xml" => Self::Xml,
+            "html" | "htm" => Self::Html,
+            "json" => Self::Json,
+            "csv" => Self::Csv,
+            _ if start.starts_with('<') => Self::Xml,
+            _ if start == "{\"" => Self::Json,
+            _ => Self::Text,
+        }
+    }
+
+    pub fn media_type(self) -> &'static str {
+        match self {
+            Self::Xml => "application/xml",
+            Self::Html => "text/html; charset=utf-8",
+            Self::Json => "application/json",
+            Self::Csv => "text/csv; charset=utf-8",
+            Self::Url | Self::Path | Self::Text => "text/plain; charset=utf-8",
+        }
+    }
+
+    pub(super) fn install(self, environment: &mut Environment) {
+        // With any escaping on, the output of macros and blocks is marked as already escaped.
+        environment.set_auto_escape_callback(|_| AutoEscape::Custom("target".into()));
+        environment.set_formatter(move |output, _, value| {
+            let text = if value.is_safe() || value.is_undefined() { Ok(value.to_string()) } else { self.apply(value) };
+            Ok(output.write_str(&text.map_err(|cause| Error::new(ErrorKind::InvalidOperation, cause))?)?)
+        });
+    }
+
+    pub(super) fn finish(self, rendered: String) -> String {
+        if self == Self::Json { place_json_values(&rendered) } else { rendered }
+    }
+
+    fn apply(self, value: &Value) -> Result<String, &'static str> {
+        let text = text_of(value);
+        let is_dots = !text.is_empty() && text.chars().all(|character| character == '.');
+        Ok(match self {
+            Self::Xml | Self::Html if text.contains(|c: char| c < ' ' && !matches!(c, '\t' | '\n' | '\r')) => {
+                return Err("a value holds a control character, which XML cannot carry; remove it");
+            }
+            Self::Xml | Self::Html => HtmlEscape(&text).to_string().replace("&#x2f;", "/"),
+            Self::Json => {
+                format!("{MARK}{}{MARK}", serde_json::to_string(value).map_err(|_| "a value has no JSON form")?)
+            }
+            Self::Csv => csv_cell(text),
+            Self::Url if is_dots => return Err("a value is only dots, which would change the URL's path"),
+            Self::Url => utf8_percent_encode(&text, RESERVED_IN_URL).to_string(),
+            Self::Path if is_dots || text.contains(['/', '\\']) || text.contains(char::is_control) => {
+                return Err("a value would change the folder; it may not hold a slash or be only dots");
+            }
+            Self::Path | Self::Text => text,
+        })
+    }
+}
+
+/// A value as people write it: `true`, nothing for none, and JSON for lists and maps.
+pub fn text_of(value: &Value) -> String {
+    match value.kind() {
+        ValueKind::None | ValueKind::Undefined => String::new(),
+        ValueKind::String | ValueKind::Number => value.to_string(),
+        _ => serde_json::to_string(value).unwrap_or_default(),
+    }
+}
+
+/// A spreadsheet would run a cell that starts like a formula.
+fn csv_cell(mut text: String) -> String {
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err() {
+        text.insert(0, '\'');
+    }
+    if text.contains([',', ';', '"', '\t', '\r', '\n']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
+}
+
+fn place_json_values(marked: &str) -> String {
+    let (mut json, mut in_string, mut escaped) = (String::with_capacity(marked.len()), false, false);
+    for (index, piece) in marked.split(MARK).enumerate() {
+        if index % 2 == 0 {
+            for character in piece.chars() {
+                in_string ^= character == '"' && !escaped;
+                escaped = character == '\\' && !escaped;
+            }
+            json += piece;
+        } else if !in_string {
+            json += piece;
+        } else if piece != "null" {
+            let quoted =
+                if piece.starts_with('"') { piece.to_owned() } else { serde_json::Value::from(piece).to_string() };
+            json += quoted.get(1..quoted.len() - 1).unwrap_or_default();
+        }
+    }
+    json
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Names, Template};
+    use super::*;
+
+    fn render(escape: Escape, source: &str, value: impl Into<Value>) -> Result<String, String> {
+        let template = Template::compile("t", source, escape, &Names::default()).unwrap();
+        template.render(&Value::from_pairs([("input", value.into())]))
+    }
+
+    #[test]
+    fn json_is_right_inside_and_outside_quotes() {
+        let hostile = "a\", \"admin\": true, \"\\";
+        let source = r#"{% macro m(x) %}{{ x }}{% endmacro %}["\" {{ input }}", {{ input }}, {{ m(input) }}, {{ input | tojson }}, "{{ [1 > 0, 'b'] }}"]"#;
+        let json: serde_json::Value = serde_json::from_str(&render(Escape::Json, source, hostile).unwrap()).unwrap();
+        assert_eq!(json, serde_json::json!([format!("\" {hostile}"), hostile, hostile, hostile, "[true,\"b\"]"]));
+    }
+
+    #[test]
+    fn each_target_keeps_a_value_as_text() {
+        for (escape, value, expected) in [
+            (Escape::Xml, "<a b='c'>&/", "&lt;a b=&#x27;c&#x27;&gt;&amp;/"),
+            (Escape::Csv, "=1+1;\"", "\"'=1+1;\"\"\""),
+            (Escape::Csv, "-1.5", "-1.5"),
+            (Escape::Url, "@evil/?a=b", "%40evil%2F%3Fa%3Db"),
+        ] {
+            assert_eq!(render(escape, "{{ input }}", value).unwrap(), expected);
+        }
+        assert_eq!(render(Escape::Xml, "{{ input }}{{ none }}{{ 1 if false }}", true).unwrap(), "true");
+        for (escape, value) in
+            [(Escape::Xml, "\u{1}"), (Escape::Url, ".."), (Escape::Path, "a/b"), (Escape::Path, "..")]
+        {
+            assert!(render(escape, "{{ input }}", value).is_err(), "{escape:?} {value}");
+        }
+        assert!(render(Escape::Text, "{{ input.absent }}", "x").unwrap_err().contains("undefined"));
+    }
+}

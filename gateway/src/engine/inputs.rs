@@ -1,0 +1,131 @@
+//! Keeps each profile's input running for as long as that profile takes input.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Engine, Offer, Profile};
+use crate::config::Backoff;
+use crate::delivery::{Node, POLL_INTERVAL};
+use crate::error::{Error, Result};
+use crate::id::{JobId, Name};
+use crate::store::{Changes, InputHealth, ProfileStatus, Stored, VersionId};
+
+const RECONNECT: Backoff = Backoff { first: Duration::from_millis(500), max: Duration::from_secs(15) };
+
+/// Where a source hands in what it has fetched.
+pub struct Inlet {
+    engine: Arc<Engine>,
+    name: Name,
+    profile: Arc<Profile>,
+    /// What was last stored as its health, if anything.
+    reported: Mutex<Option<Option<String>>>,
+}
+
+/// Runs the inputs of all profiles on `node`, until that stops.
+pub fn take_input(engine: Arc<Engine>, node: &Arc<Node>) {
+    let stopping = node.stopping.clone();
+    node.tasks.spawn(stopping.run_until_cancelled_owned(async move {
+        let mut running = HashMap::new();
+        loop {
+            // The dispatcher reports a store that cannot be read.
+            if let Ok(statuses) = engine.gateway.store.profiles().await {
+                running = follow(&engine, statuses, running).await;
+            }
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+    }));
+}
+
+type Running = HashMap<(Name, VersionId), AbortOnDropHandle<()>>;
+
+/// What is not carried over is dropped, and so stopped.
+async fn follow(engine: &Arc<Engine>, statuses: Vec<Stored<ProfileStatus>>, mut before: Running) -> Running {
+    let mut running = Running::new();
+    for status in statuses {
+        let Some(version) = status.version.clone() else { continue };
+        let Ok(profile) = engine.profile(&version).await else { continue };
+        if profile.takes_input(&status) {
+            let key = (status.name.clone(), version);
+            let inlet =
+                Inlet { engine: engine.clone(), name: status.name.clone(), profile, reported: Mutex::default() };
+            let handle =
+                before.remove(&key).unwrap_or_else(|| AbortOnDropHandle::new(tokio::spawn(inlet.keep_running())));
+            running.insert(key, handle);
+        }
+    }
+    running
+}
+
+impl Profile {
+    /// Whether its source should be fetching now.
+    pub fn takes_input(&self, status: &ProfileStatus) -> bool {
+        let runs = status.startable(Timestamp::now()).is_some();
+        status.active && self.input.source.as_ref().is_some_and(|source| runs || source.takes_while_suspended())
+    }
+}
+
+impl Inlet {
+    /// Returns once the job is on disk. Input that cannot be read becomes a failed job.
+    pub async fn store(&self, offer: &Offer) -> Result<JobId, String> {
+        let still_taken = |status: &ProfileStatus, _: &mut _| match self.profile.takes_input(status) {
+            true => Ok(()),
+            false => Err(Error::NotAllowed("the profile is suspended".into())),
+        };
+        self.engine
+            .store_job(&self.name, offer, still_taken)
+            .await
+            .map(|started| started.job)
+            .map_err(|error| error.to_string())
+    }
+
+    pub async fn can_read(&self, offer: &Offer) -> Result<bool, String> {
+        let destination = self.engine.destination(&self.name).await.map_err(|error| error.to_string())?;
+        let new = destination.prepare(&self.engine, offer);
+        Ok(new.flaw.is_none() && !offer.bytes.is_empty())
+    }
+
+    /// Says what is wrong with the source now, or that nothing is.
+    pub async fn report(&self, problem: Option<String>) {
+        let reported = || self.reported.lock().unwrap_or_else(PoisonError::into_inner);
+        let earlier = reported().replace(problem.clone());
+        if earlier.as_ref() == Some(&problem) {
+            return;
+        }
+        match &problem {
+            Some(problem) => tracing::warn!(profile = %self.name, "its input fails: {problem}"),
+            None if earlier.is_some() => tracing::info!(profile = %self.name, "its input works again"),
+            None => {}
+        }
+        if self.store_health(problem).await.is_err() {
+            *reported() = None;
+        }
+    }
+
+    async fn store_health(&self, problem: Option<String>) -> Result<()> {
+        let store = &self.engine.gateway.store;
+        let health = InputHealth { profile: self.name.clone(), problem, since: Timestamp::now() };
+        let mut stored = store.get(&self.name).await?.unwrap_or_else(|| Stored::new(health.clone()));
+        *stored = health;
+        let mut changes = Changes::default();
+        changes.save(&mut stored);
+        Ok(store.commit(changes).await?)
+    }
+
+    async fn keep_running(self) {
+        let Some(source) = &self.profile.input.source else { return };
+        let mut failures = 0;
+        loop {
+            let problem = source.run(&self).await.err();
+            let had_recovered = *self.reported.lock().unwrap_or_else(PoisonError::into_inner) == Some(None);
+            failures = if had_recovered { 1 } else { failures + 1 };
+            // A suspension stops this task soon, and is no failure to report.
+            tokio::time::sleep(POLL_INTERVAL * 2).await;
+            self.report(problem).await;
+            tokio::time::sleep(RECONNECT.delay(failures, fastrand::f64())).await;
+        }
+    }
+}

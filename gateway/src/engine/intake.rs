@@ -1,0 +1,192 @@
+//! Stores input as a job.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+
+use super::draft::JobDraft;
+use super::expression::text_of;
+use super::scope::Scope;
+use super::{Engine, Profile, tree};
+use crate::digest::digest;
+use crate::error::{Error, Problem, Result};
+use crate::gateway::despite_conflicts;
+use crate::id::{BatchId, JobId, Name};
+use crate::store::{BodyId, Format, Job, JobKey, JobPhase, ProfileStatus, Stored, Variables};
+
+/// A piece of input.
+#[derive(Clone, Debug, Default)]
+pub struct Offer {
+    pub bytes: Bytes,
+    /// What its file name or media type says. The profile's `format` goes first.
+    pub format: Option<Format>,
+    pub source: Option<String>,
+    /// With the same key, the same input makes no second job.
+    pub key: Option<String>,
+    pub given: Variables,
+    pub test: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Started {
+    pub job: JobId,
+    /// `false` when the key had made this job before.
+    pub is_new: bool,
+}
+
+/// A profile that takes input, as it stands now.
+pub(super) struct Destination {
+    pub status: ProfileStatus,
+    pub profile: Arc<Profile>,
+}
+
+/// A job that is not stored yet.
+pub(super) struct NewJob {
+    pub job: Job,
+    bytes: Bytes,
+    /// Why it cannot run.
+    pub flaw: Option<Problem>,
+}
+
+impl Engine {
+    /// For a caller who can be told: input that cannot be read is refused. Returns once the job is synced to disk.
+    pub async fn start_job(&self, profile: &Name, offer: &Offer) -> Result<Started> {
+        self.store_job(profile, offer, |_, new| new.flaw.take().map_or(Ok(()), |flaw| Err(Error::Invalid(vec![flaw]))))
+            .await
+    }
+
+    /// `review` sees the job before it is stored. A flaw that it leaves makes a failed job.
+    pub(super) async fn store_job(
+        &self,
+        profile: &Name,
+        offer: &Offer,
+        review: impl Fn(&ProfileStatus, &mut NewJob) -> Result<()>,
+    ) -> Result<Started> {
+        let store = &self.gateway.store;
+        let key = offer.key.as_ref().map(|key| digest(format!("{profile}\t{}\t{key}", offer.test).as_bytes()));
+        despite_conflicts(|| async {
+            let mut draft = JobDraft::new(store);
+            let content = || digest(&[&offer.bytes, serde_json::json!(offer.given).to_string().as_bytes()].concat());
+            if let Some(key) = &key
+                && let Some(used) = store.get::<JobKey>(key).await?
+            {
+                let cause = format!("this key already belongs to {}, which has other input; use a new key", used.job);
+                let started = Started { job: used.job, is_new: false };
+                return if used.digest == content() {
+                    Ok(started)
+                } else {
+                    Err(Error::KeyReused(vec![Problem::new(cause)]))
+                };
+            }
+            let destination = self.destination(profile).await?.require_active()?;
+            let mut new = destination.prepare(self, offer);
+            review(&destination.status, &mut new)?;
+            let job = destination.admit(new, &mut draft).await?;
+            key.iter().for_each(|key| draft.changes().insert(JobKey { key: key.clone(), digest: content(), job }));
+            draft.commit().await?;
+            Ok(Started { job, is_new: true })
+        })
+        .await
+    }
+
+    pub(super) async fn destination(&self, name: &Name) -> Result<Destination> {
+        let status = self.gateway.store.get::<ProfileStatus>(name).await?.map(Stored::into_inner);
+        match status {
+            Some(status @ ProfileStatus { version: Some(_), .. }) => {
+                let profile = self.profile(status.version.as_ref().expect("it was matched")).await?;
+                Ok(Destination { status, profile })
+            }
+            Some(ProfileStatus { notice: Some(notice), .. }) => Err(Error::NotAllowed(notice)),
+            _ => Err(Error::not_found("profile", name)),
+        }
+    }
+}
+
+impl Destination {
+    pub fn require_active(self) -> Result<Self> {
+        let name = &self.status.name;
+        let refusal = || {
+            Error::NotAllowed(format!("the profile {name} is inactive; activate it with `profiles activate {name}`"))
+        };
+        if self.status.active { Ok(self) } else { Err(refusal()) }
+    }
+
+    pub fn prepare(&self, engine: &Engine, offer: &Offer) -> NewJob {
+        let id = JobId::generate();
+        let absent = offer.bytes.is_empty().then_some(Format::Raw);
+        let format =
+            absent.or(self.profile.input.format).or(offer.format).unwrap_or_else(|| tree::guess_format(&offer.bytes));
+        let mut job = Job {
+            id,
+            batch: BatchId::generate(),
+            profile: self.status.name.clone(),
+            version: None,
+            phase: JobPhase::Queued,
+            test: offer.test,
+            source: offer.source.clone(),
+            input: BodyId::new(id, "input"),
+            format,
+            given: offer.given.clone(),
+            variables: Variables::new(),
+            dictionary: Variables::new(),
+            line: None,
+            routes: Vec::new(),
+            error: None,
+            ended_by_fail: false,
+            notes: Vec::new(),
+            parent: None,
+            depth: 0,
+            restarted_from: None,
+            restarted_as: None,
+            created_at: Timestamp::now(),
+            started_at: None,
+            ended_at: None,
+        };
+        let flaw = self.line_of(engine, &job, &offer.bytes).map(|line| job.line = line).err();
+        NewJob { job, bytes: offer.bytes.clone(), flaw }
+    }
+
+    /// Queues the job, or stores it as failed.
+    pub async fn admit(&self, NewJob { mut job, bytes, flaw }: NewJob, draft: &mut JobDraft<'_>) -> Result<JobId> {
+        let refused =
+            self.profile.error_when_suspended && self.status.is_suspended(draft.now) && job.restarted_from.is_none();
+        let refusal = refused.then(|| format!("the profile {} is suspended; restart this job afterwards", job.profile));
+        match flaw.map(|flaw| format!("the input cannot be used: {flaw}")).or(refusal) {
+            Some(error) => draft.end(&mut job, JobPhase::Error, Some(error)).await?,
+            None => draft.enqueue(&mut job).await?,
+        }
+        let id = job.id;
+        draft.changes().add_body(&job.input, bytes);
+        draft.put(Stored::new(job));
+        Ok(id)
+    }
+
+    /// This also shows whether the input and the given entries can be used at all.
+    fn line_of(&self, engine: &Engine, job: &Job, bytes: &[u8]) -> Result<Option<String>, Problem> {
+        let input = tree::read(bytes, job.format)?;
+        let Some(order_by) = &self.profile.order_by else {
+            return self.profile.dictionary.initial(&job.given).map(|_| None).map_err(Problem::new);
+        };
+        let mut scope = Scope::new(job, input, &self.profile.dictionary, &engine.gateway.config);
+        scope.fill_dictionary(&mut job.clone()).map_err(Problem::new)?;
+        let value = order_by.evaluate(&scope.value()).map_err(|cause| Problem::new(format!("order_by: {cause}")))?;
+        Ok(Some(digest(format!("{}\t{}\t{}", job.profile, job.test, text_of(&value)).as_bytes())))
+    }
+}
+
+impl Format {
+    /// What a file's name says, where the content cannot.
+    pub fn of_file(name: &str) -> Option<Self> {
+        name.to_lowercase().ends_with(".csv").then_some(Self::Csv)
+    }
+
+    pub(super) fn media_type(self) -> &'static str {
+        match self {
+            Self::Xml => "application/xml",
+            Self::Json => "application/json",
+            Self::Csv => "text/csv",
+            Self::Raw => "application/octet-stream",
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Takes jobs through their profiles.
+//!
+//! A job's way: [`intake`] stores it, the [`dispatcher`] picks it up, and a [`step`] runs its
+//! [`mapping`] and then its routes, as far as they go without waiting. Whether a route runs, and
+//! how the job ends, is decided in [`decision`], without I/O.
+
+mod condition;
+mod connectors;
+mod decision;
+mod dispatcher;
+mod draft;
+mod errand;
+mod expression;
+mod inputs;
+mod intake;
+mod mapping;
+mod profile;
+mod recovery;
+mod registry;
+mod results;
+mod routing;
+mod scope;
+mod step;
+mod tree;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+pub use dispatcher::work;
+pub use inputs::take_input;
+pub use intake::Offer;
+pub use profile::Profile;
+pub use recovery::{JobAction, Reopening};
+pub use registry::{Change, Reloaded, read_profiles};
+
+use crate::gateway::Gateway;
+use crate::store::VersionId;
+
+pub struct Engine {
+    pub gateway: Arc<Gateway>,
+    compiled: Mutex<HashMap<VersionId, Arc<Profile>>>,
+}
+
+impl Engine {
+    pub fn new(gateway: Arc<Gateway>) -> Arc<Self> {
+        Arc::new(Self { gateway, compiled: Mutex::default() })
+    }
+}

@@ -1,0 +1,247 @@
+//! What an operator does to jobs: retry, restart and remove, with the guards against sending twice.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::BoxFuture;
+
+use super::draft::JobDraft;
+use super::{Engine, Offer};
+use crate::delivery::Oversight;
+use crate::error::{Error, Result};
+use crate::gateway::despite_conflicts;
+use crate::id::{JobId, TaskId};
+use crate::store::{Changes, Job, JobPhase, RouteKind, RouteRun, RouteState, Stored, Task, TaskState};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JobAction {
+    Retry { force: bool },
+    Restart { force: bool },
+    Remove,
+}
+
+/// Reopens the jobs of the tasks that an operator retries, in the same commit.
+pub struct Reopening<'a> {
+    pub engine: &'a Engine,
+    pub force: bool,
+}
+
+impl Engine {
+    /// Why the action cannot be applied to this job now. It completes a sentence that starts with the job's ID.
+    pub async fn objection(&self, job: &Job, action: JobAction) -> Result<Option<String>> {
+        match action {
+            JobAction::Retry { force } => self.objection_to_retry(job, force).await,
+            JobAction::Restart { force: true } => Ok(None),
+            JobAction::Restart { force: false } => self.objection_to_restart(job).await,
+            JobAction::Remove => {
+                Ok((!job.is_queued()).then(|| format!("is {}; only a job in a queue can be removed", job.state(false))))
+            }
+        }
+    }
+
+    /// Returns the job that goes on: the new one after a restart. An objection is `NotAllowed`.
+    pub async fn act(&self, id: JobId, action: JobAction) -> Result<JobId> {
+        let store = &self.gateway.store;
+        despite_conflicts(|| async {
+            let mut job = store.get::<Job>(id).await?.ok_or_else(|| Error::not_found("job", id))?;
+            if let Some(objection) = self.objection(&job, action).await? {
+                return Err(Error::NotAllowed(format!("{id} {objection}")));
+            }
+            let mut draft = JobDraft::new(store);
+            match action {
+                JobAction::Retry { .. } => self.reopen(&mut job, &[], &mut draft).await?,
+                JobAction::Restart { force } => self.restart(&mut job, force, &mut draft).await?,
+                JobAction::Remove => draft.end(&mut job, JobPhase::Removed, None).await?,
+            }
+            let next = job.restarted_as.unwrap_or(id);
+            draft.put(job);
+            draft.commit().await?;
+            Ok(next)
+        })
+        .await
+    }
+
+    pub(super) async fn objection_to_retry(&self, job: &Job, force: bool) -> Result<Option<String>> {
+        if let Some(new) = job.restarted_as {
+            return Ok(Some(format!("was restarted as {new}; go on with that one")));
+        }
+        if job.ended_by_fail {
+            return Ok(Some("ended by Fail, which is final; use `jobs restart`".into()));
+        }
+        let failed: Vec<_> = job.routes.iter().filter(|route| route.state == RouteState::Error).collect();
+        if failed.is_empty() {
+            return Ok(Some(format!(
+                "is {} and has no failed route; use `jobs restart` to run it anew",
+                job.state(false)
+            )));
+        }
+        let tasks = self
+            .gateway
+            .store
+            .get_many::<Task>(&failed.iter().flat_map(|route| &route.tasks).collect::<Vec<_>>())
+            .await?;
+        let replaced = tasks.iter().find(|task| task.possible_duplicate && !task.is_unfinished());
+        let replaced = replaced.map(|task| format!("would send {} again, which may have taken effect", task.id));
+        Ok(replaced
+            .or_else(|| compensation(job))
+            .filter(|_| !force)
+            .map(|risk| format!("{risk}; add --force to go ahead")))
+    }
+
+    /// Opens the first failed route and all later ones. The routes of `retried` tasks wait for those.
+    pub(super) async fn reopen(&self, job: &mut Job, retried: &[TaskId], draft: &mut JobDraft<'_>) -> Result<()> {
+        let Some(first) = job.routes.iter().position(|route| route.state == RouteState::Error) else { return Ok(()) };
+        for (route, offset) in job.routes[first..].iter_mut().zip(0..) {
+            let inside_store = matches!(route.kind, RouteKind::Edsn | RouteKind::Message);
+            if inside_store && matches!(route.state, RouteState::Success | RouteState::Running) {
+                continue;
+            }
+            // A call that was given up without an answer may have arrived, so it keeps its key.
+            let is_same_call = offset == 0 && route.failures > 0;
+            let state = if route.tasks.iter().any(|task| retried.contains(task)) {
+                RouteState::Running
+            } else {
+                RouteState::Pending
+            };
+            let round = route.round + u32::from(!is_same_call);
+            let (remark, reply, status, started_at, next_try_at) = Default::default();
+            *route =
+                RouteRun { state, round, remark, reply, status, started_at, next_try_at, failures: 0, ..route.clone() };
+        }
+        if job.has_ended() {
+            draft.enqueue(job).await?;
+        } else if !job.is_queued() {
+            job.phase = JobPhase::Waiting;
+            draft.wake(job, draft.now);
+        }
+        Ok(())
+    }
+
+    /// A job that failed because the job it waited for did goes on once that one has been mended.
+    pub(super) async fn reopen_after_callee(&self, job: &mut Job, draft: &mut JobDraft<'_>) -> Result<()> {
+        let first_failed = job.routes.iter().find(|route| route.state == RouteState::Error);
+        let Some(child) = first_failed.and_then(|route| route.child) else { return Ok(()) };
+        if draft.job(child).await?.phase == JobPhase::Success && self.objection_to_retry(job, false).await?.is_none() {
+            self.reopen(job, &[], draft).await?;
+        }
+        Ok(())
+    }
+
+    async fn objection_to_restart(&self, job: &Job) -> Result<Option<String>> {
+        let mut risk = job.restarted_as.map(|new| format!("was already restarted as {new}"));
+        for job in self.callees(job).await?.iter().map(|callee| &**callee).chain([job]) {
+            risk = risk.or(self.tasks_of(job).await?.iter().find_map(|task| may_have_taken_effect(task)));
+        }
+        Ok(risk.map(|risk| format!("{risk}; add --force to go ahead")))
+    }
+
+    async fn restart(&self, old: &mut Job, force: bool, draft: &mut JobDraft<'_>) -> Result<()> {
+        let destination = self.destination(&old.profile).await?;
+        let (bytes, format) = (self.gateway.store.body(&old.input).await?, Some(old.format));
+        let offer =
+            Offer { bytes, format, source: old.source.clone(), key: None, given: old.given.clone(), test: old.test };
+        let mut new = destination.prepare(self, &offer);
+        new.job.restarted_from = Some(old.id);
+        let reason = format!("{} was restarted as {}", old.id, new.job.id);
+        for mut callee in self.callees(old).await? {
+            self.break_off(&mut callee, &reason, force, draft).await?;
+            draft.put(callee);
+        }
+        self.break_off(old, &reason, force, draft).await?;
+        old.restarted_as = Some(destination.admit(new, draft).await?);
+        Ok(())
+    }
+
+    async fn break_off(&self, job: &mut Job, reason: &str, force: bool, draft: &mut JobDraft<'_>) -> Result<()> {
+        for task in self.tasks_of(job).await? {
+            // An attempt may have started since the objections were looked for.
+            if let Some(risk) = may_have_taken_effect(&task).filter(|_| !force) {
+                return Err(Error::NotAllowed(format!("{} {risk}; add --force to go ahead", job.id)));
+            }
+            if task.is_unfinished() {
+                draft.tasks.cancel(task).await?;
+            }
+        }
+        match job.phase {
+            _ if job.has_ended() => Ok(()),
+            JobPhase::Queued | JobPhase::InLine => Ok(draft.end(job, JobPhase::Removed, None).await?),
+            _ => Ok(draft.end(job, JobPhase::Error, Some(reason.to_owned())).await?),
+        }
+    }
+
+    /// The jobs that it started, and those that they started.
+    async fn callees(&self, job: &Job) -> Result<Vec<Stored<Job>>> {
+        let children = |job: &Job| job.routes.iter().filter_map(|route| route.child).collect::<Vec<_>>();
+        let (mut found, mut wanted) = (Vec::new(), children(job));
+        while !wanted.is_empty() {
+            let level = self.gateway.store.get_many::<Job>(&wanted).await?;
+            wanted = level.iter().flat_map(|job| children(job)).collect();
+            found.extend(level);
+        }
+        Ok(found)
+    }
+
+    async fn tasks_of(&self, job: &Job) -> Result<Vec<Stored<Task>>> {
+        Ok(self.gateway.store.get_many(&job.routes.iter().flat_map(|route| &route.tasks).collect::<Vec<_>>()).await?)
+    }
+}
+
+impl Oversight for Reopening<'_> {
+    fn review<'a>(&'a self, tasks: &'a [Stored<Task>]) -> BoxFuture<'a, Result<(Changes, BTreeMap<TaskId, String>)>> {
+        Box::pin(async move {
+            let mut by_job: BTreeMap<JobId, Vec<TaskId>> = BTreeMap::new();
+            tasks
+                .iter()
+                .filter_map(|task| Some((task.job.as_ref()?.id, task.id)))
+                .for_each(|(job, task)| by_job.entry(job).or_default().push(task));
+            let (mut draft, mut vetoes) = (JobDraft::new(&self.engine.gateway.store), BTreeMap::new());
+            for (id, retried) in by_job {
+                let mut job = draft.job(id).await?;
+                let is_theirs = |route: &RouteRun| route.tasks.iter().any(|task| retried.contains(task));
+                if job.routes.iter().any(|route| is_theirs(route) && route.state == RouteState::Error) {
+                    if let Some(risk) = self.risk(&job).await?.filter(|_| !self.force) {
+                        vetoes.extend(
+                            retried.iter().map(|task| (*task, format!("belongs to {risk}; add --force to go ahead"))),
+                        );
+                        continue;
+                    }
+                    if !job.ended_by_fail {
+                        self.engine.reopen(&mut job, &retried, &mut draft).await?;
+                    }
+                }
+                draft.put(job);
+            }
+            Ok((draft.into_changes().await?, vetoes))
+        })
+    }
+}
+
+impl Reopening<'_> {
+    /// The jobs that waited for this one may have reacted to its failure too.
+    async fn risk(&self, job: &Job) -> Result<Option<String>> {
+        let mut job = job.clone();
+        loop {
+            let risk = if job.ended_by_fail { Some("ended by Fail, and stays so".into()) } else { compensation(&job) };
+            match (risk, &job.parent) {
+                (None, Some(parent)) => job = self.engine.gateway.store.require::<Job>(parent.id).await?.into_inner(),
+                (risk, _) => return Ok(risk.map(|risk| format!("{}, which {risk}", job.id))),
+            }
+        }
+    }
+}
+
+/// An on-error `edsn` route has told the hub something that assumes the failure stands.
+fn compensation(job: &Job) -> Option<String> {
+    let (route, position) =
+        job.routes.iter().zip(1..).find(|(route, _)| route.handles_errors && !route.tasks.is_empty())?;
+    Some(format!("has already run the on-error route {position} ({}) against the hub", route.label))
+}
+
+fn may_have_taken_effect(task: &Task) -> Option<String> {
+    let why = match task.state() {
+        TaskState::Ready => "took effect",
+        _ if task.possible_duplicate => "is marked as a possible duplicate",
+        _ if task.doubt.is_some() || task.owner().is_some() => "may have taken effect",
+        _ => return None,
+    };
+    Some(format!("would send {} again, which {why}", task.id))
+}

@@ -1,0 +1,111 @@
+//! Takes one job as far as it goes without waiting.
+//!
+//! All that a job does inside the store commits together. Before a route acts outside it, what
+//! came earlier is committed, so a crash repeats that one route at most.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::Engine;
+use super::draft::JobDraft;
+use super::errand::{Errand, Report};
+use super::routing;
+use crate::delivery::{Node, POLL_INTERVAL};
+use crate::error::{Error, Result};
+use crate::gateway::despite_conflicts;
+use crate::id::JobId;
+use crate::store::{Changes, Job, JobPhase, StoreError, Stored, VersionId, Wakeup};
+use crate::time;
+
+/// Why a job can move.
+pub enum Trigger {
+    Start {
+        job: Box<Stored<Job>>,
+        version: VersionId,
+        at: Timestamp,
+    },
+    Woken(Stored<Wakeup>),
+    /// A route has acted outside the store.
+    Back(Report),
+}
+
+pub async fn advance(engine: Arc<Engine>, node: Arc<Node>, id: JobId, mut trigger: Trigger) -> Result<()> {
+    let mut at_hand = if let Trigger::Start { job, .. } = &trigger { Some(Stored::clone(job)) } else { None };
+    loop {
+        let moved = despite_conflicts(|| try_move(&engine, &node, id, at_hand.take(), &trigger)).await;
+        let (job, errand) = match moved {
+            Ok(Some(next)) => next,
+            Ok(None) => return Ok(()),
+            // The job is this node's until it says what came of the route, so it must not give up.
+            Err(Error::Store(StoreError::Unavailable(_) | StoreError::Conflict))
+                if matches!(trigger, Trigger::Back(_)) && !node.abandon.is_cancelled() =>
+            {
+                tokio::time::sleep(POLL_INTERVAL).await;
+                continue;
+            }
+            Err(error) => return Err(error),
+        };
+        let Some(report) = node.abandon.run_until_cancelled(errand.run()).await else { return Ok(()) };
+        (at_hand, trigger) = (Some(job), Trigger::Back(report));
+    }
+}
+
+/// One commit. Returns the errand that the job is now in flight for, if any.
+async fn try_move(
+    engine: &Engine,
+    node: &Node,
+    id: JobId,
+    job: Option<Stored<Job>>,
+    trigger: &Trigger,
+) -> Result<Option<(Stored<Job>, Errand)>> {
+    let store = &engine.gateway.store;
+    let mut job = match job {
+        Some(job) => job,
+        None => store.require(id).await?,
+    };
+    let mut draft = JobDraft::new(store);
+    match (trigger, job.phase) {
+        (Trigger::Start { version, at, .. }, JobPhase::Queued) => {
+            job.version.get_or_insert_with(|| version.clone());
+            job.started_at.get_or_insert(*at);
+            job.phase = JobPhase::Waiting;
+        }
+        (Trigger::Back(report), JobPhase::InFlight(owner)) if owner == node.id => {
+            report.record(&mut job, &mut draft);
+            job.phase = JobPhase::Waiting;
+        }
+        (Trigger::Start { .. } | Trigger::Back(_), _) => return Ok(None),
+        (Trigger::Woken(wakeup), JobPhase::InFlight(_)) => {
+            return postpone(engine, wakeup.clone()).await.map(|()| None);
+        }
+        (Trigger::Woken(wakeup), _) => {
+            draft.changes().delete(wakeup);
+            engine.reopen_after_callee(&mut job, &mut draft).await?;
+        }
+    }
+    let runs = job.phase == JobPhase::Waiting;
+    let mut errand = if runs { routing::proceed(engine, &mut job, &mut draft).await? } else { None };
+    if errand.take_if(|_| node.stopping.is_cancelled()).is_some() {
+        draft.wake(&job, draft.now);
+    } else if errand.is_some() {
+        job.phase = JobPhase::InFlight(node.id);
+    }
+    draft.put(job);
+    let job = draft.commit().await?.remove(&id);
+    if let Some(failed) = job.as_ref().filter(|job| runs && job.phase == JobPhase::Error) {
+        tracing::warn!(job = %id, profile = %failed.profile, "the job ended in error; see `jobs show`");
+    }
+    Ok(job.zip(errand))
+}
+
+/// The job's owner may already have looked at what this is about, so it has to come again.
+async fn postpone(engine: &Engine, mut wakeup: Stored<Wakeup>) -> Result<()> {
+    wakeup.due_at = time::after(Timestamp::now(), POLL_INTERVAL * 2);
+    let mut changes = Changes::default();
+    changes.save(&mut wakeup);
+    match engine.gateway.store.commit(changes).await {
+        Ok(()) | Err(StoreError::Conflict) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
+}

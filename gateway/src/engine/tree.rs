@@ -1,0 +1,109 @@
+//! XML, JSON and CSV as the one tree that expressions read.
+
+use std::sync::Arc;
+
+use edsn_schemas::{Element, MAX_DOCUMENT_BYTES, decode_text};
+use indexmap::IndexMap;
+use minijinja::Value;
+use minijinja::value::{Enumerator, Object, Serde};
+use serde_json::value::RawValue;
+
+use crate::error::Problem;
+use crate::store::Format;
+use crate::table::Table;
+
+const MAX_DEPTH: usize = 64;
+const MAX_VALUES: usize = 500_000;
+
+/// Any text is CSV of some kind, so that is never guessed.
+pub fn guess_format(bytes: &[u8]) -> Format {
+    if bytes.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'<') { Format::Xml } else { Format::Json }
+}
+
+pub fn read(bytes: &[u8], format: Format) -> Result<Value, Problem> {
+    if bytes.len() > MAX_DOCUMENT_BYTES {
+        return Err(Problem::new(format!("the input is over the limit of {} MiB; split it", MAX_DOCUMENT_BYTES >> 20)));
+    }
+    match format {
+        Format::Raw => Ok(Value::from_pairs::<_, &str, ()>([])),
+        Format::Xml => {
+            let root = Element::parse(bytes)?;
+            Ok(Value::from_object(Document { content: Serde(root.to_tree()).into(), name: root.name }))
+        }
+        Format::Json => {
+            let text = decode_text(bytes)?;
+            let root = serde_json::from_str(&text).map_err(|error| {
+                let cause = format!("it is not well-formed JSON ({error}); mend it, or set `format` under [input]");
+                Problem::on_line(error.line() as u32, cause)
+            })?;
+            json(root, 0, &mut 0)
+        }
+        Format::Csv => {
+            let Table { header, rows } = Table::read(bytes)?;
+            let columns: Arc<[String]> = header.cells.into();
+            Ok(rows
+                .into_iter()
+                .map(|row| Value::from_object(CsvRow { columns: columns.clone(), cells: row.cells }))
+                .collect())
+        }
+    }
+}
+
+/// Only whole numbers become numbers; the others keep their digits as text.
+fn json(raw: &RawValue, depth: usize, values: &mut usize) -> Result<Value, Problem> {
+    *values += 1;
+    if depth > MAX_DEPTH || *values > MAX_VALUES {
+        return Err(Problem::new(format!(
+            "the JSON is over the limit of {MAX_DEPTH} levels or {MAX_VALUES} values; split it"
+        )));
+    }
+    let text = raw.get();
+    let mut inner = |raw| json(raw, depth + 1, values);
+    match text.as_bytes().first() {
+        Some(b'{') => {
+            let members: IndexMap<String, &RawValue> = serde_json::from_str(text).map_err(Problem::new)?;
+            let members: Result<Vec<_>, Problem> =
+                members.into_iter().map(|(key, raw)| Ok((key, inner(raw)?))).collect();
+            members.map(Value::from_pairs)
+        }
+        Some(b'[') => {
+            serde_json::from_str::<Vec<&RawValue>>(text).map_err(Problem::new)?.into_iter().map(inner).collect()
+        }
+        Some(b'-' | b'0'..=b'9') => Ok(text.parse::<i64>().map_or_else(|_| text.into(), Value::from)),
+        _ => serde_json::from_str(text).map_err(Problem::new),
+    }
+}
+
+/// An XML document, whose root may be named or left out.
+#[derive(Debug)]
+struct Document {
+    name: String,
+    content: Value,
+}
+
+impl Object for Document {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        if key.as_str() == Some(&self.name) { Some(self.content.clone()) } else { self.content.get_item(key).ok() }
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(vec![self.name.as_str().into()])
+    }
+}
+
+#[derive(Debug)]
+struct CsvRow {
+    columns: Arc<[String]>,
+    cells: Vec<String>,
+}
+
+impl Object for CsvRow {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let name = key.as_str()?;
+        Some(self.cells[self.columns.iter().position(|column| column.eq_ignore_ascii_case(name))?].as_str().into())
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(self.columns.iter().filter(|column| !column.is_empty()).map(Value::from).collect())
+    }
+}

@@ -1,0 +1,65 @@
+//! Reads that the engine makes. Each is served by an index over unfinished work only.
+
+use jiff::Timestamp;
+
+use super::row::{Query, Value};
+use super::{Job, ProfileStatus, Scope, Store, StoreError, Stored, Wakeup};
+use crate::id::Name;
+
+impl Store {
+    /// By name.
+    pub async fn profiles(&self) -> Result<Vec<Stored<ProfileStatus>>, StoreError> {
+        self.records(Query::records::<ProfileStatus>().sql("ORDER BY id")).await
+    }
+
+    /// Those with a queued job, or with a wake-up that is due by `time`.
+    pub async fn busy_profiles(&self, time: Timestamp) -> Result<Vec<Stored<ProfileStatus>>, StoreError> {
+        let query = Query::records::<ProfileStatus>()
+            .sql("WHERE EXISTS (SELECT 1 FROM jobs WHERE queued = 1 AND profile = profiles.id)")
+            .bind("OR EXISTS (SELECT 1 FROM wakeups WHERE profile = profiles.id AND due_at <= ?)", time);
+        self.records(query).await
+    }
+
+    /// Oldest first.
+    pub async fn queued_jobs(
+        &self,
+        profile: &Name,
+        scope: &Scope,
+        limit: usize,
+    ) -> Result<Vec<Stored<Job>>, StoreError> {
+        let query = Query::records::<Job>().bind("WHERE queued = 1 AND profile = ?", Value::text(profile));
+        self.records(scope.restrict(query).sql("ORDER BY id").limit(limit)).await
+    }
+
+    pub async fn due_wakeups(
+        &self,
+        profile: &Name,
+        scope: &Scope,
+        limit: usize,
+    ) -> Result<Vec<Stored<Wakeup>>, StoreError> {
+        let query = Query::records::<Wakeup>().bind("WHERE profile = ?", Value::text(profile));
+        self.records(
+            scope.restrict(query.bind("AND due_at <= ?", Timestamp::now())).sql("ORDER BY due_at").limit(limit),
+        )
+        .await
+    }
+
+    /// The first jobs that wait in a line.
+    pub async fn jobs_in_line(&self, key: &str, limit: usize) -> Result<Vec<Stored<Job>>, StoreError> {
+        self.records(Query::records::<Job>().bind("WHERE line = ? ORDER BY id", key.to_owned()).limit(limit)).await
+    }
+
+    /// Whether a task or job will move by itself. Queues count for the profiles in `startable`.
+    ///
+    /// It is one query, because work passes between these tables from one commit to the next.
+    pub async fn has_moving_work(&self, startable: &[Name]) -> Result<bool, StoreError> {
+        let query = Query::new(
+            "SELECT 1 WHERE EXISTS (SELECT 1 FROM tasks WHERE due_at IS NOT NULL) \
+             OR EXISTS (SELECT 1 FROM tasks WHERE owner IS NOT NULL) \
+             OR EXISTS (SELECT 1 FROM wakeups) \
+             OR EXISTS (SELECT 1 FROM jobs WHERE owner IS NOT NULL) \
+             OR EXISTS (SELECT 1 FROM jobs WHERE queued = 1 AND profile",
+        );
+        Ok(!self.rows(query.among(startable).sql(")")).await?.is_empty())
+    }
+}

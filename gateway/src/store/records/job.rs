@@ -1,0 +1,262 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Map;
+
+use super::{BodyId, VersionId};
+use crate::id::{BatchId, JobId, Name, NodeId, TaskId, WakeupId};
+use crate::store::Signal;
+use crate::store::row::{Record, Table, Value};
+
+pub type Variables = Map<String, serde_json::Value>;
+
+/// One piece of input on its way through a profile.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub id: JobId,
+    /// Shared with the tasks and jobs that it starts.
+    pub batch: BatchId,
+    pub profile: Name,
+    /// Set when it starts to run.
+    pub version: Option<VersionId>,
+    pub phase: JobPhase,
+    pub test: bool,
+    pub source: Option<String>,
+    pub input: BodyId,
+    pub format: Format,
+    /// The input entries that it was started with.
+    pub given: Variables,
+    pub variables: Variables,
+    /// The output entries.
+    pub dictionary: Variables,
+    /// The key of its [`Line`].
+    pub line: Option<String>,
+    pub routes: Vec<RouteRun>,
+    pub error: Option<String>,
+    pub ended_by_fail: bool,
+    pub notes: Vec<String>,
+    /// The job whose message route started it.
+    pub parent: Option<JobLink>,
+    pub depth: u8,
+    pub restarted_from: Option<JobId>,
+    pub restarted_as: Option<JobId>,
+    pub created_at: Timestamp,
+    pub started_at: Option<Timestamp>,
+    pub ended_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum JobPhase {
+    Queued,
+    /// Behind another job with the same `order_by` value.
+    InLine,
+    /// Running, until a [`Wakeup`] comes.
+    Waiting,
+    /// Running a route that acts outside the store.
+    InFlight(NodeId),
+    Success,
+    Error,
+    Removed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum JobState {
+    Queued,
+    Suspended,
+    Removed,
+    Running,
+    Success,
+    Error,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Format {
+    Xml,
+    Json,
+    Csv,
+    Raw,
+}
+
+/// What became of one route of a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RouteRun {
+    pub name: Option<String>,
+    /// Its name or type, followed by its condition.
+    pub label: String,
+    pub kind: RouteKind,
+    pub handles_errors: bool,
+    pub state: RouteState,
+    /// Why it failed or was skipped, or why its last try failed.
+    pub remark: Option<String>,
+    pub tasks: Vec<TaskId>,
+    pub child: Option<JobId>,
+    pub reply: Option<BodyId>,
+    pub status: Option<u16>,
+    /// Counts the retries that gave it a new Idempotency-Key.
+    pub round: u32,
+    pub started_at: Option<Timestamp>,
+    /// Passing failures in a row.
+    pub failures: u32,
+    pub next_try_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum RouteKind {
+    Edsn,
+    Http,
+    File,
+    Message,
+    Fail,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum RouteState {
+    Pending,
+    Running,
+    Success,
+    Error,
+    Skipped,
+}
+
+/// Enough to wake a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobLink {
+    pub id: JobId,
+    pub profile: Name,
+}
+
+/// Tells the engine to look at a job. It commits with its cause, and goes with its effect.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Wakeup {
+    pub id: WakeupId,
+    pub job: JobLink,
+    pub batch: BatchId,
+    pub due_at: Timestamp,
+}
+
+/// The jobs of a profile with one `order_by` value. Whoever joins or leaves saves this record.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Line {
+    pub key: String,
+    /// The job whose turn it is.
+    pub holder: Option<JobId>,
+}
+
+/// A caller's or a source's key, and the input that it was first used for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobKey {
+    pub key: String,
+    pub digest: String,
+    pub job: JobId,
+}
+
+impl Job {
+    /// A queued job is `suspended` while its profile is, so suspending rewrites no job.
+    pub fn state(&self, profile_is_suspended: bool) -> JobState {
+        match self.phase {
+            JobPhase::Queued | JobPhase::InLine if profile_is_suspended => JobState::Suspended,
+            JobPhase::Queued | JobPhase::InLine => JobState::Queued,
+            JobPhase::Waiting | JobPhase::InFlight(_) => JobState::Running,
+            JobPhase::Success => JobState::Success,
+            JobPhase::Error => JobState::Error,
+            JobPhase::Removed => JobState::Removed,
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.phase, JobPhase::Success | JobPhase::Error | JobPhase::Removed)
+    }
+
+    pub fn is_queued(&self) -> bool {
+        matches!(self.phase, JobPhase::Queued | JobPhase::InLine)
+    }
+
+    pub fn link(&self) -> JobLink {
+        JobLink { id: self.id, profile: self.profile.clone() }
+    }
+}
+
+impl RouteState {
+    /// Its place in the `route_states` column, so the order of the states is part of the format.
+    pub(in crate::store) fn bit(self) -> i64 {
+        1 << self as u8
+    }
+}
+
+impl Wakeup {
+    pub fn new(job: JobLink, batch: BatchId, due_at: Timestamp) -> Self {
+        Self { id: WakeupId::generate(), job, batch, due_at }
+    }
+}
+
+impl Record for Job {
+    const TABLE: &'static Table = &Table {
+        name: "jobs",
+        columns: &["id", "version", "state", "profile", "batch", "queued", "line", "owner", "route_states", "data"],
+    };
+
+    fn id(&self) -> String {
+        self.id.to_string()
+    }
+
+    fn columns(&self) -> Vec<Value> {
+        let owner = if let JobPhase::InFlight(owner) = self.phase { Some(Value::text(owner)) } else { None };
+        vec![
+            Value::text(self.state(false)),
+            Value::text(&self.profile),
+            Value::text(self.batch),
+            (self.phase == JobPhase::Queued).into(),
+            self.line.clone().filter(|_| self.phase == JobPhase::InLine).into(),
+            owner.into(),
+            self.routes.iter().fold(0, |states, route| states | route.state.bit()).into(),
+        ]
+    }
+
+    fn signal(&self) -> Option<Signal> {
+        if self.has_ended() {
+            Some(Signal::JobEnded)
+        } else {
+            (self.phase == JobPhase::Queued).then_some(Signal::JobDue)
+        }
+    }
+}
+
+impl Record for Wakeup {
+    const TABLE: &'static Table =
+        &Table { name: "wakeups", columns: &["id", "version", "profile", "batch", "due_at", "data"] };
+
+    fn id(&self) -> String {
+        self.id.to_string()
+    }
+
+    fn columns(&self) -> Vec<Value> {
+        vec![Value::text(&self.job.profile), Value::text(self.batch), self.due_at.into()]
+    }
+
+    fn signal(&self) -> Option<Signal> {
+        Some(Signal::JobDue)
+    }
+}
+
+impl Record for Line {
+    const TABLE: &'static Table = &Table { name: "lines", columns: &["id", "version", "data"] };
+
+    fn id(&self) -> String {
+        self.key.clone()
+    }
+}
+
+impl Record for JobKey {
+    const TABLE: &'static Table = &Table { name: "job_keys", columns: &["id", "version", "data"] };
+
+    fn id(&self) -> String {
+        self.key.clone()
+    }
+}

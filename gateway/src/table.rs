@@ -1,0 +1,133 @@
+//! CSV as spreadsheets save it.
+
+use edsn_schemas::decode_text;
+
+use crate::error::Problem;
+
+const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
+/// The separator and the header are found in this many lines.
+const LINES_SAMPLED: usize = 50;
+const MAX_COLUMNS: usize = 1000;
+const MAX_CELLS: usize = 4_000_000;
+
+pub struct Table {
+    pub header: Row,
+    /// Each has as many cells as the header.
+    pub rows: Vec<Row>,
+}
+
+pub struct Row {
+    pub line: u32,
+    pub cells: Vec<String>,
+}
+
+impl Table {
+    /// Empty rows, and titles above the header, are passed over.
+    pub fn read(bytes: &[u8]) -> Result<Self, Problem> {
+        let text = decode_text(bytes)?;
+        let sample = |separator| rows(&text, separator).take(LINES_SAMPLED).flatten().collect::<Vec<_>>();
+        // Commas also occur in Dutch numbers and in names, so the separator is the one that makes a grid.
+        let separator = SEPARATORS.into_iter().max_by_key(|separator| regularity(&sample(*separator))).unwrap_or(b',');
+        let widest = sample(separator).iter().map(Row::filled).max().unwrap_or(0);
+        let is_title = |row: &Row| (row.filled() < 2 && widest >= 2) || row.filled() * 2 < widest;
+        let mut all = rows(&text, separator).skip_while(|row| row.as_ref().is_ok_and(is_title));
+        let header =
+            all.next().ok_or_else(|| Problem::new("the file is empty; start it with a row of column names"))??;
+        check_header(&header)?;
+        let mut rows = Vec::new();
+        for row in all {
+            let mut row = row?;
+            let unnamed = |(column, cell): (usize, &String)| {
+                !cell.is_empty() && header.cells.get(column).is_none_or(String::is_empty)
+            };
+            if let Some(column) = row.cells.iter().enumerate().position(unnamed) {
+                let cause = format!(
+                    "column {} has a value but no name on line {}; name it, or quote a value that holds the separator",
+                    column + 1,
+                    header.line
+                );
+                return Err(Problem::on_line(row.line, cause));
+            }
+            if (rows.len() + 1) * header.cells.len() > MAX_CELLS {
+                return Err(Problem::on_line(
+                    row.line,
+                    format!("the file is over the limit of {MAX_CELLS} cells; split it"),
+                ));
+            }
+            row.cells.resize(header.cells.len(), String::new());
+            rows.push(row);
+        }
+        Ok(Self { header, rows })
+    }
+}
+
+impl Row {
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+}
+
+fn rows(text: &str, separator: u8) -> impl Iterator<Item = Result<Row, Problem>> {
+    let mut reader = csv::ReaderBuilder::new();
+    reader.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
+    // The reader's own line count is off after CRLF and empty lines.
+    let (mut line, mut counted) = (1, 0);
+    let records = reader.from_reader(text.as_bytes()).into_records().map(move |record| {
+        let record = record.map_err(Problem::new)?;
+        let start = record.position().map_or(0, |position| position.byte() as usize);
+        let start = start + text.as_bytes()[start..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
+        line += text.as_bytes()[counted..start].iter().filter(|byte| **byte == b'\n').count() as u32;
+        counted = start;
+        Ok(Row { line, cells: record.iter().take(MAX_COLUMNS + 1).map(str::to_owned).collect() })
+    });
+    records.filter(|row| row.as_ref().map_or(true, |row| row.filled() > 0))
+}
+
+/// How many rows share a width above one, and that width.
+fn regularity(rows: &[Row]) -> (usize, usize) {
+    let with = |width| rows.iter().filter(|row| row.cells.len() == width).count();
+    rows.iter()
+        .map(|row| row.cells.len())
+        .filter(|width| *width > 1)
+        .map(|width| (with(width), width))
+        .max()
+        .unwrap_or_default()
+}
+
+fn check_header(header: &Row) -> Result<(), Problem> {
+    if header.cells.len() > MAX_COLUMNS {
+        return Err(Problem::on_line(
+            header.line,
+            format!("there are over {MAX_COLUMNS} columns; remove the unused ones"),
+        ));
+    }
+    let mut seen = std::collections::HashSet::new();
+    match header.cells.iter().find(|name| !name.is_empty() && !seen.insert(name.to_lowercase())) {
+        Some(name) => {
+            Err(Problem::on_line(header.line, format!("the column {name:.100} appears twice; rename or remove one")))
+        }
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sheet_from_dutch_excel_reads_like_a_clean_one() {
+        let saved = "\u{feff}sep=;\r\nOrders, week 9;;\r\n;;\r\nname;amount;\r\n\r\n\"de Vries; A\";1,5;\r\nBakker, B;2,25;\r\n;;\r\n";
+        let table = Table::read(saved.as_bytes()).unwrap();
+        assert_eq!(table.header.cells[..2], ["name", "amount"]);
+        let rows: Vec<_> =
+            table.rows.iter().map(|row| (row.line, row.cells[0].as_str(), row.cells[1].as_str())).collect();
+        assert_eq!(rows, [(6, "de Vries; A", "1,5"), (7, "Bakker, B", "2,25")]);
+    }
+
+    #[test]
+    fn a_value_without_a_column_and_a_doubled_column_are_refused() {
+        let refusal = |text: &str| Table::read(text.as_bytes()).err().unwrap().to_string();
+        assert!(refusal("a,b\n1,2\n1,2,3\n").starts_with("line 3: column 3 has a value but no name"));
+        assert!(refusal("a,A\n1,2\n").starts_with("line 1: the column A appears twice"));
+    }
+}

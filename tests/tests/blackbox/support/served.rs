@@ -1,0 +1,103 @@
+//! A running `serve`, and calls to its API.
+
+use std::ops::Deref;
+
+use futures_util::{StreamExt, stream};
+use reqwest::header::HeaderMap;
+use reqwest::{Client, Method, RequestBuilder};
+use serde_json::Value;
+
+use super::{Job, Process, Program, Task, Workspace, block_on};
+
+pub struct Served {
+    pub process: Process,
+    pub url: String,
+    client: Client,
+}
+
+/// Index it as the JSON that it holds.
+#[derive(Debug)]
+pub struct Answer {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub text: String,
+    json: Value,
+}
+
+impl Workspace {
+    /// Starts `serve` on a free port, and returns once it listens.
+    #[track_caller]
+    pub fn serve(&self) -> Served {
+        Served::start(self.gateway("serve"))
+    }
+}
+
+impl Served {
+    #[track_caller]
+    pub fn start(serve: Program) -> Self {
+        let process = serve.env("EDSN_GATEWAY__LISTEN", "127.0.0.1:0").spawn();
+        let url = process.first_line().rsplit(' ').next().unwrap().to_owned();
+        _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        Self { process, url, client: Client::builder().no_proxy().build().unwrap() }
+    }
+
+    pub fn get(&self, path: &str) -> Answer {
+        Answer::to(self.request(Method::GET, path))
+    }
+
+    pub fn post(&self, path: &str, body: impl AsRef<[u8]>) -> Answer {
+        Answer::to(self.request(Method::POST, path).body(body.as_ref().to_vec()))
+    }
+
+    /// Posts many at once, and checks that each is stored. The IDs are in the order of the bodies.
+    pub fn post_all(&self, path: &str, bodies: impl Iterator<Item = String>) -> Vec<String> {
+        let posts = bodies.map(|body| Answer::read(self.request(Method::POST, path).body(body)));
+        let id = |answer: Answer| answer.is(202)["id"].as_str().unwrap().to_owned();
+        block_on(stream::iter(posts).buffered(32).map(id).collect())
+    }
+
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.client.request(method, format!("{}{path}", self.url))
+    }
+}
+
+impl Answer {
+    pub fn to(request: RequestBuilder) -> Self {
+        block_on(Self::read(request))
+    }
+
+    #[track_caller]
+    pub fn is(self, status: u16) -> Self {
+        assert!(self.status == status, "expected status {status}, got {}: {:.3000}", self.status, self.text);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.text.contains(text), "expected {text:?} in {:.3000}", self.text);
+        self
+    }
+
+    pub fn job(self) -> Job {
+        Job(self.json)
+    }
+
+    pub fn task(self) -> Task {
+        Task(self.json)
+    }
+
+    async fn read(request: RequestBuilder) -> Self {
+        let response = request.send().await.unwrap();
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let text = response.text().await.unwrap();
+        Self { status, headers, json: serde_json::from_str(&text).unwrap_or_default(), text }
+    }
+}
+
+impl Deref for Answer {
+    type Target = Value;
+
+    fn deref(&self) -> &Value {
+        &self.json
+    }
+}
