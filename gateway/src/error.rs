@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::config::ConfigError;
 use crate::delivery::CredentialError;
@@ -33,7 +34,7 @@ pub enum Error {
 }
 
 /// Something wrong in a user's input, with its place.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
 pub struct Problem {
     pub file: Option<String>,
     pub line: Option<u32>,

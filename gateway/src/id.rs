@@ -5,13 +5,15 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 use uuid::Uuid;
 
 /// IDs are version 7 UUIDs behind a prefix, so they sort by age and say what they identify.
 macro_rules! id_type {
     ($name:ident, $prefix:literal) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, ToSchema)]
         #[serde(try_from = "String")]
+        #[schema(value_type = String)]
         pub struct $name(Uuid);
 
         impl $name {
@@ -59,13 +61,26 @@ id_type!(NodeId, "node");
 id_type!(JobId, "job");
 id_type!(WakeupId, "wakeup");
 
+impl TaskId {
+    /// One of 256 groups, chosen at random.
+    pub fn shard(self) -> u8 {
+        self.0.as_bytes()[15]
+    }
+}
+
+impl JobId {
+    pub fn shard(self) -> u8 {
+        TaskId(self.0).shard()
+    }
+}
+
 /// What the hex digits of IDs made at or after `time` sort from.
 pub fn earliest_digits(time: Timestamp) -> String {
     format!("{:012x}", time.as_millisecond().max(0))
 }
 
 /// A name that a user chose: for a party, a profile, a process or a key.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "String")]
 pub struct Name(String);
 

@@ -1,7 +1,8 @@
 //! Sends EDSN messages durably, by EDSN's retry rules.
 //!
-//! Arrows point one way: `cli` -> `operations` -> `engine` -> `delivery` -> `store`.
+//! Arrows point one way: `cli` -> `api` -> `operations` -> `engine` -> `delivery` -> `store`.
 
+mod api;
 mod cli;
 mod config;
 mod delivery;

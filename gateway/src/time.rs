@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
+use serde::{Deserialize, Deserializer, de};
 
 pub fn after(time: Timestamp, duration: Duration) -> Timestamp {
     time.checked_add(duration).unwrap_or(Timestamp::MAX)
@@ -23,6 +24,16 @@ pub fn parse_future(text: &str) -> Result<Timestamp, String> {
 pub fn parse_past(text: &str) -> Result<Timestamp, String> {
     let back = |ago: Duration| Ok(Timestamp::now().checked_sub(ago).unwrap_or(Timestamp::MIN));
     humantime::parse_duration(text).map_or_else(|_| parse_time(text), back)
+}
+
+/// [`parse_future`] for serde.
+pub fn future<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    parse_future(&String::deserialize(deserializer)?).map(Some).map_err(de::Error::custom)
+}
+
+/// [`parse_past`] for serde.
+pub fn past<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    parse_past(&String::deserialize(deserializer)?).map(Some).map_err(de::Error::custom)
 }
 
 /// In whole seconds, for people.

@@ -1,13 +1,12 @@
 //! `operations` and `sample`: what the loaded WSDLs offer.
 
-use clap::{Args, ValueEnum};
-use edsn_schemas::{HEADER, Origin};
-use serde_json::json;
+use clap::Args;
+use edsn_schemas::Origin;
 
 use super::setup::Setup;
 use super::{Exit, Global, output};
 use crate::error::Result;
-use crate::operations::OperationView;
+use crate::operations::{OperationView, SampleFormat};
 
 #[derive(Args)]
 pub struct SampleArguments {
@@ -18,13 +17,7 @@ pub struct SampleArguments {
     #[arg(long, value_name = "NAME")]
     service: Option<String>,
     #[arg(long, default_value = "xml", ignore_case = true)]
-    format: Format,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Xml,
-    Json,
+    format: SampleFormat,
 }
 
 pub fn operations(global: &Global) -> Result<Exit> {
@@ -48,17 +41,12 @@ pub fn operations(global: &Global) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// The header is left out, because the gateway writes it.
 pub fn sample(global: &Global, arguments: &SampleArguments) -> Result<Exit> {
     let operation = Setup::optional(global)?.catalogue.operation(&arguments.operation, arguments.service.as_deref())?;
-    let shape = operation.request();
-    let mut request = shape.sample();
-    request.remove(HEADER);
-    let tree = json!({ shape.name(): shape.to_tree(&request) });
-    match arguments.format {
-        _ if global.json => output::json(&tree),
-        Format::Json => output::result(format_args!("{tree:#}")),
-        Format::Xml => output::result(request.to_indented_xml().trim_end()),
+    if global.json {
+        output::result(SampleFormat::Json.sample(&operation).lines().map(str::trim).collect::<String>());
+    } else {
+        output::result(arguments.format.sample(&operation).trim_end());
     }
     Ok(Exit::Done)
 }

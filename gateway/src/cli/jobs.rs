@@ -17,8 +17,8 @@ use crate::delivery::Delivery;
 use crate::engine::{self, Engine, JobAction, Offer};
 use crate::error::{Error, Result};
 use crate::id::{JobId, Name};
-use crate::operations::{JobView, act_on_jobs, job_end};
-use crate::store::{Format, Job, JobFilter, JobState, Scope};
+use crate::operations::{JobView, act_on_jobs, entry, job_end, job_input};
+use crate::store::{Format, JobFilter, JobState, Scope};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -89,8 +89,7 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
             output::either(global.json, &JobView::load(store, id).await?, job_text::story)
         }
         Command::Show { id, input: true } => {
-            let job = store.get::<Job>(id).await?.ok_or_else(|| Error::not_found("job", id))?;
-            std::io::stdout().write_all(&store.body(&job.input).await?).map_err(Error::io("print the input"))?;
+            std::io::stdout().write_all(&job_input(store, id).await?).map_err(Error::io("print the input"))?;
         }
         Command::Retry(Guarded { force, choice }) => {
             change(engine, choice, JobAction::Retry { force }, global.json).await?
@@ -172,10 +171,6 @@ async fn change(engine: &Engine, choice: Choice<JobId, JobFilter>, action: JobAc
     let goes_on = action != JobAction::Remove && !report.changed.is_empty();
     output::note(format_args!("{jobs} {verb}{}", if goes_on { "; `serve` or `run` goes on with them" } else { "" }));
     Ok(())
-}
-
-fn entry(text: &str) -> Result<(String, serde_json::Value), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.to_owned(), value.into())).ok_or("write it as NAME=VALUE")
 }
 
 impl From<JobState> for Exit {

@@ -179,9 +179,8 @@ impl<'a> Report<'a> {
     /// Returns when every task has ended or needs an administrator.
     async fn follow(&mut self) -> Result<()> {
         let store = &self.gateway.store;
-        let mut settled = store.listen(Signal::TaskSettled);
         while let Some(id) = self.tasks.get(self.printed) {
-            settled.mark_unchanged();
+            let mut settled = store.listen(Signal::Ended(id.shard()));
             let task = store.require::<Task>(id).await?.into_inner();
             let held_back = task.phase == Phase::InLine
                 && blocker(store, &task).await?.is_some_and(|first| first.phase == Phase::Error);

@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use super::setup::{Setup, notice};
 use super::waiting::StopRequests;
-use super::{Exit, Global};
+use super::{Exit, Global, output};
+use crate::api::Listener;
 use crate::delivery::Delivery;
 use crate::engine::{self, Change, Engine, Reloaded};
 use crate::error::{Error, Result};
 
 pub async fn run(global: &Global) -> Result<Exit> {
-    let engine = Engine::new(Setup::required(global)?.open()?);
+    let setup = Setup::required(global)?;
+    let listener = Listener::bind(setup.config.listen).await?;
+    let engine = Engine::new(setup.open()?);
     let mut stop_requests = StopRequests::listen()?;
     let _reloader = reload_on_hangup(engine.clone())?;
     let loaded = engine.reload().await?;
@@ -23,7 +26,9 @@ pub async fn run(global: &Global) -> Result<Exit> {
     let delivery = Delivery::serve(engine.gateway.clone()).await?;
     engine::work(engine.clone(), delivery.node());
     engine::take_input(engine.clone(), delivery.node());
-    super::output::result("serving");
+    let url = listener.url();
+    listener.serve(engine.clone(), delivery.node());
+    output::either(global.json, &serde_json::json!({ "url": url }), |_| format!("listening on {url}"));
     stop_requests.next().await;
     tracing::info!("stopping: running calls may end first");
     delivery.stop(stop_requests.next()).await;

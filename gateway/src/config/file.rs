@@ -1,6 +1,7 @@
 //! The keys of `gateway.toml`. All are optional here, because the environment may supply them.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,6 +19,7 @@ pub(super) struct ConfigFile {
     pub store: Option<PathBuf>,
     pub schemas: Option<PathBuf>,
     pub profiles: Option<PathBuf>,
+    pub listen: Option<SocketAddr>,
     pub handle_responses_without_dependencies_as_error: bool,
     pub lease: Option<Period>,
     pub stop_grace: Option<Period>,

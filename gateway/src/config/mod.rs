@@ -6,6 +6,7 @@ mod service;
 mod source;
 
 use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -30,6 +31,7 @@ pub struct Config {
     pub stop_grace: Duration,
     pub parties: BTreeMap<Name, PartySettings>,
     pub profiles: PathBuf,
+    pub listen: SocketAddr,
     pub handle_responses_without_dependencies_as_error: bool,
     /// With `--simulate`: the script of the simulator that takes the place of the hub.
     pub simulation: Option<Script>,
@@ -152,6 +154,7 @@ impl Config {
             stop_grace: file.stop_grace.map_or(Duration::from_secs(10), Into::into),
             parties,
             profiles: source.path(file.profiles.as_deref().unwrap_or(Path::new("profiles"))),
+            listen: file.listen.unwrap_or((Ipv4Addr::LOCALHOST, 8600).into()),
             handle_responses_without_dependencies_as_error: file.handle_responses_without_dependencies_as_error,
             simulation: None,
             schemas: file.schemas.map(|folder| source.path(&folder)),
@@ -206,8 +209,8 @@ mod tests {
         assert!(explicit.hub.timeout.is_some() && implicit.hub.timeout.is_none());
         assert_eq!(explicit.service("MoveIn"), implicit.service("MoveIn"));
         assert_eq!(
-            (explicit.store, explicit.lease, explicit.stop_grace),
-            (implicit.store, implicit.lease, implicit.stop_grace)
+            (explicit.store, explicit.lease, explicit.stop_grace, explicit.listen),
+            (implicit.store, implicit.lease, implicit.stop_grace, implicit.listen)
         );
     }
 

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use futures_util::future::BoxFuture;
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::draft::Draft;
 use super::lifecycle;
@@ -36,7 +38,7 @@ pub trait Oversight: Sync {
     fn review<'a>(&'a self, tasks: &'a [Stored<Task>]) -> BoxFuture<'a, Result<(Changes, BTreeMap<TaskId, String>)>>;
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, ToSchema)]
 pub struct ActionReport {
     pub changed: Vec<TaskId>,
     /// How many of those the action marked as possible duplicates.

@@ -5,6 +5,7 @@ use edsn_schemas::{Element, Fault, MessageId, Rejection};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
+use utoipa::ToSchema;
 
 use super::blocker;
 use crate::error::{Error, Result};
@@ -14,7 +15,7 @@ use crate::store::{
     Attempt, BodyId, Cause, Condition, LaneStatus, OutcomeKind, Phase, Process, Store, Subject, Target, Task, TaskState,
 };
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct TaskView {
     pub id: TaskId,
     pub service: String,
@@ -43,16 +44,21 @@ pub struct TaskView {
     pub cause: Option<Cause>,
     pub error: Option<String>,
     pub attempts: Vec<AttemptView>,
+    /// `code`, `text` and `details`.
+    #[schema(value_type = Option<Object>)]
     pub fault: Option<Fault>,
+    /// Each has a `code` and a `text`.
+    #[schema(value_type = Vec<Object>)]
     pub rejections: Vec<Rejection>,
     pub warnings: Vec<String>,
     pub reply: Option<Value>,
     pub reply_xml: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct AttemptView {
     pub number: u32,
+    #[schema(value_type = String)]
     pub message_id: MessageId,
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,

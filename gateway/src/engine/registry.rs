@@ -9,6 +9,7 @@ use std::sync::{Arc, PoisonError};
 use edsn_schemas::{Catalogue, decode_text};
 use jiff::Timestamp;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::profile::Templates;
 use super::{Engine, Profile};
@@ -24,7 +25,7 @@ const WITHHELD: &str =
     "its file was changed or deleted, which is not applied while it is suspended; unsuspend it to apply that";
 
 /// What reading a profile's file did.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Reloaded {
     pub profile: Name,
     pub change: Change,
@@ -33,7 +34,7 @@ pub struct Reloaded {
     pub notice: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, ToSchema)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Change {

@@ -1,6 +1,8 @@
 //! Retrying, restarting and removing jobs, by ID or by filter.
 
 use futures_util::{StreamExt, stream};
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::delivery::Selection;
 use crate::engine::{Engine, JobAction};
@@ -10,7 +12,7 @@ use crate::store::{Job, JobFilter, Page};
 
 const PAGE_SIZE: usize = 200;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, ToSchema)]
 pub struct JobReport {
     /// The jobs that go on: after a restart, the new ones.
     pub changed: Vec<JobId>,
@@ -66,6 +68,11 @@ pub async fn act_on_jobs(
         }
     }
     Ok(report)
+}
+
+/// An input entry of a dictionary, as callers write it.
+pub fn entry(text: &str) -> Result<(String, serde_json::Value), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.into())).ok_or("write it as NAME=VALUE")
 }
 
 impl JobReport {

@@ -1,13 +1,15 @@
 //! A job as users see it.
 
+use bytes::Bytes;
 use jiff::Timestamp;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::error::{Error, Result};
 use crate::id::{BatchId, JobId, Name, TaskId};
 use crate::store::{Job, JobPhase, JobState, ProfileStatus, RouteKind, RouteRun, RouteState, Store, Variables};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct JobView {
     pub id: JobId,
     pub profile: Name,
@@ -15,6 +17,7 @@ pub struct JobView {
     pub test: bool,
     pub error: Option<String>,
     /// The output entries.
+    #[schema(value_type = Object)]
     pub dictionary: Variables,
     pub routes: Vec<RouteView>,
     pub notes: Vec<String>,
@@ -31,7 +34,7 @@ pub struct JobView {
     pub ended_at: Option<Timestamp>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct RouteView {
     pub position: usize,
     pub name: Option<String>,
@@ -49,6 +52,11 @@ pub struct RouteView {
     pub job: Option<JobId>,
     pub status: Option<u16>,
     pub next_try_at: Option<Timestamp>,
+}
+
+pub async fn job_input(store: &Store, id: JobId) -> Result<Bytes> {
+    let job = store.get::<Job>(id).await?.ok_or_else(|| Error::not_found("job", id))?;
+    Ok(store.body(&job.input).await?)
 }
 
 impl JobView {

@@ -5,15 +5,17 @@ mod job_view;
 mod operation_view;
 mod process_view;
 mod profile_view;
+mod sample;
 mod task_actions;
 mod waiting;
 
-pub use job_actions::act_on_jobs;
-pub use job_view::{JobView, RouteView};
+pub use job_actions::{JobReport, act_on_jobs, entry};
+pub use job_view::{JobView, RouteView, job_input};
 pub use operation_view::OperationView;
 pub use process_view::ProcessView;
 pub use profile_view::ProfileView;
+pub use sample::SampleFormat;
 pub use task_actions::act_on_tasks;
-pub use waiting::job_end;
+pub use waiting::{job_end, task_end};
 
 pub use crate::delivery::{AttemptView, Detail, TaskView};

@@ -2,10 +2,11 @@
 
 use edsn_schemas::{Operation, Origin, Service};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::config::Config;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct OperationView {
     pub service: String,
     pub operation: String,

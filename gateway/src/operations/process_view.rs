@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{Detail, TaskView};
 use crate::error::{Error, Result};
@@ -13,7 +14,7 @@ use crate::store::{Correlation, Page, Process, ProcessFilter, Store, Target, Tas
 
 const CANDIDATES_NAMED: usize = 10;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct ProcessView {
     pub id: ProcessId,
     pub name: Option<Name>,

@@ -2,13 +2,14 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::id::Name;
 use crate::store::{InputHealth, ProfileStatus, Suspension, VersionId};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct ProfileView {
     pub name: Name,
     pub state: ProfileState,
@@ -29,7 +30,7 @@ pub struct ProfileView {
     pub notice: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, Serialize, strum::Display, ToSchema)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum ProfileState {

@@ -1,14 +1,21 @@
-//! Waiting for a result, whichever process produces it.
+//! Waiting for a result, whichever process produces it. Callers add a time-out.
 
 use crate::delivery::POLL_INTERVAL;
 use crate::error::Result;
-use crate::id::JobId;
-use crate::store::{Job, Signal, Store};
+use crate::id::{JobId, TaskId};
+use crate::store::{Job, Record, Signal, Store, Task, TaskState};
 
-/// Returns when the job has ended. Add a time-out.
 pub async fn job_end(store: &Store, id: JobId) -> Result<()> {
-    let mut ended = store.listen(Signal::JobEnded);
-    while !store.require::<Job>(id).await?.has_ended() {
+    until(store, id.to_string(), Signal::Ended(id.shard()), Job::has_ended).await
+}
+
+pub async fn task_end(store: &Store, id: TaskId) -> Result<()> {
+    until(store, id.to_string(), Signal::Ended(id.shard()), |task: &Task| task.state() != TaskState::Pending).await
+}
+
+async fn until<R: Record>(store: &Store, id: String, signal: Signal, has_ended: fn(&R) -> bool) -> Result<()> {
+    let mut ended = store.listen(signal);
+    while !has_ended(&*store.require::<R>(&id).await?) {
         _ = tokio::time::timeout(POLL_INTERVAL, ended.changed()).await;
     }
     Ok(())

@@ -3,13 +3,16 @@
 use clap::Args;
 use edsn_schemas::FaultCode;
 use jiff::Timestamp;
+use serde::Deserialize;
+use utoipa::IntoParams;
 
 use super::row::{Query, Value};
 use super::{Cause, Job, JobState, Process, ProfileStatus, RouteState, Store, StoreError, Stored, Task, TaskState};
 use crate::id::{BatchId, Name, earliest_digits};
 use crate::time;
 
-#[derive(Clone, Debug, Default, PartialEq, Args)]
+#[derive(Clone, Debug, Default, PartialEq, Args, Deserialize, IntoParams)]
+#[serde(default)]
 #[command(next_help_heading = "Filters")]
 pub struct TaskFilter {
     /// In this state
@@ -23,6 +26,7 @@ pub struct TaskFilter {
     pub party: Option<Name>,
     /// Whose last attempt got this fault
     #[arg(long, value_name = "CODE")]
+    #[param(value_type = Option<u32>)]
     pub fault: Option<FaultCode>,
     /// That have no reply for this cause
     #[arg(long, ignore_case = true)]
@@ -35,13 +39,16 @@ pub struct TaskFilter {
     pub marked: bool,
     /// Submitted since this time, or in the last so long
     #[arg(long, value_name = "TIME", value_parser = time::parse_past)]
+    #[serde(deserialize_with = "time::past")]
+    #[param(value_type = Option<String>)]
     pub since: Option<Timestamp>,
     /// With this EAN, reference, dossier, process name, MessageID or CorrelationID
     #[arg(long, value_name = "TEXT")]
     pub search: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Args)]
+#[derive(Clone, Debug, Default, Args, Deserialize, IntoParams)]
+#[serde(default)]
 #[command(next_help_heading = "Filters")]
 pub struct ProcessFilter {
     /// Of this party
@@ -52,13 +59,16 @@ pub struct ProcessFilter {
     pub open: bool,
     /// Started since this time, or in the last so long
     #[arg(long, value_name = "TIME", value_parser = time::parse_past)]
+    #[serde(deserialize_with = "time::past")]
+    #[param(value_type = Option<String>)]
     pub since: Option<Timestamp>,
     /// With this name, EAN, reference, dossier, MessageID or CorrelationID
     #[arg(long, value_name = "TEXT")]
     pub search: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Args)]
+#[derive(Clone, Debug, Default, PartialEq, Args, Deserialize, IntoParams)]
+#[serde(default)]
 #[command(next_help_heading = "Filters")]
 pub struct JobFilter {
     /// In this state
@@ -72,6 +82,8 @@ pub struct JobFilter {
     pub route_state: Option<RouteState>,
     /// Submitted since this time, or in the last so long
     #[arg(long, value_name = "TIME", value_parser = time::parse_past)]
+    #[serde(deserialize_with = "time::past")]
+    #[param(value_type = Option<String>)]
     pub since: Option<Timestamp>,
 }
 

@@ -9,6 +9,7 @@ mod job_reads;
 mod leases;
 mod records;
 mod row;
+mod signals;
 mod sqlite;
 mod task_reads;
 
@@ -22,8 +23,9 @@ pub use leases::Lease;
 pub use records::*;
 use row::{Query, Row};
 pub use row::{Record, Stored};
+pub use signals::Signal;
+use signals::Signals;
 use sqlite::Sqlite;
-use strum::EnumCount;
 pub use task_reads::Scope;
 use tokio::sync::watch;
 
@@ -51,16 +53,7 @@ pub enum StoreError {
 #[derive(Clone)]
 pub struct Store {
     backend: Arc<Sqlite>,
-    signals: Arc<[watch::Sender<()>; Signal::COUNT]>,
-}
-
-/// What a commit in this process can wake. Commits elsewhere are found by polling.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount)]
-pub enum Signal {
-    TaskDue,
-    TaskSettled,
-    JobDue,
-    JobEnded,
+    signals: Arc<Signals>,
 }
 
 impl Store {
@@ -74,12 +67,12 @@ impl Store {
         if !changes.writes.is_empty() {
             self.backend.commit(changes.writes).await?;
         }
-        changes.signals.into_iter().for_each(|signal| self.signals[signal as usize].send_replace(()));
+        changes.signals.into_iter().for_each(|signal| self.signals.raise(signal));
         Ok(())
     }
 
     pub fn listen(&self, signal: Signal) -> watch::Receiver<()> {
-        self.signals[signal as usize].subscribe()
+        self.signals.listen(signal)
     }
 
     pub async fn get<R: Record>(&self, id: impl ToString) -> Result<Option<Stored<R>>, StoreError> {

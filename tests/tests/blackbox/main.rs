@@ -4,6 +4,7 @@
 mod support;
 
 mod administration;
+mod api;
 mod commands;
 mod configuration;
 mod conformance;

@@ -1,6 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Map;
+use utoipa::ToSchema;
 
 use super::{BodyId, VersionId};
 use crate::id::{BatchId, JobId, Name, NodeId, TaskId, WakeupId};
@@ -59,7 +60,7 @@ pub enum JobPhase {
     Removed,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum JobState {
@@ -103,7 +104,7 @@ pub struct RouteRun {
     pub next_try_at: Option<Timestamp>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum RouteKind {
@@ -114,7 +115,7 @@ pub enum RouteKind {
     Fail,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum RouteState {
@@ -221,7 +222,7 @@ impl Record for Job {
 
     fn signal(&self) -> Option<Signal> {
         if self.has_ended() {
-            Some(Signal::JobEnded)
+            Some(Signal::Ended(self.id.shard()))
         } else {
             (self.phase == JobPhase::Queued).then_some(Signal::JobDue)
         }

@@ -1,5 +1,6 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::Target;
 use crate::id::{Name, ProcessId, TaskId};
@@ -23,7 +24,7 @@ pub struct Process {
     pub merged_into: Option<ProcessId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Correlation {
     pub correlation_id: String,
     pub received_at: Timestamp,

@@ -3,6 +3,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::id::Name;
 use crate::store::Signal;
@@ -22,7 +23,7 @@ pub struct ProfileStatus {
     pub notice: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Suspension {
     pub reason: Option<String>,
     pub from: Timestamp,
@@ -38,7 +39,7 @@ pub struct ProfileVersion {
 }
 
 /// A digest of a profile's text and templates.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 pub struct VersionId(pub String);
 
 /// What a profile's input last reported.

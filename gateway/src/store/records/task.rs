@@ -1,6 +1,7 @@
 use edsn_schemas::{Fault, MessageId, Rejection};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{BodyId, JobLink, Lane};
 use crate::id::{BatchId, NodeId, ProcessId, TaskId};
@@ -58,7 +59,7 @@ pub enum Phase {
     Cancelled,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum TaskState {
@@ -70,7 +71,7 @@ pub enum TaskState {
 }
 
 /// What a task is about, for lists. Of a request with many connections, the first.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Subject {
     pub ean: Option<String>,
     pub reference: Option<String>,
@@ -93,7 +94,7 @@ pub struct Trouble {
     pub fault: Option<Fault>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Cause {
@@ -194,7 +195,7 @@ impl Record for Task {
         match self.phase {
             Phase::Due(_) => Some(Signal::TaskDue),
             Phase::InLine | Phase::InFlight(_) => None,
-            _ => Some(Signal::TaskSettled),
+            _ => Some(Signal::Ended(self.id.shard())),
         }
     }
 }

@@ -1,0 +1,184 @@
+//! `/v1/jobs`, and starting them.
+
+use axum::Json;
+use axum::extract::{Path, Query};
+use axum::response::{IntoResponse, Response};
+use http::{StatusCode, header};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::document::Document;
+use super::lists::{Count, DryRun, List, Paging};
+use super::problem::{Answer, ProblemDetails};
+use super::tasks::selection;
+use super::waiting::{Wait, submitted};
+use super::{App, Routes, Shared};
+use crate::delivery::Selection;
+use crate::engine::{JobAction, Offer};
+use crate::error::Error;
+use crate::id::{JobId, Name};
+use crate::operations::{JobReport, JobView, act_on_jobs, entry, job_end, job_input};
+use crate::store::{Format, JobFilter, JobState};
+
+#[derive(Deserialize, IntoParams)]
+struct Starting {
+    /// A test job, which never reaches the real hub
+    #[serde(default)]
+    test: bool,
+    /// The same as the header `Idempotency-Key`
+    key: Option<Name>,
+}
+
+#[derive(Deserialize, IntoParams)]
+struct Force {
+    /// Also where the hub may get a request twice
+    #[serde(default)]
+    force: bool,
+}
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(start_job))
+        .routes(routes!(list_jobs))
+        .routes(routes!(count_jobs))
+        .routes(routes!(show_job))
+        .routes(routes!(show_input))
+        .routes(routes!(retry_job))
+        .routes(routes!(restart_job))
+        .routes(routes!(remove_job))
+        .routes(routes!(retry_jobs))
+        .routes(routes!(restart_jobs))
+        .routes(routes!(remove_jobs))
+}
+
+/// Store input as a job, and run it
+#[utoipa::path(post, path = "/v1/profiles/{name}/jobs", tag = "jobs",
+    params(("name" = String, Path), Starting, Wait,
+        ("set" = Option<Vec<String>>, Query, description = "An input entry of the dictionary, as NAME=VALUE"),
+        ("Idempotency-Key" = Option<String>, Header, description = "With the same key, the first job is returned")),
+    request_body(content((Object = "application/json"), (String = "application/xml"), (String = "text/csv"))),
+    responses(
+        (status = 202, description = "It is stored, and has not ended", body = JobView),
+        (status = 200, description = "It has ended; see its state", body = JobView)))]
+async fn start_job(
+    app: Shared,
+    Path(name): Path<Name>,
+    Query(starting): Query<Starting>,
+    Query(wait): Query<Wait>,
+    Query(parameters): Query<Vec<(String, String)>>,
+    document: Document,
+) -> Answer<Response> {
+    let given = parameters.iter().filter(|(name, _)| name == "set").map(|(_, text)| entry(text));
+    let offer = Offer {
+        bytes: document.bytes.clone(),
+        format: document.is_csv.then_some(Format::Csv),
+        source: None,
+        key: document.key.as_ref().or(starting.key.as_ref()).map(Name::to_string),
+        given: given.collect::<Result<_, _>>().map_err(|advice| Error::invalid(format_args!("set: {advice}")))?,
+        test: starting.test,
+    };
+    let (store, id) = (&app.engine.gateway.store, app.engine.start_job(&name, &offer).await?.job);
+    drop((offer, document));
+    wait.until(&app, job_end(store, id)).await;
+    match JobView::load(store, id).await.ok() {
+        // Only `error_when_suspended` fails a job from here before it starts.
+        Some(JobView { state: JobState::Error, started_at: None, error: Some(refusal), .. }) => {
+            let mut problem = ProblemDetails::new(StatusCode::CONFLICT, refusal);
+            problem.job = Some(id);
+            Err(problem)
+        }
+        view => Ok(submitted("jobs", id, view.as_ref().map(|view| (view, view.ended_at.is_some())))),
+    }
+}
+
+/// List jobs
+#[utoipa::path(get, path = "/v1/jobs", tag = "jobs", params(JobFilter, Paging),
+    responses((status = 200, description = "A page", body = List<JobView>)))]
+async fn list_jobs(app: Shared, filter: Query<JobFilter>, paging: Query<Paging>) -> Answer<Json<List<JobView>>> {
+    let store = &app.engine.gateway.store;
+    Ok(Json(paging.list(store.jobs(&filter, &paging.page()).await?, |job| JobView::of(store, job)).await?))
+}
+
+/// Count jobs
+#[utoipa::path(get, path = "/v1/jobs/count", tag = "jobs", params(JobFilter),
+    responses((status = 200, description = "How many the filter finds", body = Count)))]
+async fn count_jobs(app: Shared, filter: Query<JobFilter>) -> Answer<Json<Count>> {
+    Ok(Json(Count { count: app.engine.gateway.store.count_jobs(&filter).await? }))
+}
+
+/// Show a job with its routes
+#[utoipa::path(get, path = "/v1/jobs/{id}", tag = "jobs", params(("id" = JobId, Path), Wait),
+    responses((status = 200, description = "The job", body = JobView)))]
+async fn show_job(app: Shared, Path(id): Path<JobId>, wait: Query<Wait>) -> Answer<Json<JobView>> {
+    wait.until(&app, job_end(&app.engine.gateway.store, id)).await;
+    Ok(Json(JobView::load(&app.engine.gateway.store, id).await?))
+}
+
+/// A job's input, byte for byte
+#[utoipa::path(get, path = "/v1/jobs/{id}/input", tag = "jobs", params(("id" = JobId, Path)),
+    responses((status = 200, description = "The input", content_type = "application/octet-stream")))]
+async fn show_input(app: Shared, Path(id): Path<JobId>) -> Answer<impl IntoResponse> {
+    Ok(([(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], job_input(&app.engine.gateway.store, id).await?))
+}
+
+/// Reopen a job at its first failed route
+#[utoipa::path(post, path = "/v1/jobs/{id}/retry", tag = "jobs", params(("id" = JobId, Path), Force),
+    responses((status = 200, description = "The job", body = JobView)))]
+async fn retry_job(app: Shared, Path(id): Path<JobId>, guard: Query<Force>) -> Answer<Json<JobView>> {
+    change_one(&app, id, JobAction::Retry { force: guard.force }).await
+}
+
+/// Make a new job from a job's input, and cancel its unfinished tasks
+#[utoipa::path(post, path = "/v1/jobs/{id}/restart", tag = "jobs", params(("id" = JobId, Path), Force),
+    responses((status = 200, description = "The new job", body = JobView)))]
+async fn restart_job(app: Shared, Path(id): Path<JobId>, guard: Query<Force>) -> Answer<Json<JobView>> {
+    change_one(&app, id, JobAction::Restart { force: guard.force }).await
+}
+
+/// Take a job out of its queue
+#[utoipa::path(post, path = "/v1/jobs/{id}/remove", tag = "jobs", params(("id" = JobId, Path)),
+    responses((status = 200, description = "The job", body = JobView)))]
+async fn remove_job(app: Shared, Path(id): Path<JobId>) -> Answer<Json<JobView>> {
+    change_one(&app, id, JobAction::Remove).await
+}
+
+/// Retry all jobs that a filter finds
+#[utoipa::path(post, path = "/v1/jobs/retry", tag = "jobs", params(JobFilter, Force, DryRun),
+    responses((status = 200, description = "What was done", body = JobReport)))]
+async fn retry_jobs(
+    app: Shared,
+    filter: Query<JobFilter>,
+    guard: Query<Force>,
+    run: Query<DryRun>,
+) -> Answer<Json<JobReport>> {
+    change_all(&app, filter.0, JobAction::Retry { force: guard.force }, &run).await
+}
+
+/// Restart all jobs that a filter finds
+#[utoipa::path(post, path = "/v1/jobs/restart", tag = "jobs", params(JobFilter, Force, DryRun),
+    responses((status = 200, description = "What was done", body = JobReport)))]
+async fn restart_jobs(
+    app: Shared,
+    filter: Query<JobFilter>,
+    guard: Query<Force>,
+    run: Query<DryRun>,
+) -> Answer<Json<JobReport>> {
+    change_all(&app, filter.0, JobAction::Restart { force: guard.force }, &run).await
+}
+
+/// Remove all jobs that a filter finds
+#[utoipa::path(post, path = "/v1/jobs/remove", tag = "jobs", params(JobFilter, DryRun),
+    responses((status = 200, description = "What was done", body = JobReport)))]
+async fn remove_jobs(app: Shared, filter: Query<JobFilter>, run: Query<DryRun>) -> Answer<Json<JobReport>> {
+    change_all(&app, filter.0, JobAction::Remove, &run).await
+}
+
+async fn change_one(app: &App, id: JobId, action: JobAction) -> Answer<Json<JobView>> {
+    let report = act_on_jobs(&app.engine, &Selection::Ids(vec![id]), action, false).await?;
+    Ok(Json(JobView::load(&app.engine.gateway.store, report.changed.first().copied().unwrap_or(id)).await?))
+}
+
+async fn change_all(app: &App, filter: JobFilter, action: JobAction, run: &DryRun) -> Answer<Json<JobReport>> {
+    Ok(Json(act_on_jobs(&app.engine, &selection(filter)?, action, run.dry_run).await?))
+}

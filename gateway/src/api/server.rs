@@ -1,0 +1,78 @@
+//! Accepts connections, within limits, until the gateway stops.
+
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+
+use crate::delivery::{Node, POLL_INTERVAL};
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+
+/// Further ones wait in the kernel's backlog.
+const MAX_CONNECTIONS: usize = 900;
+const MAX_HEAD_BYTES: usize = 64 * 1024;
+/// For the head of a request, and so also for an idle connection.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub struct Listener {
+    socket: TcpListener,
+    address: SocketAddr,
+}
+
+impl Listener {
+    pub async fn bind(address: SocketAddr) -> Result<Self> {
+        if !address.ip().is_loopback() {
+            return Err(Error::NotAllowed(format!(
+                "listen = \"{address}\" would let anyone on the network send messages; use 127.0.0.1"
+            )));
+        }
+        let bound = TcpListener::bind(address).await.and_then(|socket| Ok((socket.local_addr()?, socket)));
+        let (address, socket) = bound.map_err(Error::io(format!("listen on {address} (set `listen` to change it)")))?;
+        Ok(Self { socket, address })
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub fn serve(self, engine: Arc<Engine>, node: &Arc<Node>) {
+        let router = super::router(engine, node.stopping.clone());
+        node.tasks.spawn(node.stopping.clone().run_until_cancelled_owned(self.accept(router, node.clone())));
+    }
+
+    async fn accept(self, router: Router, node: Arc<Node>) {
+        let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        loop {
+            let slot = slots.clone().acquire_owned().await;
+            match self.socket.accept().await {
+                Ok((stream, _)) => {
+                    let conversation = converse(stream, router.clone(), node.clone());
+                    node.tasks.spawn(async move { (conversation.await, slot) });
+                }
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(POLL_INTERVAL).await;
+                }
+            }
+        }
+    }
+}
+
+async fn converse(stream: TcpStream, router: Router, node: Arc<Node>) {
+    _ = stream.set_nodelay(true);
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
+    if node.stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        node.abandon.run_until_cancelled(connection).await;
+    }
+}
