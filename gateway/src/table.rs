@@ -72,15 +72,26 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Result<Row, Problem>>
     reader.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
     // The reader's own line count is off after CRLF and empty lines.
     let (mut line, mut counted) = (1, 0);
-    let records = reader.from_reader(text.as_bytes()).into_records().map(move |record| {
-        let record = record.map_err(Problem::new)?;
+    let (mut reader, mut record) = (reader.from_reader(text.as_bytes()), csv::StringRecord::new());
+    let mut next = move || {
+        if !reader.read_record(&mut record).map_err(Problem::new)? {
+            return Ok(None);
+        }
         let start = record.position().map_or(0, |position| position.byte() as usize);
         let start = start + text.as_bytes()[start..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
         line += text.as_bytes()[counted..start].iter().filter(|byte| **byte == b'\n').count() as u32;
         counted = start;
-        Ok(Row { line, cells: record.iter().take(MAX_COLUMNS + 1).map(str::to_owned).collect() })
-    });
-    records.filter(|row| row.as_ref().map_or(true, |row| row.filled() > 0))
+        let quotes = text.as_bytes()[start..reader.position().byte() as usize].iter().filter(|byte| **byte == b'"');
+        // The reader would take the rows that follow for one cell.
+        if record.iter().any(|cell| cell.contains('\n')) && quotes.count() % 2 == 1 {
+            return Err(Problem::on_line(
+                line,
+                "a quote is never closed; close it, or double one that is part of a value",
+            ));
+        }
+        Ok(Some(Row { line, cells: record.iter().take(MAX_COLUMNS + 1).map(str::to_owned).collect() }))
+    };
+    std::iter::from_fn(move || next().transpose()).filter(|row| row.as_ref().map_or(true, |row| row.filled() > 0))
 }
 
 /// How many rows share a width above one, and that width.
@@ -100,6 +111,11 @@ fn check_header(header: &Row) -> Result<(), Problem> {
             header.line,
             format!("there are over {MAX_COLUMNS} columns; remove the unused ones"),
         ));
+    }
+    // One column of Dutch decimals looks like a title above two columns.
+    if header.cells.iter().all(|name| name.is_empty() || name.parse::<f64>().is_ok()) {
+        let cause = "this row has only numbers; put column names above it, and quote a value that holds a comma";
+        return Err(Problem::on_line(header.line, cause));
     }
     let mut seen = std::collections::HashSet::new();
     match header.cells.iter().find(|name| !name.is_empty() && !seen.insert(name.to_lowercase())) {

@@ -23,7 +23,8 @@ enum Other {
 
 impl Condition {
     pub fn parse(mut section: Section, loader: &Loader) -> Result<Self, Problem> {
-        let variable = section.require::<String>("variable")?;
+        let mut variable = section.require::<String>("variable")?;
+        let left = variable.value.clone();
         let (other, shown) =
             match (section.take::<toml::Value>("equals")?, section.take::<String>("equals_variable")?) {
                 (Some(literal), None) => {
@@ -34,15 +35,18 @@ impl Condition {
                     }
                     (Other::literal(&text).map_err(|cause| literal.problem(cause))?, text)
                 }
-                (None, Some(other)) => (Other::Variable(loader.expression(&other)?), other.value),
+                (None, Some(mut other)) => {
+                    let (shown, boolean) = (other.value.clone(), |side: &str| side.trim().to_lowercase().parse().ok());
+                    if boolean(&variable.value).is_some() {
+                        std::mem::swap(&mut variable, &mut other);
+                    }
+                    let compared = || loader.expression(&other).map(Other::Variable);
+                    (boolean(&other.value).map(Other::Boolean).map_or_else(compared, Ok)?, shown)
+                }
                 _ => return Err(section.problem("a condition needs either `equals` or `equals_variable`")),
             };
         section.finish()?;
-        Ok(Self {
-            variable: loader.expression(&variable)?,
-            other,
-            label: format!("[Variable: {} = {shown}]", variable.value),
-        })
+        Ok(Self { variable: loader.expression(&variable)?, other, label: format!("[Variable: {left} = {shown}]") })
     }
 
     pub fn holds(&self, scope: &Value) -> Result<bool, String> {

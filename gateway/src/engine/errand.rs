@@ -61,6 +61,10 @@ impl Report {
             }
         };
         match (run.state, &run.remark) {
+            // Without an answer, the cause may quote a path, a template or the message.
+            (RouteState::Error, _) if run.failures == 0 && run.status.is_none() => {
+                tracing::warn!(job = %id, route = run.label, "route {position} failed; see `jobs show`")
+            }
             (RouteState::Error, Some(cause)) => {
                 tracing::warn!(job = %id, route = run.label, "route {position} failed: {cause}")
             }

@@ -82,11 +82,9 @@ impl Step {
         let mut assignments = Vec::new();
         if let Some(mut set) = section.table("set")? {
             for name in set.keys() {
-                let source = set.require::<toml::Value>(&name)?;
-                // A bare number or Boolean is its own expression.
-                let source = source.holding(source.value.as_str().unwrap_or(&source.source).to_owned());
-                assignments.push((name.clone(), loader.expression(&source)?));
-                loader.names.declare(&name).map_err(|cause| source.problem(cause))?;
+                let expression = loader.assignment(&mut set, &name)?;
+                loader.names.declare(&name).map_err(|cause| expression.problem(cause))?;
+                assignments.push((name, expression.value));
             }
         }
         let evaluation = section.take("do")?.map(|source| loader.expression(&source)).transpose()?;

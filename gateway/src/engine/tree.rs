@@ -99,8 +99,8 @@ struct CsvRow {
 
 impl Object for CsvRow {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        let name = key.as_str()?;
-        Some(self.cells[self.columns.iter().position(|column| column.eq_ignore_ascii_case(name))?].as_str().into())
+        let name = key.as_str()?.to_lowercase();
+        Some(self.cells[self.columns.iter().position(|column| column.to_lowercase() == name)?].as_str().into())
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {

@@ -12,6 +12,7 @@ mod correlation;
 mod crashes;
 mod delivery_table;
 mod doubt;
+mod jobs;
 mod keys;
 mod mutual_tls;
 mod odd_replies;

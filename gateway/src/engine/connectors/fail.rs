@@ -24,12 +24,12 @@ impl Fail {
         let mut mapping = Vec::new();
         if let Some(mut entries) = section.table("mapping")? {
             for name in entries.keys() {
-                let source = entries.require(&name)?;
+                let expression = loader.assignment(&mut entries, &name)?;
                 if name != ERROR_MESSAGE && !loader.dictionary.entry(&name).is_some_and(|entry| entry.output) {
                     let advice = "Fail may write only errorMessage and output entries; declare it under [dictionary] with output = true";
-                    return Err(source.problem(advice));
+                    return Err(expression.problem(advice));
                 }
-                mapping.push((name, loader.expression(&source)?));
+                mapping.push((name, expression.value));
             }
         }
         loader.names.remove("record");

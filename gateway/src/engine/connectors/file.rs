@@ -7,19 +7,19 @@ use std::path::{Path, PathBuf};
 use futures_util::future::BoxFuture;
 use minijinja::Value;
 
-use super::path::PathTemplate;
 use super::{Failure, Outlet, Payload, Receipt};
+use crate::engine::expression::{Escape, Template};
 use crate::engine::profile::{Loader, Section};
 use crate::error::Problem;
 
 pub struct FileRoute {
     base: PathBuf,
-    path: PathTemplate,
+    path: Template,
 }
 
 impl FileRoute {
     pub fn parse(section: &mut Section, loader: &Loader) -> Result<Self, Problem> {
-        Ok(Self { base: loader.path(""), path: PathTemplate::parse(&section.require("path")?, loader)? })
+        Ok(Self { base: loader.path(""), path: loader.inline(&section.require("path")?, Escape::Path)? })
     }
 }
 

@@ -37,7 +37,7 @@ impl MessageRoute {
         let mut variables = Vec::new();
         if let Some(mut entries) = section.table("variables")? {
             for name in entries.keys() {
-                variables.push((name.clone(), loader.expression(&entries.require(&name)?)?));
+                variables.push((name.clone(), loader.assignment(&mut entries, &name)?.value));
             }
         }
         Ok(Self {

@@ -7,7 +7,6 @@ mod file;
 mod folder;
 mod http;
 pub mod message;
-mod path;
 mod schedule;
 
 use std::time::Duration;
@@ -76,7 +75,7 @@ pub struct Receipt {
     pub reply: Option<Bytes>,
 }
 
-/// Its text goes to the log, so it holds no content and no secret.
+/// The text of one that is passing or has a status goes to the log, so that holds no content and no secret.
 pub enum Failure {
     Final(String),
     Passing { cause: String, retry_after: Option<Duration> },

@@ -1,12 +1,15 @@
 //! Keeps the values that a template prints as text in its target.
 
-use minijinja::value::ValueKind;
-use minijinja::{AutoEscape, Environment, Error, ErrorKind, HtmlEscape, Value};
+use std::sync::LazyLock;
+
+use minijinja::value::{Kwargs, ValueKind};
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, HtmlEscape, Value, filters};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::Regex;
+
+use super::placing::{self, MARK};
 
 const RESERVED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-/// Stands around each value in JSON until it is known whether it is inside a string. JSON never holds it raw.
-const MARK: char = '\u{1}';
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Escape {
@@ -22,17 +25,18 @@ pub enum Escape {
 impl Escape {
     /// By a template's extension, or else by how it starts.
     pub fn for_file(name: &str, source: &str) -> Self {
+        static START: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?s)\A(?:\s|\{%(?:[^%]|%[^}])*%\}|\{\#(?:[^\#]|\#[^}])*\#\})*(?:(<)|[\[{][\[{\s]*")"#)
+                .expect("it is valid")
+        });
         let name = name.to_lowercase();
         let mut extensions = name.rsplit('.').skip_while(|extension| matches!(*extension, "j2" | "jinja" | "tmpl"));
-        let start: String = source.chars().filter(|character| !character.is_whitespace()).take(2).collect();
         match extensions.next().unwrap_or_default() {
             "xml" => Self::Xml,
             "html" | "htm" => Self::Html,
             "json" => Self::Json,
             "csv" => Self::Csv,
-            _ if start.starts_with('<') => Self::Xml,
-            _ if start == "{\"" => Self::Json,
-            _ => Self::Text,
+            _ => START.captures(source).map_or(Self::Text, |start| start.get(1).map_or(Self::Json, |_| Self::Xml)),
         }
     }
 
@@ -51,26 +55,50 @@ impl Escape {
         environment.set_auto_escape_callback(|_| AutoEscape::Custom("target".into()));
         environment.set_formatter(move |output, _, value| {
             let text = if value.is_safe() || value.is_undefined() { Ok(value.to_string()) } else { self.apply(value) };
-            Ok(output.write_str(&text.map_err(|cause| Error::new(ErrorKind::InvalidOperation, cause))?)?)
+            let text = text.map_err(|cause| Error::new(ErrorKind::InvalidOperation, cause))?;
+            Ok(output.write_str(&if self == Self::Path { placing::mark_parts(&text) } else { text })?)
         });
+        if !matches!(self, Self::Json | Self::Html) {
+            // Jinja takes JSON to be escaped already, which it is not for these targets.
+            environment.add_filter("tojson", |value: &Value, indent: Option<Value>, options: Kwargs| {
+                filters::tojson(value, indent, options).map(|json| json.to_string())
+            });
+        }
+        if self == Self::Url {
+            // Text would be encoded twice.
+            environment.add_filter("urlencode", |value: &Value| match value.kind() {
+                ValueKind::Map => filters::urlencode(value).map(Value::from_safe_string),
+                _ => Ok(value.clone()),
+            });
+        }
     }
 
-    pub(super) fn finish(self, rendered: String) -> String {
-        if self == Self::Json { place_json_values(&rendered) } else { rendered }
+    pub(super) fn finish(self, rendered: String) -> Result<String, &'static str> {
+        static DECLARATION: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"\A(\s*<\?xml\s[^>]*encoding\s*=\s*["'])[^"']*"#).expect("it is valid"));
+        match self {
+            // The result is UTF-8, however its template was saved.
+            Self::Xml => Ok(DECLARATION.replace(&rendered, "${1}UTF-8").into_owned()),
+            Self::Json => Ok(placing::in_json(&rendered)),
+            Self::Csv => Ok(placing::in_csv(&rendered)),
+            Self::Path => placing::in_path(&rendered),
+            Self::Html | Self::Url | Self::Text => Ok(rendered),
+        }
     }
 
     fn apply(self, value: &Value) -> Result<String, &'static str> {
         let text = text_of(value);
         let is_dots = !text.is_empty() && text.chars().all(|character| character == '.');
+        let is_control = |c: char| matches!(c, ..' ' | '\u{fffe}' | '\u{ffff}') && !matches!(c, '\t' | '\n' | '\r');
         Ok(match self {
-            Self::Xml | Self::Html if text.contains(|c: char| c < ' ' && !matches!(c, '\t' | '\n' | '\r')) => {
-                return Err("a value holds a control character, which XML cannot carry; remove it");
+            Self::Xml | Self::Html | Self::Csv if text.contains(is_control) => {
+                return Err("a value holds a control character, which this format cannot carry; remove it");
             }
             Self::Xml | Self::Html => HtmlEscape(&text).to_string().replace("&#x2f;", "/"),
             Self::Json => {
                 format!("{MARK}{}{MARK}", serde_json::to_string(value).map_err(|_| "a value has no JSON form")?)
             }
-            Self::Csv => csv_cell(text),
+            Self::Csv => format!("{MARK}{text}{MARK}"),
             Self::Url if is_dots => return Err("a value is only dots, which would change the URL's path"),
             Self::Url => utf8_percent_encode(&text, RESERVED_IN_URL).to_string(),
             Self::Path if is_dots || text.contains(['/', '\\']) || text.contains(char::is_control) => {
@@ -88,34 +116,6 @@ pub fn text_of(value: &Value) -> String {
         ValueKind::String | ValueKind::Number => value.to_string(),
         _ => serde_json::to_string(value).unwrap_or_default(),
     }
-}
-
-/// A spreadsheet would run a cell that starts like a formula.
-fn csv_cell(mut text: String) -> String {
-    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err() {
-        text.insert(0, '\'');
-    }
-    if text.contains([',', ';', '"', '\t', '\r', '\n']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
-}
-
-fn place_json_values(marked: &str) -> String {
-    let (mut json, mut in_string, mut escaped) = (String::with_capacity(marked.len()), false, false);
-    for (index, piece) in marked.split(MARK).enumerate() {
-        if index % 2 == 0 {
-            for character in piece.chars() {
-                in_string ^= character == '"' && !escaped;
-                escaped = character == '\\' && !escaped;
-            }
-            json += piece;
-        } else if !in_string {
-            json += piece;
-        } else if piece != "null" {
-            let quoted =
-                if piece.starts_with('"') { piece.to_owned() } else { serde_json::Value::from(piece).to_string() };
-            json += quoted.get(1..quoted.len() - 1).unwrap_or_default();
-        }
-    }
-    json
 }
 
 #[cfg(test)]

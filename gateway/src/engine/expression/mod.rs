@@ -2,6 +2,7 @@
 
 mod escape;
 mod names;
+mod placing;
 
 use std::sync::LazyLock;
 
@@ -89,7 +90,7 @@ impl Template {
             let source = template.source().lines().nth(line - 1).unwrap_or_default().trim();
             format!("{}, line {line}, `{source:.200}`: {}", self.name, explain(&error))
         })?;
-        Ok(self.escape.finish(String::from_utf8_lossy(&buffer.0).into_owned()))
+        Ok(self.escape.finish(String::from_utf8_lossy(&buffer.0).into_owned())?)
     }
 
     pub fn escape(&self) -> Escape {

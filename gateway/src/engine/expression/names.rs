@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use edsn_schemas::nearest;
 use minijinja::ErrorKind;
-use minijinja::machinery::{Token, tokenize};
+use minijinja::machinery::{Span, Token, tokenize};
 
 use super::ENVIRONMENT;
 use crate::error::Problem;
@@ -13,6 +13,8 @@ use crate::error::Problem;
 const ROUTE_FIELDS: [&str; 7] = ["state", "error", "reply", "task", "fault", "rejections", "status"];
 const RESERVED: [&str; 10] =
     ["input", "job", "profile", "party", "now", "dictionary", "routes", "record", "suspend_profile", "set_suspended"];
+const JINJA_WORDS: [&str; 12] =
+    ["true", "True", "false", "False", "none", "None", "not", "and", "or", "if", "in", "is"];
 
 pub struct Names {
     /// Each variable, with its fields where those are known.
@@ -51,7 +53,7 @@ impl Names {
 
     /// Adds a name that the profile's author chose.
     pub fn declare(&mut self, name: &str) -> Result<(), String> {
-        if RESERVED.contains(&name) {
+        if RESERVED.contains(&name) || JINJA_WORDS.contains(&name) {
             return Err(format!("{name} is a system name and cannot be assigned; choose another"));
         }
         if name.is_empty()
@@ -71,35 +73,47 @@ impl Names {
 
     /// `used` holds dotted paths. A problem's line is within `source`.
     pub(super) fn check(&self, source: &str, is_expression: bool, used: HashSet<String>) -> Result<(), Problem> {
-        let located = |word: &str, cause| {
-            Problem::on_line(
-                source.lines().position(|line| line.contains(word)).map_or(0, |index| index as u32 + 1),
-                cause,
-            )
-        };
+        let (tokens, spans): (Vec<_>, Vec<Span>) =
+            tokenize(source, is_expression, Default::default()).flatten().unzip();
+        let located =
+            |index: usize, cause| Problem::on_line(spans.get(index).map_or(0, |span| span.start_line.into()), cause);
+        let starts_path = |index: &usize| *index == 0 || !matches!(tokens[index - 1], Token::Dot);
+        let starts = || (0..tokens.len()).filter(starts_path);
         for path in used.into_iter().collect::<BTreeSet<_>>() {
-            self.check_path(&path).map_err(|cause| located(&path, cause))?;
+            let parts: Vec<_> = path.split('.').map(str::to_owned).collect();
+            self.check_parts(&parts).map_err(|cause| {
+                located(starts().find(|index| path_at(&tokens[*index..]).starts_with(&parts)).unwrap_or(0), cause)
+            })?;
         }
-        // Jinja itself looks a filter up only when it runs.
-        let tokens: Vec<_> = tokenize(source, is_expression, Default::default()).flatten().collect();
-        for pair in tokens.windows(2) {
-            if let [(Token::Pipe, _), (Token::Ident(filter), _)] = pair
-                && ENVIRONMENT
-                    .empty_state()
-                    .apply_filter(filter, &[])
-                    .is_err_and(|error| error.kind() == ErrorKind::UnknownFilter)
-            {
-                return Err(located(
-                    filter,
-                    format!("there is no filter {filter}; use one of Jinja's, such as default or upper"),
-                ));
-            }
-        }
-        Ok(())
+        starts().try_for_each(|index| self.check_tokens(&tokens[index..]).map_err(|cause| located(index, cause)))
     }
 
-    fn check_path(&self, path: &str) -> Result<(), String> {
-        let mut parts = path.split('.');
+    /// What Jinja itself finds out only when it runs.
+    fn check_tokens(&self, tokens: &[Token]) -> Result<(), String> {
+        let mut state = ENVIRONMENT.empty_state();
+        match tokens {
+            [Token::Pipe, Token::Ident(filter), ..]
+                if state.apply_filter(filter, &[]).is_err_and(|error| error.kind() == ErrorKind::UnknownFilter) =>
+            {
+                Err(format!("there is no filter {filter}; use one of Jinja's, such as default or upper"))
+            }
+            [Token::Ident("is"), Token::Ident("not"), Token::Ident(test), ..]
+            | [Token::Ident("is"), Token::Ident(test), ..]
+                if *test != "not"
+                    && state.perform_test(test, &[]).is_err_and(|error| error.kind() == ErrorKind::UnknownTest) =>
+            {
+                Err(format!("there is no test {test}; use one of Jinja's, such as defined or none"))
+            }
+            [Token::BlockStart, Token::Ident(tag @ ("include" | "import" | "from" | "extends")), ..] => {
+                Err(format!("a template cannot use another with {tag}; put the text in this file"))
+            }
+            [Token::Ident("routes"), ..] if self.routes_used.get() => self.check_parts(&path_at(tokens)),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_parts(&self, parts: &[String]) -> Result<(), String> {
+        let mut parts = parts.iter().map(String::as_str);
         let variable = parts.next().unwrap_or_default();
         self.routes_used.update(|used| used || variable == "routes");
         if ENVIRONMENT.globals().any(|(global, _)| global == variable) {
@@ -121,6 +135,23 @@ impl Names {
             Some(field) => require_among(field, "field of a route", ROUTE_FIELDS.into()),
             None => Ok(()),
         }
+    }
+}
+
+/// The variable that these tokens start with, and its fields as far as they are written out.
+fn path_at(tokens: &[Token]) -> Vec<String> {
+    let [Token::Ident(variable), rest @ ..] = tokens else { return Vec::new() };
+    let (mut path, mut rest) = (vec![variable.to_string()], rest);
+    loop {
+        let (field, after) = match rest {
+            [Token::Dot, Token::Ident(field), after @ ..]
+            | [Token::BracketOpen, Token::Str(field), Token::BracketClose, after @ ..] => (field.to_string(), after),
+            [Token::Dot, Token::Int(number), after @ ..]
+            | [Token::BracketOpen, Token::Int(number), Token::BracketClose, after @ ..] => (number.to_string(), after),
+            _ => return path,
+        };
+        path.push(field);
+        rest = after;
     }
 }
 

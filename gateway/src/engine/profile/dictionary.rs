@@ -41,9 +41,13 @@ impl Dictionary {
         for name in section.keys() {
             let Some(mut fields) = section.table(&name)? else { continue };
             let (kind, output) = (fields.require::<Kind>("type")?.value, fields.get("output")?.unwrap_or(false));
-            let default = fields
-                .take::<Value>("default")?
-                .map(|given| kind.fit(given.value.clone()).map_err(|cause| given.problem(cause)));
+            let default = fields.take::<toml::Value>("default")?.map(|given| {
+                let value = match &given.value {
+                    toml::Value::Float(_) | toml::Value::Datetime(_) => given.source.as_str().into(),
+                    other => serde_json::json!(other),
+                };
+                kind.fit(value).map_err(|cause| given.problem(cause))
+            });
             let (input, required) = (fields.get("input")?.unwrap_or(!output), fields.get("required")?.unwrap_or(false));
             names.declare(&name).map_err(|cause| fields.problem(cause))?;
             names.add_fields("dictionary", &[&name]);
@@ -69,7 +73,7 @@ impl Dictionary {
         if let Some(name) = given.keys().find(|name| !self.0.get(*name).is_some_and(|entry| entry.input)) {
             return Err(format!("{name:.100} is no input entry of the dictionary; declare it with input = true"));
         }
-        let value = |(name, entry): (&String, &Entry)| match given.get(name) {
+        let value = |(name, entry): (&String, &Entry)| match given.get(name).filter(|value| !value.is_null()) {
             None if entry.required && entry.input => Err(format!("the dictionary entry {name} is required; give it")),
             given => Ok((name.clone(), entry.fit(name, given.unwrap_or(&entry.default).clone())?)),
         };

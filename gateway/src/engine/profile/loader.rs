@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use edsn_schemas::{Catalogue, decode_text};
 
-use super::{At, Dictionary};
+use super::{At, Dictionary, Section};
 use crate::config::{Config, Secret};
 use crate::engine::expression::{Escape, Expression, Names, Template};
 use crate::error::Problem;
@@ -27,6 +27,18 @@ pub struct Loader<'a> {
 impl Loader<'_> {
     pub fn expression(&self, source: &At<String>) -> Result<Expression, Problem> {
         Expression::compile(&source.value, &self.names).map_err(|problem| source.problem(problem.message))
+    }
+
+    /// The expression under `name`. A bare number, Boolean or date stands for itself.
+    pub fn assignment(&self, section: &mut Section, name: &str) -> Result<At<Expression>, Problem> {
+        let given = section.require::<toml::Value>(name)?;
+        let source = match &given.value {
+            toml::Value::String(source) => source.clone(),
+            // Jinja would subtract the month and the day from the year.
+            toml::Value::Datetime(date) => format!("'{date}'"),
+            _ => given.source.clone(),
+        };
+        Ok(given.holding(self.expression(&given.holding(source))?))
     }
 
     /// A template that stands in the profile itself.

@@ -46,6 +46,7 @@ impl Route {
             action: connectors::route(kind, &mut section, loader)?,
             reads_routes: loader.names.take_use_of_routes(),
         };
+        loader.names.add_fields("routes", &[&(earlier.len() + 1).to_string()]);
         route.name.iter().for_each(|name| loader.names.add_fields("routes", &[name]));
         section.finish().map(|()| route)
     }
@@ -53,7 +54,10 @@ impl Route {
     pub fn gate(&self, scope: &Value, earlier: &[Route]) -> Gate {
         let text = |dependency: &Dependency| match dependency {
             Dependency::Literal(text) => Ok(text.clone()),
-            Dependency::FromVariable(template) => template.render(scope),
+            Dependency::FromVariable(template) => template.render(scope).map(|text| {
+                // A variable that holds a list is rendered as JSON.
+                serde_json::from_str(&text).map_or(text, |items: Vec<toml::Value>| with_commas(&items))
+            }),
         };
         Gate {
             run: self.run,
@@ -100,14 +104,18 @@ impl Dependency {
     ) -> Result<Option<Self>, Problem> {
         let Some(given) = given else { return Ok(None) };
         let items = given.value.as_array().map_or(std::slice::from_ref(&given.value), Vec::as_slice);
-        let item = |item: &toml::Value| item.as_str().map_or_else(|| item.to_string(), str::to_owned);
-        let text = items.iter().map(item).collect::<Vec<_>>().join(",");
+        let text = with_commas(items);
         if !is_literal(&text) {
             return Ok(Some(Self::FromVariable(loader.inline(&given.holding(text), Escape::Text)?)));
         }
         check(&text).map_err(|cause| given.problem(cause))?;
         Ok(Some(Self::Literal(text)))
     }
+}
+
+fn with_commas(items: &[toml::Value]) -> String {
+    let text = |item: &toml::Value| item.as_str().map_or_else(|| item.to_string(), str::to_owned);
+    items.iter().map(text).collect::<Vec<_>>().join(",")
 }
 
 fn check_name(name: At<String>, earlier: &[Route]) -> Result<String, Problem> {
