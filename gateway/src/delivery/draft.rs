@@ -250,11 +250,12 @@ impl<'a> Draft<'a> {
             return Ok(None);
         }
         let first = unfinished().min_by_key(|task| (task.position, task.id));
-        let Some(job) = first.filter(|first| first.phase == Phase::Error).and_then(|first| first.job.as_ref()) else {
+        let failed = first.filter(|first| first.phase == Phase::Error);
+        let Some((job, batch)) = failed.and_then(|task| Some((task.job.as_ref()?, task.batch))) else {
             return Ok(first.cloned());
         };
         // A job's own later tasks pass its task in error, since they are how it handles that.
-        let mut queue = self.store.process_queue(id, usize::MAX).await?;
+        let mut queue = self.store.batch_queue(batch, id).await?;
         queue.retain(|task| !self.tasks.contains_key(&task.id));
         let passes = |task: &&Stored<Task>| task.is_waiting() && task.job.as_ref().is_some_and(|own| own.id == job.id);
         Ok(drafted

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use tokio::task::{Id, JoinError, JoinSet};
@@ -16,6 +16,7 @@ use crate::id::{JobId, Name};
 use crate::store::{Job, JobPhase, ProfileStatus, Signal, StoreError};
 
 const SWEEP_SIZE: usize = 500;
+const REST: Duration = Duration::from_secs(1);
 /// For a profile whose file is gone, while its last jobs finish.
 const LEFTOVER_CONCURRENCY: usize = 8;
 
@@ -27,13 +28,15 @@ struct Dispatcher {
     busy: HashMap<Name, HashSet<JobId>>,
     /// Jobs whose last step failed, which must not make a busy loop.
     resting: Vec<(Instant, Name, JobId)>,
+    /// Likewise for profiles, since when.
+    troubled: HashMap<Name, Instant>,
     swept: Option<Instant>,
 }
 
 /// Runs the jobs in the scope of `node`, until that stops.
 pub fn work(engine: Arc<Engine>, node: &Arc<Node>) {
-    let (steps, running, busy, resting) = Default::default();
-    node.tasks.spawn(Dispatcher { engine, node: node.clone(), steps, running, busy, resting, swept: None }.run());
+    let (steps, running, busy, resting, troubled) = Default::default();
+    node.tasks.spawn(Dispatcher { engine, node: node.clone(), steps, running, busy, resting, troubled, swept: None }.run());
 }
 
 impl Dispatcher {
@@ -46,7 +49,7 @@ impl Dispatcher {
                 Ok(()) | Err(Error::Store(StoreError::Conflict)) => {}
                 Err(error) => {
                     tracing::error!("{error}");
-                    node.stopping.run_until_cancelled(tokio::time::sleep(POLL_INTERVAL * 4)).await;
+                    node.stopping.run_until_cancelled(tokio::time::sleep(REST)).await;
                 }
             }
             tokio::select! {
@@ -64,7 +67,7 @@ impl Dispatcher {
         }
     }
 
-    /// One profile's trouble does not stop the others.
+    /// One profile's trouble does not stop or slow the others.
     async fn round(&mut self) -> Result<()> {
         let mut result = Ok(());
         if self.swept.is_none_or(|swept| swept.elapsed() >= POLL_INTERVAL) {
@@ -72,7 +75,12 @@ impl Dispatcher {
             result = self.sweep().await;
         }
         for status in self.node.gateway.store.busy_profiles(Timestamp::now()).await? {
-            result = result.and(self.dispatch(&status).await);
+            if self.troubled.get(&status.name).is_none_or(|since| since.elapsed() >= REST)
+                && let Err(error) = self.dispatch(&status).await
+            {
+                tracing::error!(profile = %status.name, "{error}");
+                self.troubled.insert(status.name.clone(), Instant::now());
+            }
         }
         result
     }
@@ -135,7 +143,7 @@ impl Dispatcher {
 
     /// Takes over a dead node's jobs, and ends suspensions whose time is up.
     async fn sweep(&mut self) -> Result<()> {
-        for (_, profile, job) in self.resting.extract_if(.., |(since, ..)| since.elapsed() >= POLL_INTERVAL * 4) {
+        for (_, profile, job) in self.resting.extract_if(.., |(since, ..)| since.elapsed() >= REST) {
             self.busy.entry(profile).or_default().remove(&job);
         }
         let store = &self.node.gateway.store;

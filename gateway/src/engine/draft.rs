@@ -38,6 +38,21 @@ impl<'a> JobDraft<'a> {
         }
     }
 
+    /// The job, or the one that has taken its place by a restart.
+    pub async fn successor(&self, id: JobId) -> Result<Stored<Job>> {
+        let mut job = self.job(id).await?;
+        while let Some(next) = job.restarted_as {
+            job = self.job(next).await?;
+        }
+        Ok(job)
+    }
+
+    /// Whether another job has the turn in its line.
+    pub async fn must_wait(&mut self, job: &Job) -> Result<bool> {
+        let Some(key) = &job.line else { return Ok(false) };
+        Ok(self.line(key).await?.holder.is_some_and(|holder| holder != job.id))
+    }
+
     /// Even an unchanged job is saved, which guards what was decided from it.
     pub fn put(&mut self, job: Stored<Job>) {
         self.jobs.insert(job.id, job);

@@ -7,12 +7,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::intake::NewJob;
 use super::{Engine, Offer, Profile};
 use crate::config::Backoff;
 use crate::delivery::{Node, POLL_INTERVAL};
-use crate::error::{Error, Result};
+use crate::error::{Error, Problem, Result};
 use crate::id::{JobId, Name};
-use crate::store::{Changes, InputHealth, ProfileStatus, Stored, VersionId};
+use crate::store::{Changes, Format, InputHealth, ProfileStatus, Stored, VersionId};
 
 const RECONNECT: Backoff = Backoff { first: Duration::from_millis(500), max: Duration::from_secs(15) };
 
@@ -71,9 +72,12 @@ impl Profile {
 impl Inlet {
     /// Returns once the job is on disk. Input that cannot be read becomes a failed job.
     pub async fn store(&self, offer: &Offer) -> Result<JobId, String> {
-        let still_taken = |status: &ProfileStatus, _: &mut _| match self.profile.takes_input(status) {
-            true => Ok(()),
-            false => Err(Error::NotAllowed("the profile is suspended".into())),
+        let still_taken = |status: &ProfileStatus, new: &mut NewJob| {
+            new.flaw = self.emptiness(offer).or(new.flaw.take());
+            match self.profile.takes_input(status) {
+                true => Ok(()),
+                false => Err(Error::NotAllowed("the profile takes no input now".into())),
+            }
         };
         self.engine
             .store_job(&self.name, offer, still_taken)
@@ -103,6 +107,11 @@ impl Inlet {
         if self.store_health(problem).await.is_err() {
             *reported() = None;
         }
+    }
+
+    fn emptiness(&self, offer: &Offer) -> Option<Problem> {
+        (offer.bytes.is_empty() && self.profile.input.format != Some(Format::Raw))
+            .then(|| Problem::new("it is empty; to accept that, set format = \"raw\" under [input]"))
     }
 
     async fn store_health(&self, problem: Option<String>) -> Result<()> {

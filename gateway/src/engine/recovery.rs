@@ -1,6 +1,6 @@
 //! What an operator does to jobs: retry, restart and remove, with the guards against sending twice.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::BoxFuture;
 
@@ -29,7 +29,10 @@ impl Engine {
     /// Why the action cannot be applied to this job now. It completes a sentence that starts with the job's ID.
     pub async fn objection(&self, job: &Job, action: JobAction) -> Result<Option<String>> {
         match action {
-            JobAction::Retry { force } => self.objection_to_retry(job, force).await,
+            JobAction::Retry { force } => match self.objection_to_retry(job, force).await? {
+                None if !force => Ok(self.risk_of_callers(job).await?.map(|risk| unless_forced(&risk))),
+                objection => Ok(objection),
+            },
             JobAction::Restart { force: true } => Ok(None),
             JobAction::Restart { force: false } => self.objection_to_restart(job).await,
             JobAction::Remove => {
@@ -48,7 +51,7 @@ impl Engine {
             }
             let mut draft = JobDraft::new(store);
             match action {
-                JobAction::Retry { .. } => self.reopen(&mut job, &[], &mut draft).await?,
+                JobAction::Retry { .. } => self.retry(&mut job, &mut draft).await?,
                 JobAction::Restart { force } => self.restart(&mut job, force, &mut draft).await?,
                 JobAction::Remove => draft.end(&mut job, JobPhase::Removed, None).await?,
             }
@@ -67,24 +70,51 @@ impl Engine {
         if job.ended_by_fail {
             return Ok(Some("ended by Fail, which is final; use `jobs restart`".into()));
         }
-        let failed: Vec<_> = job.routes.iter().filter(|route| route.state == RouteState::Error).collect();
-        if failed.is_empty() {
+        if first_failed(job).is_none() {
             return Ok(Some(format!(
                 "is {} and has no failed route; use `jobs restart` to run it anew",
                 job.state(false)
             )));
         }
-        let tasks = self
-            .gateway
-            .store
-            .get_many::<Task>(&failed.iter().flat_map(|route| &route.tasks).collect::<Vec<_>>())
-            .await?;
+        Ok(self.risk_of_retry(job).await?.filter(|_| !force).map(|risk| unless_forced(&risk)))
+    }
+
+    async fn risk_of_retry(&self, job: &Job) -> Result<Option<String>> {
+        let failed = job.routes.iter().filter(|route| route.state == RouteState::Error);
+        let tasks: Vec<_> = failed.flat_map(|route| &route.tasks).collect();
+        let tasks = self.gateway.store.get_many::<Task>(&tasks).await?;
         let replaced = tasks.iter().find(|task| task.possible_duplicate && !task.is_unfinished());
         let replaced = replaced.map(|task| format!("would send {} again, which may have taken effect", task.id));
-        Ok(replaced
-            .or_else(|| compensation(job))
-            .filter(|_| !force)
-            .map(|risk| format!("{risk}; add --force to go ahead")))
+        Ok(reaction(job).or(replaced))
+    }
+
+    /// The jobs that waited for this one may have reacted to its failure too.
+    async fn risk_of_callers(&self, job: &Job) -> Result<Option<String>> {
+        let mut link = job.parent.clone();
+        while let Some(caller) = link {
+            let caller = self.gateway.store.require::<Job>(caller.id).await?.into_inner();
+            if let Some(risk) = reaction(&caller) {
+                return Ok(Some(format!("was called by {}, which {risk}", caller.id)));
+            }
+            link = caller.parent;
+        }
+        Ok(None)
+    }
+
+    async fn retry(&self, job: &mut Job, draft: &mut JobDraft<'_>) -> Result<()> {
+        let mut retried = Vec::new();
+        // The job that has the turn may be held back by this one's task, and then neither would move.
+        if let Some(route) = first_failed(job)
+            && draft.must_wait(job).await?
+        {
+            for task in draft.tasks.tasks(&route.tasks).await? {
+                if task.state() == TaskState::Error {
+                    retried.push(task.id);
+                    draft.tasks.retry(task).await?;
+                }
+            }
+        }
+        self.reopen(job, &retried, draft).await
     }
 
     /// Opens the first failed route and all later ones. The routes of `retried` tasks wait for those.
@@ -118,9 +148,8 @@ impl Engine {
 
     /// A job that failed because the job it waited for did goes on once that one has been mended.
     pub(super) async fn reopen_after_callee(&self, job: &mut Job, draft: &mut JobDraft<'_>) -> Result<()> {
-        let first_failed = job.routes.iter().find(|route| route.state == RouteState::Error);
-        let Some(child) = first_failed.and_then(|route| route.child) else { return Ok(()) };
-        if draft.job(child).await?.phase == JobPhase::Success && self.objection_to_retry(job, false).await?.is_none() {
+        let Some(child) = first_failed(job).and_then(|route| route.child) else { return Ok(()) };
+        if draft.successor(child).await?.phase == JobPhase::Success && self.objection_to_retry(job, false).await?.is_none() {
             self.reopen(job, &[], draft).await?;
         }
         Ok(())
@@ -128,10 +157,10 @@ impl Engine {
 
     async fn objection_to_restart(&self, job: &Job) -> Result<Option<String>> {
         let mut risk = job.restarted_as.map(|new| format!("was already restarted as {new}"));
-        for job in self.callees(job).await?.iter().map(|callee| &**callee).chain([job]) {
+        for job in self.offspring(job).await?.iter().map(|callee| &**callee).chain([job]) {
             risk = risk.or(self.tasks_of(job).await?.iter().find_map(|task| may_have_taken_effect(task)));
         }
-        Ok(risk.map(|risk| format!("{risk}; add --force to go ahead")))
+        Ok(risk.map(|risk| unless_forced(&risk)))
     }
 
     async fn restart(&self, old: &mut Job, force: bool, draft: &mut JobDraft<'_>) -> Result<()> {
@@ -140,10 +169,15 @@ impl Engine {
         let offer =
             Offer { bytes, format, source: old.source.clone(), key: None, given: old.given.clone(), test: old.test };
         let mut new = destination.prepare(self, &offer);
-        new.job.restarted_from = Some(old.id);
+        (new.job.restarted_from, new.job.depth) = (Some(old.id), old.depth);
+        if old.parent.is_some() {
+            (new.job.parent, new.job.batch) = (old.parent.clone(), old.batch);
+        }
         let reason = format!("{} was restarted as {}", old.id, new.job.id);
-        for mut callee in self.callees(old).await? {
+        for mut callee in self.offspring(old).await? {
             self.break_off(&mut callee, &reason, force, draft).await?;
+            // The new job does this one's work too, so this one must not be retried.
+            callee.restarted_as.get_or_insert(new.job.id);
             draft.put(callee);
         }
         self.break_off(old, &reason, force, draft).await?;
@@ -155,7 +189,7 @@ impl Engine {
         for task in self.tasks_of(job).await? {
             // An attempt may have started since the objections were looked for.
             if let Some(risk) = may_have_taken_effect(&task).filter(|_| !force) {
-                return Err(Error::NotAllowed(format!("{} {risk}; add --force to go ahead", job.id)));
+                return Err(Error::NotAllowed(unless_forced(&format!("{} {risk}", job.id))));
             }
             if task.is_unfinished() {
                 draft.tasks.cancel(task).await?;
@@ -168,13 +202,17 @@ impl Engine {
         }
     }
 
-    /// The jobs that it started, and those that they started.
-    async fn callees(&self, job: &Job) -> Result<Vec<Stored<Job>>> {
-        let children = |job: &Job| job.routes.iter().filter_map(|route| route.child).collect::<Vec<_>>();
-        let (mut found, mut wanted) = (Vec::new(), children(job));
+    /// The jobs that it started or was restarted as, and so on from those.
+    async fn offspring(&self, job: &Job) -> Result<Vec<Stored<Job>>> {
+        let mut seen = BTreeSet::new();
+        let mut next = |job: &Job| {
+            let children = job.routes.iter().filter_map(|route| route.child).chain(job.restarted_as);
+            children.filter(|id| seen.insert(*id)).collect::<Vec<_>>()
+        };
+        let (mut found, mut wanted) = (Vec::new(), next(job));
         while !wanted.is_empty() {
             let level = self.gateway.store.get_many::<Job>(&wanted).await?;
-            wanted = level.iter().flat_map(|job| children(job)).collect();
+            wanted = level.iter().flat_map(|job| next(job)).collect();
             found.extend(level);
         }
         Ok(found)
@@ -197,16 +235,21 @@ impl Oversight for Reopening<'_> {
             for (id, retried) in by_job {
                 let mut job = draft.job(id).await?;
                 let is_theirs = |route: &RouteRun| route.tasks.iter().any(|task| retried.contains(task));
-                if job.routes.iter().any(|route| is_theirs(route) && route.state == RouteState::Error) {
-                    if let Some(risk) = self.risk(&job).await?.filter(|_| !self.force) {
-                        vetoes.extend(
-                            retried.iter().map(|task| (*task, format!("belongs to {risk}; add --force to go ahead"))),
-                        );
-                        continue;
-                    }
-                    if !job.ended_by_fail {
-                        self.engine.reopen(&mut job, &retried, &mut draft).await?;
-                    }
+                let has = |state| job.routes.iter().any(|route| is_theirs(route) && route.state == state);
+                let reopens = has(RouteState::Error);
+                let risk = match (has(RouteState::Skipped), reopens) {
+                    _ if self.force => None,
+                    (true, _) => Some("has since skipped that route".into()),
+                    (_, true) => self.engine.risk_of_retry(&job).await?.or(self.engine.risk_of_callers(&job).await?),
+                    _ => None,
+                };
+                if let Some(risk) = risk {
+                    let veto = unless_forced(&format!("belongs to {id}, which {risk}"));
+                    vetoes.extend(retried.iter().map(|task| (*task, veto.clone())));
+                    continue;
+                }
+                if reopens && !job.ended_by_fail {
+                    self.engine.reopen(&mut job, &retried, &mut draft).await?;
                 }
                 draft.put(job);
             }
@@ -215,22 +258,19 @@ impl Oversight for Reopening<'_> {
     }
 }
 
-impl Reopening<'_> {
-    /// The jobs that waited for this one may have reacted to its failure too.
-    async fn risk(&self, job: &Job) -> Result<Option<String>> {
-        let mut job = job.clone();
-        loop {
-            let risk = if job.ended_by_fail { Some("ended by Fail, and stays so".into()) } else { compensation(&job) };
-            match (risk, &job.parent) {
-                (None, Some(parent)) => job = self.engine.gateway.store.require::<Job>(parent.id).await?.into_inner(),
-                (risk, _) => return Ok(risk.map(|risk| format!("{}, which {risk}", job.id))),
-            }
-        }
-    }
+fn first_failed(job: &Job) -> Option<&RouteRun> {
+    job.routes.iter().find(|route| route.state == RouteState::Error)
 }
 
-/// An on-error `edsn` route has told the hub something that assumes the failure stands.
-fn compensation(job: &Job) -> Option<String> {
+fn unless_forced(risk: &str) -> String {
+    format!("{risk}; add --force to go ahead")
+}
+
+/// What the job has done that assumes the failure stands: Fail, or an on-error `edsn` route.
+fn reaction(job: &Job) -> Option<String> {
+    if job.ended_by_fail {
+        return Some("ended by Fail, and stays so".into());
+    }
     let (route, position) =
         job.routes.iter().zip(1..).find(|(route, _)| route.handles_errors && !route.tasks.is_empty())?;
     Some(format!("has already run the on-error route {position} ({}) against the hub", route.label))

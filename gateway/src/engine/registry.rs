@@ -86,6 +86,12 @@ impl Engine {
         if until.is_some_and(|until| until <= from.max(Timestamp::now())) {
             return Err(Error::invalid("the suspension would end before it begins; give a later end"));
         }
+        // A later start would end the present suspension, and start its queue, without a word.
+        if from > Timestamp::now() && self.destination(name).await?.status.is_suspended(Timestamp::now()) {
+            return Err(Error::NotAllowed(format!(
+                "the profile {name} is suspended now; unsuspend it before planning a later suspension"
+            )));
+        }
         self.change_status(name, |status| status.suspension = Some(Suspension { reason: reason.clone(), from, until }))
             .await
     }

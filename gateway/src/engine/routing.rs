@@ -157,7 +157,10 @@ impl Run<'_, '_> {
                 self.job.routes[index].tasks = accepted.iter().map(|one| one.task).collect();
                 Ok(Progress::Waiting)
             }
-            Action::Message(_) if self.retry_callee(index).await? => self.look_again(index).await,
+            Action::Message(route) if self.retry_callee(index).await? => match route.mode {
+                Mode::Asynchronous => Ok(Progress::Ended(Ok(()))),
+                Mode::Synchronous => self.look_again(index).await,
+            },
             Action::Message(route) => {
                 self.job.routes[index].child =
                     Some(route.start(self.engine, self.draft, self.job, &scope, &self.input).await?);
@@ -174,9 +177,13 @@ impl Run<'_, '_> {
 
     /// Sees whether the tasks or the job that a route waits for have ended.
     async fn look_again(&mut self, index: usize) -> Result<Progress> {
-        let run = &self.job.routes[index];
+        let run = &mut self.job.routes[index];
         let outcome = match run.child {
-            Some(child) => message::outcome(&*self.draft.job(child).await?),
+            Some(child) => {
+                let child = self.draft.successor(child).await?;
+                run.child = Some(child.id);
+                message::outcome(&child)
+            }
             None => edsn::outcome(self.draft.tasks.tasks(&run.tasks).await?.iter().map(|task| &**task)),
         };
         Ok(outcome.map_or(Progress::Waiting, Progress::Ended))
@@ -198,7 +205,7 @@ impl Run<'_, '_> {
     /// Likewise with the job that it started, unless that ended before any of its routes ran.
     async fn retry_callee(&mut self, index: usize) -> Result<bool> {
         let Some(child) = self.job.routes[index].child else { return Ok(false) };
-        let mut child = self.draft.job(child).await?;
+        let mut child = self.draft.successor(child).await?;
         if child.phase == JobPhase::Error && self.engine.objection_to_retry(&child, false).await?.is_none() {
             self.engine.reopen(&mut child, &[], self.draft).await?;
             self.draft.put(child.clone());

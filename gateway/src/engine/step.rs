@@ -4,6 +4,7 @@
 //! came earlier is committed, so a crash repeats that one route at most.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -17,6 +18,9 @@ use crate::gateway::despite_conflicts;
 use crate::id::JobId;
 use crate::store::{Changes, Job, JobPhase, StoreError, Stored, VersionId, Wakeup};
 use crate::time;
+
+/// How long a job is left alone when its version of the profile does not fit the configuration.
+const UNFIT_PAUSE: Duration = Duration::from_secs(30);
 
 /// Why a job can move.
 pub enum Trigger {
@@ -44,7 +48,12 @@ pub async fn advance(engine: Arc<Engine>, node: Arc<Node>, id: JobId, mut trigge
                 tokio::time::sleep(POLL_INTERVAL).await;
                 continue;
             }
-            Err(error) => return Err(error),
+            Err(error) => {
+                let (Error::NotAllowed(_), Trigger::Woken(wakeup)) = (&error, trigger) else { return Err(error) };
+                // It steps back, or a few such jobs would take all of the profile's turns.
+                tracing::error!(job = %id, "{error}; put the setting back, or use `jobs restart`");
+                return postpone(&engine, wakeup, UNFIT_PAUSE).await;
+            }
         };
         let Some(report) = node.abandon.run_until_cancelled(errand.run()).await else { return Ok(()) };
         (at_hand, trigger) = (Some(job), Trigger::Back(report));
@@ -77,7 +86,8 @@ async fn try_move(
         }
         (Trigger::Start { .. } | Trigger::Back(_), _) => return Ok(None),
         (Trigger::Woken(wakeup), JobPhase::InFlight(_)) => {
-            return postpone(engine, wakeup.clone()).await.map(|()| None);
+            // The job's owner may already have looked at what this is about, so it has to come again.
+            return postpone(engine, wakeup.clone(), POLL_INTERVAL * 2).await.map(|()| None);
         }
         (Trigger::Woken(wakeup), _) => {
             draft.changes().delete(wakeup);
@@ -99,9 +109,8 @@ async fn try_move(
     Ok(job.zip(errand))
 }
 
-/// The job's owner may already have looked at what this is about, so it has to come again.
-async fn postpone(engine: &Engine, mut wakeup: Stored<Wakeup>) -> Result<()> {
-    wakeup.due_at = time::after(Timestamp::now(), POLL_INTERVAL * 2);
+async fn postpone(engine: &Engine, mut wakeup: Stored<Wakeup>, delay: Duration) -> Result<()> {
+    wakeup.due_at = time::after(Timestamp::now(), delay);
     let mut changes = Changes::default();
     changes.save(&mut wakeup);
     match engine.gateway.store.commit(changes).await {

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use super::row::{Query, Value};
-use super::{Job, ProfileStatus, Scope, Store, StoreError, Stored, Wakeup};
-use crate::id::Name;
+use super::{Job, ProfileStatus, Scope, Store, StoreError, Stored, Task, Wakeup};
+use crate::id::{BatchId, Name, ProcessId};
 
 impl Store {
     /// By name.
@@ -47,6 +47,12 @@ impl Store {
     /// The first jobs that wait in a line.
     pub async fn jobs_in_line(&self, key: &str, limit: usize) -> Result<Vec<Stored<Job>>, StoreError> {
         self.records(Query::records::<Job>().bind("WHERE line = ? ORDER BY id", key.to_owned()).limit(limit)).await
+    }
+
+    /// The unfinished tasks that a job's batch has in a process, however long that process's queue is.
+    pub async fn batch_queue(&self, batch: BatchId, process: ProcessId) -> Result<Vec<Stored<Task>>, StoreError> {
+        let query = Query::records::<Task>().bind("WHERE batch = ? AND position IS NOT NULL", batch.to_string());
+        self.records(query.bind("AND process || '' = ?", process.to_string())).await
     }
 
     /// Whether a task or job will move by itself. Queues count for the profiles in `startable`.

@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use edsn_schemas::MAX_DOCUMENT_BYTES;
 use futures_util::future::BoxFuture;
-use futures_util::{StreamExt, stream};
 
 use super::Source;
 use crate::config::Period;
@@ -21,7 +20,6 @@ use crate::store::Format;
 const SCAN_INTERVAL: Duration = Duration::from_millis(200);
 /// A file that does not parse may have a writer that is only pausing, so it gets this many times `settle`.
 const PATIENCE: u32 = 10;
-const FILES_AT_ONCE: usize = 8;
 
 pub struct Folder {
     path: PathBuf,
@@ -55,15 +53,15 @@ impl Folder {
             let folder = self.path.clone();
             let scanned = blocking(move || scan(&folder, seen)).await;
             seen = scanned.map_err(|error| format!("cannot read the folder {}: {error}", self.path.display()))?;
-            let mut takes = Vec::new();
+            // One at a time, so that the jobs are in the order of the files.
+            let mut problem = None;
             for file in &mut seen {
                 if file.unchanged_since.elapsed() >= self.settle * if file.was_unreadable { PATIENCE } else { 1 } {
-                    takes.push(self.take(inlet, file));
+                    // One file that cannot be taken must not keep the others out.
+                    problem = problem.or(self.take(inlet, file).await.err());
                 }
             }
-            // One file that cannot be taken must not keep the others out.
-            let results: Vec<_> = stream::iter(takes).buffered(FILES_AT_ONCE).collect().await;
-            inlet.report(results.into_iter().find_map(Result::err)).await;
+            inlet.report(problem).await;
             tokio::time::sleep(SCAN_INTERVAL.min(self.settle)).await;
         }
     }
@@ -90,7 +88,13 @@ impl Folder {
             let name = path.file_name().unwrap_or_default();
             let taken = folder.join(name).exists();
             fs::create_dir_all(&folder)?;
-            fs::rename(path, if taken { folder.join(format!("{job}-{}", name.display())) } else { folder.join(name) })
+            let target = if taken { folder.join(format!("{job}-{}", name.display())) } else { folder.join(name) };
+            match fs::rename(path, &target) {
+                Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+                    fs::copy(path, &target).and_then(|_| fs::remove_file(path)).inspect_err(|_| _ = fs::remove_file(&target))
+                }
+                moved => moved,
+            }
         };
         blocking(move || sighting.if_unchanged(put_away))
             .await
