@@ -36,7 +36,8 @@ struct Dispatcher {
 /// Runs the jobs in the scope of `node`, until that stops.
 pub fn work(engine: Arc<Engine>, node: &Arc<Node>) {
     let (steps, running, busy, resting, troubled) = Default::default();
-    node.tasks.spawn(Dispatcher { engine, node: node.clone(), steps, running, busy, resting, troubled, swept: None }.run());
+    node.tasks
+        .spawn(Dispatcher { engine, node: node.clone(), steps, running, busy, resting, troubled, swept: None }.run());
 }
 
 impl Dispatcher {

@@ -149,7 +149,9 @@ impl Engine {
     /// A job that failed because the job it waited for did goes on once that one has been mended.
     pub(super) async fn reopen_after_callee(&self, job: &mut Job, draft: &mut JobDraft<'_>) -> Result<()> {
         let Some(child) = first_failed(job).and_then(|route| route.child) else { return Ok(()) };
-        if draft.successor(child).await?.phase == JobPhase::Success && self.objection_to_retry(job, false).await?.is_none() {
+        if draft.successor(child).await?.phase == JobPhase::Success
+            && self.objection_to_retry(job, false).await?.is_none()
+        {
             self.reopen(job, &[], draft).await?;
         }
         Ok(())

@@ -90,9 +90,9 @@ impl Folder {
             fs::create_dir_all(&folder)?;
             let target = if taken { folder.join(format!("{job}-{}", name.display())) } else { folder.join(name) };
             match fs::rename(path, &target) {
-                Err(error) if error.kind() == ErrorKind::CrossesDevices => {
-                    fs::copy(path, &target).and_then(|_| fs::remove_file(path)).inspect_err(|_| _ = fs::remove_file(&target))
-                }
+                Err(error) if error.kind() == ErrorKind::CrossesDevices => fs::copy(path, &target)
+                    .and_then(|_| fs::remove_file(path))
+                    .inspect_err(|_| _ = fs::remove_file(&target)),
                 moved => moved,
             }
         };

@@ -93,6 +93,11 @@ impl Process {
     }
 
     #[track_caller]
+    pub fn wait_for_log(&self, text: &str) {
+        wait_for(&format!("{text:?} in the log of {}", self.line), || read(&self.stderr).find(text));
+    }
+
+    #[track_caller]
     pub fn wait(self) -> Output {
         self.wait_up_to(DEADLINE)
     }
@@ -115,11 +120,24 @@ impl Process {
         drop(self);
     }
 
+    #[cfg(unix)]
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// A figure from `/proc/PID/status`, such as `Threads`, or `VmHWM` in kB.
+    #[cfg(target_os = "linux")]
+    pub fn status_figure(&self, name: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap();
+        line.split_whitespace().next().unwrap().parse().unwrap()
+    }
+
     /// Sends a signal and waits for the end.
     #[cfg(unix)]
     #[track_caller]
     pub fn stop_with(self, signal: rustix::process::Signal) -> Output {
-        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
+        self.signal(signal);
         self.wait()
     }
 }
