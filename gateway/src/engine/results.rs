@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 
+use super::draft::JobDraft;
 use super::tree;
 use crate::delivery::{Detail, TaskView};
 use crate::error::Result;
 use crate::gateway::Gateway;
-use crate::store::{Job, RouteRun, RouteState};
+use crate::store::{RouteRun, RouteState};
 
 /// `routes`, by number and by name. It is read from the store only as far as it is needed.
 #[derive(Default)]
@@ -19,10 +20,10 @@ pub struct Results {
 }
 
 impl Results {
-    pub async fn value(&mut self, gateway: &Gateway, earlier: &[RouteRun]) -> Result<Value> {
+    pub async fn value(&mut self, gateway: &Gateway, draft: &JobDraft<'_>, earlier: &[RouteRun]) -> Result<Value> {
         for run in &earlier[self.read..] {
             self.read += 1;
-            let result = read(gateway, run).await?;
+            let result = read(gateway, draft, run).await?;
             let keys = [Value::from(self.read), self.read.to_string().into()]
                 .into_iter()
                 .chain(run.name.as_deref().map(Value::from));
@@ -32,18 +33,20 @@ impl Results {
     }
 }
 
-async fn read(gateway: &Gateway, run: &RouteRun) -> Result<Value> {
+async fn read(gateway: &Gateway, draft: &JobDraft<'_>, run: &RouteRun) -> Result<Value> {
     let (mut task, mut reply) = (None, Value::from(()));
     if let Some(id) = run.tasks.first().filter(|_| run.state != RouteState::Skipped) {
         let view = task.insert(TaskView::load(gateway, *id, Detail::Full).await?);
         reply = Serde(&view.reply).into();
     } else if let Some(body) = &run.reply {
-        let bytes = gateway.store.body(body).await?;
+        let bytes = match draft.tasks.changes.body(body) {
+            Some(bytes) => bytes,
+            None => gateway.store.body(body).await?,
+        };
         reply =
             tree::read(&bytes, tree::guess_format(&bytes)).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
     } else if let Some(child) = run.child {
-        // A job that was started in this very commit is not there yet, and has no result either.
-        let child = gateway.store.get::<Job>(child).await?.filter(|child| child.parent.is_some());
+        let child = Some(draft.job(child).await?).filter(|child| child.parent.is_some());
         reply = Serde(child.as_ref().map(|child| &child.dictionary)).into();
     }
     Ok(context! {

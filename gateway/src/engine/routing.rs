@@ -121,7 +121,7 @@ impl Run<'_, '_> {
         // The same for every try, so that a repeat writes the same content to the same place.
         self.scope.set_time(*run.started_at.get_or_insert(now));
         if route.reads_routes {
-            self.scope.set("routes", self.results.value(&self.engine.gateway, earlier).await?);
+            self.scope.set("routes", self.results.value(&self.engine.gateway, self.draft, earlier).await?);
         }
         if is_new {
             let states: Vec<_> = earlier.iter().map(|route| route.state).collect();

@@ -48,12 +48,7 @@ pub async fn advance(engine: Arc<Engine>, node: Arc<Node>, id: JobId, mut trigge
                 tokio::time::sleep(POLL_INTERVAL).await;
                 continue;
             }
-            Err(error) => {
-                let (Error::NotAllowed(_), Trigger::Woken(wakeup)) = (&error, trigger) else { return Err(error) };
-                // It steps back, or a few such jobs would take all of the profile's turns.
-                tracing::error!(job = %id, "{error}; put the setting back, or use `jobs restart`");
-                return postpone(&engine, wakeup, UNFIT_PAUSE).await;
-            }
+            Err(error) => return Err(error),
         };
         let Some(report) = node.abandon.run_until_cancelled(errand.run()).await else { return Ok(()) };
         (at_hand, trigger) = (Some(job), Trigger::Back(report));
@@ -95,7 +90,15 @@ async fn try_move(
         }
     }
     let runs = job.phase == JobPhase::Waiting;
-    let mut errand = if runs { routing::proceed(engine, &mut job, &mut draft).await? } else { None };
+    let mut errand = match if runs { routing::proceed(engine, &mut job, &mut draft).await } else { Ok(None) } {
+        // It steps back, or a few such jobs would take all of the profile's turns.
+        Err(Error::NotAllowed(unfit)) => {
+            tracing::error!(job = %id, "{unfit}; put the setting back, or use `jobs restart`");
+            draft.wake(&job, time::after(draft.now, UNFIT_PAUSE));
+            None
+        }
+        proceeded => proceeded?,
+    };
     if errand.take_if(|_| node.stopping.is_cancelled()).is_some() {
         draft.wake(&job, draft.now);
     } else if errand.is_some() {

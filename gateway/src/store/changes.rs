@@ -65,6 +65,18 @@ impl Changes {
         self.writes.push(Write::Insert(&BODIES, vec![Value::text(id), Value::Blob(bytes)]));
     }
 
+    /// A message that these changes add.
+    pub fn body(&self, id: &BodyId) -> Option<Bytes> {
+        let id = id.to_string();
+        self.writes.iter().find_map(|write| match write {
+            Write::Insert(_, values) => match &values[..] {
+                [Value::Text(name), Value::Blob(bytes)] if *name == id => Some(bytes.clone()),
+                _ => None,
+            },
+            _ => None,
+        })
+    }
+
     /// Makes a search for `term` find `task`.
     pub fn add_term(&mut self, term: &str, task: TaskId) {
         if term.len() <= MAX_TERM_BYTES {

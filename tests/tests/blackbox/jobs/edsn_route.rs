@@ -18,7 +18,7 @@ fn later_routes_read_the_reply_and_the_codes() {
     for (script, states, expected) in [
         ("http:502, fault:3, ok", "success success skipped success", json!(["ready", null, [], true])),
         ("reject:201", "error skipped success success", json!(["rejected", null, ["201"], true])),
-        ("fault:1", "error skipped success success", json!(["error", 1, [], false])),
+        ("fault:4", "error skipped success success", json!(["error", 4, [], false])),
     ] {
         bench.hub.set_script(script);
         let job = bench.start(&profile, MOVE_IN).has_routes(states);

@@ -102,8 +102,11 @@ fn the_task_of_an_on_error_route_that_no_longer_applies_needs_force() {
 
 #[test]
 fn a_called_job_needs_force_once_its_caller_has_acted_on_the_failure() {
-    let (_hub, workspace) = with_hub("fault:4", &["type = 'message', profile = 'hub', mode = 'synchronous'", UNDO]);
-    workspace.write_profile("hub", routed(&[HUB])).start("orders move-in.xml").has_routes("error success");
+    // In one process, the called job's task in error would hold back the caller's.
+    let (call, undo) = ("type = 'message', profile = 'hub', mode = 'synchronous'", "type = 'edsn', on_error = 1");
+    let (_hub, workspace) = with_hub("fault:4", &[call, &format!("{undo}, process = 'undo'")]);
+    workspace.write_profile("hub", routed(&["type = 'edsn', process = 'order'"]));
+    workspace.start("orders move-in.xml").has_routes("error success");
     let called = workspace.jobs("--profile hub").remove(0);
     workspace.refuses("jobs retry", called.id(), "on-error route 2");
     workspace.refuses("tasks retry", task_of(&called, 1), "on-error route 2");
