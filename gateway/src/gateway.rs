@@ -23,8 +23,9 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    pub fn open(config: Config, catalogue: Arc<Catalogue>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { store: Store::open(&config.store)?, config, catalogue, simulator: OnceCell::new() }))
+    pub async fn open(config: Config, catalogue: Arc<Catalogue>) -> Result<Arc<Self>> {
+        let store = Store::open(&config.store).await?;
+        Ok(Arc::new(Self { store, config, catalogue, simulator: OnceCell::new() }))
     }
 
     /// A lane's settings, with the embedded simulator's address where that is its hub.

@@ -5,6 +5,7 @@
 mod api;
 mod cli;
 mod config;
+mod credentials;
 mod delivery;
 mod digest;
 mod engine;

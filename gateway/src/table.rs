@@ -8,7 +8,8 @@ const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 /// The separator and the header are found in this many lines.
 const LINES_SAMPLED: usize = 50;
 const MAX_COLUMNS: usize = 1000;
-const MAX_CELLS: usize = 4_000_000;
+const MAX_ROWS: usize = 250_000;
+const MAX_CELLS: usize = 2_000_000;
 
 pub struct Table {
     pub header: Row,
@@ -48,10 +49,10 @@ impl Table {
                 );
                 return Err(Problem::on_line(row.line, cause));
             }
-            if (rows.len() + 1) * header.cells.len() > MAX_CELLS {
+            if rows.len() == MAX_ROWS || (rows.len() + 1) * header.cells.len() > MAX_CELLS {
                 return Err(Problem::on_line(
                     row.line,
-                    format!("the file is over the limit of {MAX_CELLS} cells; split it"),
+                    format!("the file is over the limit of {MAX_ROWS} rows or {MAX_CELLS} cells; split it"),
                 ));
             }
             row.cells.resize(header.cells.len(), String::new());

@@ -1,5 +1,6 @@
 //! Reads JSON into elements without namespaces. [`crate::Shape::arrange`] gives them those.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt;
 
@@ -16,13 +17,12 @@ impl Element {
     /// A list is a repeated element, `@key` an attribute and `#text` the text beside attributes.
     /// A number keeps its digits as they were written.
     pub fn parse_json(name: &str, bytes: &[u8]) -> Result<Self, SyntaxError> {
-        refuse_oversized(bytes)?;
-        let text = decode_text(bytes)?;
+        let text = decode_json(bytes)?;
         let root: &RawValue = serde_json::from_str(&text).map_err(|error| SyntaxError {
             line: error.line() as u32,
             cause: format!("the JSON is not well-formed: {error}"),
         })?;
-        let mut reader = Reader { text: &text, lines: Lines::new(&text), line: 1, elements: 0 };
+        let mut reader = Reader { text: &text, lines: Lines::new(&text), line: 1 };
         reader.element(name, root, 0).map_err(|cause| SyntaxError { line: reader.line, cause })
     }
 
@@ -32,23 +32,32 @@ impl Element {
     }
 }
 
+/// The text of a JSON document that is within the limits of size and of values, counted before any is built.
+pub fn decode_json(bytes: &[u8]) -> Result<Cow<'_, str>, SyntaxError> {
+    refuse_oversized(bytes)?;
+    let text = decode_text(bytes)?;
+    let (mut values, mut in_string, mut escaped) = (0, false, false);
+    for byte in text.bytes() {
+        in_string ^= byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+        values += usize::from(!in_string && matches!(byte, b',' | b'}' | b']'));
+    }
+    let cause = || format!("the document is over the limit of {MAX_ELEMENTS} values; split it");
+    if values < MAX_ELEMENTS { Ok(text) } else { Err(SyntaxError { line: 1, cause: cause() }) }
+}
+
 struct Reader<'a> {
     text: &'a str,
     lines: Lines<'a>,
     line: u32,
-    elements: usize,
 }
 
 impl<'a> Reader<'a> {
     fn element(&mut self, name: &str, value: &'a RawValue, depth: usize) -> Result<Element, String> {
         let source = value.get();
         self.line = self.lines.at(source.as_ptr().addr() - self.text.as_ptr().addr());
-        self.elements += 1;
         if depth > MAX_DEPTH {
             return Err(format!("objects nest deeper than the limit of {MAX_DEPTH}"));
-        }
-        if self.elements > MAX_ELEMENTS {
-            return Err(format!("the document is over the limit of {MAX_ELEMENTS} values; split it"));
         }
         let mut element = Element::new("", name);
         element.line = self.line;

@@ -31,6 +31,7 @@ pub use catalogue::{Catalogue, LookupError, Operation, Origin, Service};
 pub use ean::{check_digit_warnings, with_check_digit};
 pub use fault::{Fault, FaultCode};
 pub use header::{HEADER, Header, MessageId, Stamp};
+pub use json::decode_json;
 pub use model::{Field, SchemaError, Shape, Violation};
 pub use page::page_items;
 pub use party::{Party, PartyId, Role};

@@ -23,7 +23,7 @@ async fn healthz() -> &'static str {
 /// Whether the store can be used
 #[utoipa::path(get, path = "/readyz", tag = "health", responses((status = 200, description = "It can")))]
 async fn readyz(app: Shared) -> Answer<&'static str> {
-    app.engine.gateway.store.is_served().await?;
+    app.engine.gateway.store.check_health().await?;
     Ok("ok\n")
 }
 

@@ -14,7 +14,7 @@ use crate::delivery::HubClient;
 use crate::engine::read_profiles;
 use crate::error::Result;
 use crate::id::Name;
-use crate::store::Store;
+use crate::store::{Location, Store};
 use crate::time;
 
 const RENEWAL_NOTICE: Duration = Duration::from_secs(30 * 86_400);
@@ -33,7 +33,7 @@ struct Report {
     said: BTreeSet<(Level, String)>,
 }
 
-pub fn run(global: &Global) -> Result<Exit> {
+pub async fn run(global: &Global) -> Result<Exit> {
     let setup = Setup::required(global)?;
     let mut report = Report { json: global.json, said: BTreeSet::new() };
     check_schemas(&setup, &mut report);
@@ -44,13 +44,24 @@ pub fn run(global: &Global) -> Result<Exit> {
         check_party(&setup, name, party, &mut report);
     }
     check_profiles(&setup, &mut report)?;
-    let store = &setup.config.store;
-    match store.exists().then(|| Store::open(store)) {
-        None => report.add(Level::Ok, format!("store: {} will be made on first use", store.display())),
-        Some(Ok(_)) => report.add(Level::Ok, format!("store: {}", store.display())),
-        Some(Err(error)) => report.add(Level::Error, error),
-    }
+    check_store(&setup.config.store, &mut report).await;
     Ok(if report.said.iter().any(|(level, _)| *level == Level::Error) { Exit::Refused } else { Exit::Done })
+}
+
+async fn check_store(store: &Location, report: &mut Report) {
+    match store {
+        Location::File(file) if !file.exists() => {
+            return report.add(Level::Ok, format!("store: {store} will be made on first use"));
+        }
+        Location::Postgres(address) if address.holds_password() => {
+            report.add(Level::Warning, "store: its URL holds a password; use store_password_env or store_password_file")
+        }
+        _ => {}
+    }
+    match Store::open(store).await {
+        Ok(_) => report.add(Level::Ok, format!("store: {store}")),
+        Err(error) => report.add(Level::Error, error),
+    }
 }
 
 fn check_schemas(setup: &Setup, report: &mut Report) {

@@ -127,7 +127,7 @@ async fn start(engine: &Arc<Engine>, arguments: Start, json: bool) -> Result<Exi
             return Ok(view);
         }
         // A running `serve` does the work, because it has the secrets that routes need.
-        let batches = if store.is_served().await? { Vec::new() } else { vec![view.batch] };
+        let batches = if store.serving_nodes().await?.is_empty() { vec![view.batch] } else { Vec::new() };
         let delivery = Delivery::start(engine.gateway.clone(), Scope::Batches(batches.into()), None).await?;
         engine::work(engine.clone(), delivery.node());
         stop_requests.deliver(delivery, arguments.wait, job_end(store, view.id)).await?;

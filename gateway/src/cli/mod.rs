@@ -8,6 +8,7 @@ mod init;
 mod job_text;
 mod jobs;
 mod listing;
+mod migrate;
 mod output;
 mod processes;
 mod profiles;
@@ -89,6 +90,11 @@ enum Command {
     /// List, reload, suspend and activate profiles
     #[command(subcommand)]
     Profiles(profiles::Command),
+    /// Move a SQLite store into the empty PostgreSQL database that `store` names
+    Migrate {
+        /// The SQLite file. It cannot be used afterwards
+        file: PathBuf,
+    },
 }
 
 /// How a command ended. Of several results, the last in this order counts.
@@ -131,7 +137,8 @@ async fn dispatch(global: &Global, command: Command) -> Result<Exit> {
         Command::Jobs(command) => jobs::run(global, command).await,
         Command::Profiles(command) => profiles::run(global, command).await,
         Command::Init => init::run(global),
-        Command::Check => check::run(global),
+        Command::Check => check::run(global).await,
+        Command::Migrate { file } => migrate::run(global, &file).await,
         Command::Operations => catalogue::operations(global),
         Command::Sample(arguments) => catalogue::sample(global, &arguments),
         Command::Processes(command) => processes::run(global, command).await,

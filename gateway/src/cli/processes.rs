@@ -27,7 +27,7 @@ pub enum Command {
 }
 
 pub async fn run(global: &Global, command: Command) -> Result<Exit> {
-    let gateway = &Setup::required(global)?.open()?;
+    let gateway = &Setup::required(global)?.open().await?;
     match command {
         Command::List { listing, filter } => {
             let print = async |process| {

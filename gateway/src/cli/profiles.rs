@@ -42,7 +42,8 @@ pub enum Command {
 
 pub async fn run(global: &Global, command: Command) -> Result<Exit> {
     let setup = Setup::required(global)?;
-    let engine = &if matches!(command, Command::Reload) { Engine::new(setup.open()?) } else { setup.engine().await? };
+    let engine =
+        &if matches!(command, Command::Reload) { Engine::new(setup.open().await?) } else { setup.engine().await? };
     let (name, words): (_, fn(&ProfileView) -> String) = match command {
         Command::List => return list(engine, global.json).await,
         Command::Reload => return reload(engine, global.json).await,

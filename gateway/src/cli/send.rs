@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::id::{BatchId, Name, TaskId};
 use crate::operations::{Detail, TaskView};
-use crate::store::{Phase, Scope, Signal, Store, Target, Task, TaskState};
+use crate::store::{Location, Phase, Scope, Signal, Store, Target, Task, TaskState};
 use crate::time;
 
 #[derive(Args)]
@@ -66,11 +66,11 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
     let simulation = global.simulate.as_ref().map(|_| tempfile::tempdir()).transpose();
     let simulation = simulation.map_err(Error::io("make a folder for the simulation"))?;
     match &simulation {
-        Some(scratch) => setup.config.store = scratch.path().join("simulated.db"),
+        Some(scratch) => setup.config.store = Location::File(scratch.path().join("simulated.db")),
         None => check_credentials(&setup, &submission)?,
     }
 
-    let gateway = setup.open()?;
+    let gateway = setup.open().await?;
     let stop_requests = StopRequests::listen()?;
     let accepted = submit(&gateway.store, &submission).await?;
     let batch = submission.batch;

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 pub async fn run(global: &Global) -> Result<Exit> {
     let setup = Setup::required(global)?;
     let listener = Listener::bind(setup.config.listen).await?;
-    let engine = Engine::new(setup.open()?);
+    let engine = Engine::new(setup.open().await?);
     let mut stop_requests = StopRequests::listen()?;
     let _reloader = reload_on_hangup(engine.clone())?;
     let loaded = engine.reload().await?;

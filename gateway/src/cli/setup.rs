@@ -10,6 +10,7 @@ use crate::config::Config;
 use crate::engine::{Change, Engine, Reloaded};
 use crate::error::Result;
 use crate::gateway::Gateway;
+use crate::store::Location;
 
 const SIMULATED_STORE: &str = "gateway.simulated.db";
 
@@ -24,7 +25,8 @@ impl Setup {
         let mut config = Config::load(global.config.as_deref())?;
         config.assume_example_party();
         if let Some(script) = &global.simulate {
-            (config.store, config.simulation) = (config.path(Path::new(SIMULATED_STORE)), Some(script.clone()));
+            config.store = Location::File(config.path(Path::new(SIMULATED_STORE)));
+            config.simulation = Some(script.clone());
         }
         Self::of(config)
     }
@@ -39,14 +41,14 @@ impl Setup {
         Self::of(config)
     }
 
-    pub fn open(self) -> Result<Arc<Gateway>> {
-        Gateway::open(self.config, self.catalogue)
+    pub async fn open(self) -> Result<Arc<Gateway>> {
+        Gateway::open(self.config, self.catalogue).await
     }
 
     /// A running `serve` decides when the profiles' files are read. Without one, each command reads them.
     pub async fn engine(self) -> Result<Arc<Engine>> {
-        let engine = Engine::new(self.open()?);
-        if !engine.gateway.store.is_served().await? {
+        let engine = Engine::new(self.open().await?);
+        if engine.gateway.store.serving_nodes().await?.is_empty() {
             engine.reload().await?.iter().filter_map(notice).for_each(output::warning);
         }
         Ok(engine)

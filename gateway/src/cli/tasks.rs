@@ -55,7 +55,7 @@ pub enum Command {
 }
 
 pub async fn run(global: &Global, command: Command) -> Result<Exit> {
-    let engine = &Engine::new(Setup::required(global)?.open()?);
+    let engine = &Engine::new(Setup::required(global)?.open().await?);
     let gateway = &engine.gateway;
     match command {
         Command::List { listing, filter } => {

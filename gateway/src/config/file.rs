@@ -16,7 +16,9 @@ use crate::id::Name;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ConfigFile {
-    pub store: Option<PathBuf>,
+    pub store: Option<String>,
+    pub store_password_env: Option<String>,
+    pub store_password_file: Option<PathBuf>,
     pub schemas: Option<PathBuf>,
     pub profiles: Option<PathBuf>,
     pub listen: Option<SocketAddr>,

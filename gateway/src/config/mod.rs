@@ -20,13 +20,14 @@ use source::Source;
 pub use source::{ConfigError, line_at, toml_problem};
 
 use crate::id::Name;
+use crate::store::{Location, PostgresAddress};
 
 /// The commented configuration that `init` writes.
 pub const TEMPLATE: &str = include_str!("gateway.toml");
 pub const DEFAULT_FILE: &str = "gateway.toml";
 
 pub struct Config {
-    pub store: PathBuf,
+    pub store: Location,
     pub lease: Duration,
     pub stop_grace: Duration,
     pub parties: BTreeMap<Name, PartySettings>,
@@ -144,12 +145,9 @@ impl Config {
                 return Err(source.error(&place, "[party] already has this name; choose another"));
             }
         }
-        let store = file.store.unwrap_or_else(|| "gateway.db".into());
-        if store.to_string_lossy().contains("://") {
-            return Err(source.error(&["store"], "this gateway stores in SQLite only; give the path of a file"));
-        }
+        let store = store_location(&source, &file)?;
         Ok(Self {
-            store: source.path(&store),
+            store,
             lease: file.lease.map_or(Duration::from_secs(10), Into::into),
             stop_grace: file.stop_grace.map_or(Duration::from_secs(10), Into::into),
             parties,
@@ -163,6 +161,17 @@ impl Config {
             source,
         })
     }
+}
+
+fn store_location(source: &Source, file: &ConfigFile) -> Result<Location, ConfigError> {
+    let given = file.store.as_deref().unwrap_or("gateway.db");
+    if !given.contains("://") {
+        return Ok(Location::File(source.path(Path::new(given))));
+    }
+    let password_file = file.store_password_file.as_deref().map(|file| source.path(file));
+    let password = Secret::from_keys(file.store_password_env.clone(), password_file);
+    let address = PostgresAddress::parse(given, password, |path| source.path(path));
+    Ok(Location::Postgres(address.map_err(|cause| source.error(&["store"], cause))?.into()))
 }
 
 fn party_settings(source: &Source, place: &[&str], section: &PartySection) -> Result<PartySettings, ConfigError> {

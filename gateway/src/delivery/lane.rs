@@ -119,17 +119,13 @@ impl LaneRunner {
 
     /// Returns how long it is until the first task that is not due yet.
     async fn read_due(&mut self, limit: usize) -> Result<Duration> {
-        let waiting = self.node.gateway.store.next_due(&self.lane, &self.node.scope, limit).await?;
+        let share = self.node.presence.share();
+        let mut due = self.node.gateway.store.next_due(&self.lane, &self.node.scope, limit * share.nodes).await?;
         let now = Timestamp::now();
-        for task in waiting {
-            if let Some(later) = task.due_at().filter(|due| *due > now) {
-                return Ok(time::until(later));
-            }
-            if !lifecycle::is_overdue(&task, now) && self.running.values().all(|(id, _)| *id != task.id) {
-                self.due.push_back(task);
-            }
-        }
-        Ok(Duration::MAX)
+        let later = due.split_off(due.partition_point(|task| task.due_at() <= Some(now)));
+        due.retain(|task| !lifecycle::is_overdue(task, now) && self.running.values().all(|(id, _)| *id != task.id));
+        self.due.extend(share.choose(due, |task| (task.id.shard(), task.due_at().unwrap_or(now))));
+        Ok(later.first().and_then(|task| task.due_at()).map_or(Duration::MAX, time::until))
     }
 
     async fn start(&mut self, client: &Arc<HubClient>, mut task: Stored<Task>) -> Result<()> {

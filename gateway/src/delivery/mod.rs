@@ -15,6 +15,7 @@ mod lifecycle;
 mod marks;
 mod node;
 mod outage;
+mod presence;
 #[cfg(test)]
 mod promise_test;
 mod request;
@@ -23,7 +24,7 @@ mod worker;
 
 pub use admin::{Action, ActionReport, Oversight, Selection, act};
 pub use draft::{Draft, blocker};
-pub use hub::{CredentialError, HubClient, client_config, retry_after, root_cause};
+pub use hub::{HubClient, retry_after, root_cause};
 pub use intake::{Accepted, Submission, submit};
 pub use node::{Delivery, Node, POLL_INTERVAL};
 pub use request::{ReadOptions, Request};

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use tokio::sync::mpsc;
@@ -11,6 +11,7 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::draft::Draft;
 use super::finding::Finding;
+use super::presence::Presence;
 use super::worker::{self, Claim};
 use super::{lane, lifecycle};
 use crate::error::{Error, Result};
@@ -30,7 +31,7 @@ pub struct Delivery {
 /// This process, as one of those that work on the store.
 pub struct Node {
     pub gateway: Arc<Gateway>,
-    pub id: NodeId,
+    pub presence: Arc<Presence>,
     pub scope: Scope,
     /// No new attempt starts.
     pub stopping: CancellationToken,
@@ -38,7 +39,6 @@ pub struct Node {
     pub abandon: CancellationToken,
     /// What stopping waits for.
     pub tasks: TaskTracker,
-    serves: bool,
     settled: Option<mpsc::UnboundedSender<Task>>,
 }
 
@@ -67,10 +67,11 @@ impl Delivery {
         serves: bool,
     ) -> Result<Self> {
         let (stopping, abandon, tasks) = Default::default();
-        let node = Arc::new(Node { gateway, id: NodeId::generate(), scope, stopping, abandon, tasks, serves, settled });
-        node.renew_lease(node.gateway.config.lease).await?;
+        let lease = Lease { node: NodeId::generate(), duration: gateway.config.lease, serves };
+        let presence = Presence::announce(gateway.store.clone(), lease).await?;
+        let node = Arc::new(Node { gateway, presence, scope, stopping, abandon, tasks, settled });
         node.tasks.spawn(supervise(node.clone()));
-        Ok(Self { lease: AbortOnDropHandle::new(tokio::spawn(keep_lease(node.clone()))), node })
+        Ok(Self { lease: AbortOnDropHandle::new(tokio::spawn(node.presence.clone().keep_lease())), node })
     }
 
     /// Starts nothing new, and lets running calls end for a bounded time or until `impatient`.
@@ -85,7 +86,7 @@ impl Delivery {
         self.node.abandon.cancel();
         self.node.tasks.wait().await;
         drop(self.lease);
-        if let Err(error) = self.node.renew_lease(Duration::ZERO).await {
+        if let Err(error) = self.node.presence.leave().await {
             tracing::warn!("the lease is left to run out: {error}");
         }
     }
@@ -106,10 +107,6 @@ impl Node {
         self.announce(task);
     }
 
-    async fn renew_lease(&self, duration: Duration) -> Result<(), StoreError> {
-        self.gateway.store.renew_lease(Lease { node: self.id, duration, serves: self.serves }).await
-    }
-
     fn announce(&self, task: Task) {
         if let Some(settled) = self.settled.as_ref().filter(|_| task.state() != TaskState::Pending) {
             _ = settled.send(task);
@@ -119,8 +116,8 @@ impl Node {
     /// The outcome of a dead process's call is unknown, which counts as a time-out.
     async fn take_over_abandoned(&self) -> Result<()> {
         let store = &self.gateway.store;
-        let finding = &Finding::unknown("the gateway died or froze during the call");
-        let take_over = store.abandoned::<Task>(SWEEP_SIZE).await?.into_iter().map(|task| async move {
+        let finding = &Finding::unknown("the gateway died, froze or lost its store during the call");
+        let take_over = self.presence.unattended::<Task>().await?.into_iter().map(|task| async move {
             let attempt = store.require(Attempt::key(task.id, task.attempts)).await?;
             worker::record(self, Claim { task, attempt }, finding).await
         });
@@ -152,12 +149,15 @@ impl Node {
 
 async fn supervise(node: Arc<Node>) {
     let mut woken = node.gateway.store.listen(Signal::TaskDue);
-    let mut open = HashSet::new();
+    let (mut open, mut swept) = (HashSet::new(), None::<Instant>);
     let rounds = async {
         loop {
             woken.mark_unchanged();
-            let results =
-                [node.open_lanes(&mut open).await, node.take_over_abandoned().await, node.expire_overdue().await];
+            let mut results = vec![node.open_lanes(&mut open).await];
+            if swept.is_none_or(|swept| swept.elapsed() >= POLL_INTERVAL) {
+                swept = Some(Instant::now());
+                results.extend([node.take_over_abandoned().await, node.expire_overdue().await]);
+            }
             if let Some(error) = results
                 .into_iter()
                 .filter_map(Result::err)
@@ -172,14 +172,4 @@ async fn supervise(node: Arc<Node>) {
         }
     };
     node.stopping.run_until_cancelled(rounds).await;
-}
-
-async fn keep_lease(node: Arc<Node>) {
-    let lease = node.gateway.config.lease;
-    loop {
-        tokio::time::sleep(lease / 4).await;
-        if let Err(error) = node.renew_lease(lease).await {
-            tracing::error!("cannot renew the lease: {error}");
-        }
-    }
 }

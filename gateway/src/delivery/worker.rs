@@ -30,6 +30,7 @@ pub async fn attempt(
     operation: Arc<Operation>,
     task: Stored<Task>,
 ) -> Result<Option<Finding>> {
+    let _attendance = node.presence.attend(task.id);
     let (claim, bytes) = match claim(node, client, &operation, task).await {
         Ok(Some(claimed)) => claimed,
         Ok(None) | Err(Error::Store(StoreError::Conflict)) => return Ok(None),
@@ -68,8 +69,13 @@ async fn claim(
         draft.update(task).await?;
         return Ok(draft.commit().await.map(|()| None)?);
     }
-    let mut attempt =
-        Stored::new(lifecycle::begin(&mut task, node.id, MessageId::generate(), &client.settings.policy, now));
+    let mut attempt = Stored::new(lifecycle::begin(
+        &mut task,
+        node.presence.id(),
+        MessageId::generate(),
+        &client.settings.policy,
+        now,
+    ));
     let bytes = if task.doubt.is_some() {
         store.body(&attempt.sent).await?
     } else {

@@ -15,7 +15,6 @@ use crate::error::{Error, Result};
 use crate::id::{JobId, Name};
 use crate::store::{Job, JobPhase, ProfileStatus, Signal, StoreError};
 
-const SWEEP_SIZE: usize = 500;
 const REST: Duration = Duration::from_secs(1);
 /// For a profile whose file is gone, while its last jobs finish.
 const LEFTOVER_CONCURRENCY: usize = 8;
@@ -97,17 +96,19 @@ impl Dispatcher {
             return Ok(());
         }
         // Jobs that are in a step are read again until that commits, so `slots` of them are enough to fill up.
-        for wakeup in store.due_wakeups(name, &node.scope, slots).await? {
+        let share = node.presence.share();
+        let wakeups = store.due_wakeups(name, &node.scope, slots * share.nodes).await?;
+        for wakeup in share.choose(wakeups, |wakeup| (wakeup.job.id.shard(), wakeup.due_at)) {
             self.start(name, slots, wakeup.job.id, Trigger::Woken(wakeup));
         }
         if self.is_full(name, slots) || status.startable(Timestamp::now()).is_none() {
             return Ok(());
         }
-        let queue = store.queued_jobs(name, &node.scope, slots).await?;
+        let queue = store.queued_jobs(name, &node.scope, slots * share.nodes).await?;
         // Read after the queue, so that no job accepted during a suspension can slip through.
         let status = store.require::<ProfileStatus>(name).await?;
         let Some(version) = status.startable(Timestamp::now()) else { return Ok(()) };
-        for job in queue {
+        for job in share.choose(queue, |job| (job.id.shard(), job.created_at)) {
             self.start(
                 name,
                 slots,
@@ -149,7 +150,7 @@ impl Dispatcher {
         }
         let store = &self.node.gateway.store;
         let mut draft = JobDraft::new(store);
-        for mut job in store.abandoned::<Job>(SWEEP_SIZE).await? {
+        for mut job in self.node.presence.unattended::<Job>().await? {
             job.phase = JobPhase::Waiting;
             draft.wake(&job, draft.now);
             draft.put(job);

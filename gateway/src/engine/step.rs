@@ -35,6 +35,7 @@ pub enum Trigger {
 }
 
 pub async fn advance(engine: Arc<Engine>, node: Arc<Node>, id: JobId, mut trigger: Trigger) -> Result<()> {
+    let _attendance = node.presence.attend(id);
     let mut at_hand = if let Trigger::Start { job, .. } = &trigger { Some(Stored::clone(job)) } else { None };
     loop {
         let moved = despite_conflicts(|| try_move(&engine, &node, id, at_hand.take(), &trigger)).await;
@@ -75,7 +76,7 @@ async fn try_move(
             job.started_at.get_or_insert(*at);
             job.phase = JobPhase::Waiting;
         }
-        (Trigger::Back(report), JobPhase::InFlight(owner)) if owner == node.id => {
+        (Trigger::Back(report), JobPhase::InFlight(owner)) if owner == node.presence.id() => {
             report.record(&mut job, &mut draft);
             job.phase = JobPhase::Waiting;
         }
@@ -102,7 +103,7 @@ async fn try_move(
     if errand.take_if(|_| node.stopping.is_cancelled()).is_some() {
         draft.wake(&job, draft.now);
     } else if errand.is_some() {
-        job.phase = JobPhase::InFlight(node.id);
+        job.phase = JobPhase::InFlight(node.presence.id());
     }
     draft.put(job);
     let job = draft.commit().await?.remove(&id);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use edsn_schemas::{Element, MAX_DOCUMENT_BYTES, decode_text};
+use edsn_schemas::{Element, MAX_DOCUMENT_BYTES, decode_json};
 use indexmap::IndexMap;
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object, Serde};
@@ -13,7 +13,6 @@ use crate::store::Format;
 use crate::table::Table;
 
 const MAX_DEPTH: usize = 64;
-const MAX_VALUES: usize = 500_000;
 
 /// Any text is CSV of some kind, so that is never guessed.
 pub fn guess_format(bytes: &[u8]) -> Format {
@@ -31,12 +30,12 @@ pub fn read(bytes: &[u8], format: Format) -> Result<Value, Problem> {
             Ok(Value::from_object(Document { content: Serde(root.to_tree()).into(), name: root.name }))
         }
         Format::Json => {
-            let text = decode_text(bytes)?;
+            let text = decode_json(bytes)?;
             let root = serde_json::from_str(&text).map_err(|error| {
                 let cause = format!("it is not well-formed JSON ({error}); mend it, or set `format` under [input]");
                 Problem::on_line(error.line() as u32, cause)
             })?;
-            json(root, 0, &mut 0)
+            json(root, 0)
         }
         Format::Csv => {
             let Table { header, rows } = Table::read(bytes)?;
@@ -50,15 +49,12 @@ pub fn read(bytes: &[u8], format: Format) -> Result<Value, Problem> {
 }
 
 /// Only whole numbers become numbers; the others keep their digits as text.
-fn json(raw: &RawValue, depth: usize, values: &mut usize) -> Result<Value, Problem> {
-    *values += 1;
-    if depth > MAX_DEPTH || *values > MAX_VALUES {
-        return Err(Problem::new(format!(
-            "the JSON is over the limit of {MAX_DEPTH} levels or {MAX_VALUES} values; split it"
-        )));
+fn json(raw: &RawValue, depth: usize) -> Result<Value, Problem> {
+    if depth > MAX_DEPTH {
+        return Err(Problem::new(format!("the JSON nests deeper than the limit of {MAX_DEPTH}; flatten it")));
     }
     let text = raw.get();
-    let mut inner = |raw| json(raw, depth + 1, values);
+    let inner = |raw| json(raw, depth + 1);
     match text.as_bytes().first() {
         Some(b'{') => {
             let members: IndexMap<String, &RawValue> = serde_json::from_str(text).map_err(Problem::new)?;

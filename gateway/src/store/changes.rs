@@ -1,4 +1,4 @@
-//! A list of writes that commit together.
+//! A list of writes that commit together. It writes each row once at most.
 
 use bytes::Bytes;
 
@@ -6,8 +6,8 @@ use super::row::{Record, Stored, Table, Value};
 use super::{BodyId, Lease, Signal};
 use crate::id::TaskId;
 
-const BODIES: Table = Table { name: "bodies", columns: &["id", "bytes"] };
-const TERMS: Table = Table { name: "terms", columns: &["term", "task"] };
+pub(super) const BODIES: Table = Table { name: "bodies", columns: &["id", "bytes"] };
+pub(super) const TERMS: Table = Table { name: "terms", columns: &["term", "task"] };
 /// Longer values are no EAN, reference or ID, and would not fit in an index.
 const MAX_TERM_BYTES: usize = 255;
 
@@ -26,7 +26,7 @@ pub(super) enum Write {
     /// Conflicts unless the stored version is one below the new one.
     Update(&'static Table, Vec<Value>),
     /// Does nothing when the row is gone.
-    Delete(&'static Table, String),
+    Delete(&'static Table, Value),
     /// Counts from now, by the store's clock.
     Lease(Lease),
     ForgetExpiredLeases,
@@ -52,7 +52,7 @@ impl Changes {
     }
 
     pub fn delete<R: Record>(&mut self, record: &Stored<R>) {
-        self.writes.push(Write::Delete(R::TABLE, record.id()));
+        self.writes.push(Write::Delete(R::TABLE, record.id().into()));
     }
 
     pub fn append(&mut self, other: Self) {

@@ -22,16 +22,22 @@ impl Store {
             .await
     }
 
+    /// The tasks or jobs that `node` has in flight.
+    pub async fn owned_by<R: Record>(&self, node: NodeId) -> Result<Vec<Stored<R>>, StoreError> {
+        self.records(Query::records::<R>().bind("WHERE owner = ?", node.to_string())).await
+    }
+
     /// Tasks or jobs in flight whose owner is dead.
     pub async fn abandoned<R: Record>(&self, limit: usize) -> Result<Vec<Stored<R>>, StoreError> {
         let query = Query::records::<R>()
             .sql("WHERE owner IS NOT NULL AND owner NOT IN (SELECT id FROM nodes WHERE expires_at >");
-        self.records(query.sql(self.backend.now()).sql(")").limit(limit)).await
+        self.records(query.sql(self.now()).sql(")").limit(limit)).await
     }
 
-    /// Whether some `serve` is alive on this store.
-    pub async fn is_served(&self) -> Result<bool, StoreError> {
-        let query = Query::new("SELECT 1 FROM nodes WHERE serves = 1 AND expires_at >").sql(self.backend.now());
-        Ok(!self.rows(query).await?.is_empty())
+    /// Each `serve` that is alive on this store, oldest first.
+    pub async fn serving_nodes(&self) -> Result<Vec<NodeId>, StoreError> {
+        let query = Query::new("SELECT id FROM nodes WHERE serves = 1 AND expires_at >").sql(self.now());
+        let rows = self.rows(query.sql("ORDER BY id")).await?;
+        rows.iter().map(|row| row.text(0)?.parse().map_err(StoreError::Damaged)).collect()
     }
 }

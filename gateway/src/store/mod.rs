@@ -4,22 +4,31 @@
 //! read, so a writer that lost a race gets [`StoreError::Conflict`] and changes nothing.
 
 mod changes;
+#[cfg(test)]
+mod contract_test;
 mod filter;
+mod format;
 mod job_reads;
 mod leases;
+mod location;
+mod postgres;
 mod records;
 mod row;
 mod signals;
 mod sqlite;
 mod task_reads;
+mod transfer;
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 pub use changes::Changes;
 pub use filter::{JobFilter, Page, ProcessFilter, TaskFilter};
+use format::FORMAT_VERSION;
 pub use leases::Lease;
+pub use location::Location;
+use postgres::Postgres;
+pub use postgres::PostgresAddress;
 pub use records::*;
 use row::{Query, Row};
 pub use row::{Record, Stored};
@@ -29,46 +38,81 @@ use sqlite::Sqlite;
 pub use task_reads::Scope;
 use tokio::sync::watch;
 
-/// A store with a higher version is refused.
-pub const FORMAT_VERSION: u32 = 1;
-
 /// The most IDs in one `IN` list.
-const IDS_PER_QUERY: usize = 500;
+const IDS_PER_QUERY: usize = 512;
+/// The most commits that share one sync.
+const MAX_GROUP: usize = 1000;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("another process changed the same record at the same moment; try again")]
     Conflict,
     /// Trying again can help.
-    #[error("the store cannot be used now ({0}); check its disk space and permissions")]
+    #[error("the store cannot be used now ({0}); check that it can be reached and has disk space")]
     Unavailable(String),
     #[error("the store is damaged ({0}); it was left as it is; restore a backup, or move it away to start empty")]
     Damaged(String),
-    #[error("{} has format version {found} and this gateway reads up to {FORMAT_VERSION}; use a newer gateway", path.display())]
-    Newer { path: PathBuf, found: u32 },
-    #[error("{} is the database of another program; set `store` to another file", .0.display())]
-    Foreign(PathBuf),
+    #[error("{store} has format version {found} and this gateway reads up to {FORMAT_VERSION}; use a newer gateway")]
+    Newer { store: String, found: u32 },
+    #[error("{0} is the database of another program; set `store` to another one")]
+    Foreign(String),
+    #[error("{0}")]
+    Refused(String),
 }
 
 #[derive(Clone)]
 pub struct Store {
-    backend: Arc<Sqlite>,
+    backend: Arc<Backend>,
     signals: Arc<Signals>,
+    /// Why the last commit failed, if the store was at fault.
+    failure: Arc<Mutex<Option<StoreError>>>,
+}
+
+enum Backend {
+    Sqlite(Sqlite),
+    Postgres(Postgres),
+}
+
+/// Changes that wait for their turn with a back end's writer.
+struct Commit {
+    changes: Changes,
+    done: tokio::sync::oneshot::Sender<Result<(), StoreError>>,
 }
 
 impl Store {
-    /// Opens the file, creating it if need be.
-    pub fn open(path: &Path) -> Result<Self, StoreError> {
-        Ok(Self { backend: Arc::new(Sqlite::open(path)?), signals: Arc::default() })
+    /// Creates the store, or brings its format up to date, if need be.
+    pub async fn open(location: &Location) -> Result<Self, StoreError> {
+        let signals = Arc::<Signals>::default();
+        let backend = match location {
+            Location::File(path) => Backend::Sqlite(Sqlite::open(path)?),
+            Location::Postgres(address) => Backend::Postgres(Postgres::open(address, signals.clone()).await?),
+        };
+        Ok(Self { backend: backend.into(), signals, failure: Arc::default() })
     }
 
     /// Applies all of `changes` or none, and returns once they are synced to disk.
+    ///
+    /// After [`StoreError::Unavailable`] it is unknown which: the answer may have been lost.
     pub async fn commit(&self, changes: Changes) -> Result<(), StoreError> {
-        if !changes.writes.is_empty() {
-            self.backend.commit(changes.writes).await?;
+        if changes.writes.is_empty() {
+            return Ok(());
         }
-        changes.signals.into_iter().for_each(|signal| self.signals.raise(signal));
-        Ok(())
+        let (signals, (done, result)) = (changes.signals.clone(), tokio::sync::oneshot::channel());
+        match &*self.backend {
+            Backend::Sqlite(sqlite) => sqlite.enqueue(Commit { changes, done }),
+            Backend::Postgres(postgres) => postgres.enqueue(Commit { changes, done }),
+        }
+        let result = result.await.unwrap_or_else(|_| Err(StoreError::Unavailable("its writer has stopped".into())));
+        if !matches!(result, Err(StoreError::Conflict)) {
+            *self.failure.lock().unwrap_or_else(PoisonError::into_inner) = result.clone().err();
+        }
+        result.map(|()| signals.into_iter().for_each(|signal| self.signals.raise(signal)))
+    }
+
+    /// Fails when the store cannot be read, or when the last commit could not be written.
+    pub async fn check_health(&self) -> Result<(), StoreError> {
+        self.serving_nodes().await?;
+        self.failure.lock().unwrap_or_else(PoisonError::into_inner).clone().map_or(Ok(()), Err)
     }
 
     pub fn listen(&self, signal: Signal) -> watch::Receiver<()> {
@@ -104,6 +148,17 @@ impl Store {
     }
 
     async fn rows(&self, query: Query) -> Result<Vec<Row>, StoreError> {
-        self.backend.query(query).await
+        match &*self.backend {
+            Backend::Sqlite(sqlite) => sqlite.query(query).await,
+            Backend::Postgres(postgres) => postgres.query(query).await,
+        }
+    }
+
+    /// SQL for the store's clock, in microseconds.
+    fn now(&self) -> &'static str {
+        match &*self.backend {
+            Backend::Sqlite(_) => sqlite::NOW,
+            Backend::Postgres(_) => postgres::NOW,
+        }
     }
 }

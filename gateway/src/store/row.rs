@@ -157,8 +157,11 @@ impl Query {
         }
     }
 
+    /// The list is padded to a power of two, so that few statements have to be prepared.
     pub(super) fn among(self, items: &[impl ToString]) -> Self {
-        items.iter().fold(self.sql("IN ("), |query, item| query.bind("?,", item.to_string())).sql("NULL)")
+        let padded = (0..items.len().next_power_of_two()).map(|index| items.get(index).map(ToString::to_string));
+        let listed = |query: Self, (index, item)| query.bind(if index == 0 { "?" } else { ", ?" }, item);
+        padded.enumerate().fold(self.sql("IN ("), listed).sql(")")
     }
 
     /// The limit is written into the text: a bound one makes SQLite plan the query again each time.
@@ -171,6 +174,14 @@ impl Query {
 impl Value {
     pub(super) fn text(value: impl ToString) -> Self {
         Self::Text(value.to_string())
+    }
+
+    pub(super) fn size(&self) -> usize {
+        match self {
+            Self::Null | Self::Integer(_) => size_of::<i64>(),
+            Self::Text(text) => text.len(),
+            Self::Blob(bytes) => bytes.len(),
+        }
     }
 }
 

@@ -1,4 +1,5 @@
-//! Wakes those who wait for a commit in this process. Commits elsewhere are found by polling.
+//! Wakes those who wait for a commit. What is not signalled, such as another process's commit to SQLite, is
+//! found by polling.
 
 use tokio::sync::watch;
 
@@ -12,21 +13,28 @@ pub enum Signal {
 
 pub(super) struct Signals([watch::Sender<()>; 258]);
 
+impl Signal {
+    /// How nodes name it to each other.
+    pub(super) fn number(self) -> usize {
+        match self {
+            Self::Ended(shard) => shard.into(),
+            Self::TaskDue => 256,
+            Self::JobDue => 257,
+        }
+    }
+}
+
 impl Signals {
     pub fn raise(&self, signal: Signal) {
-        self.channel(signal).send_replace(());
+        self.raise_number(signal.number());
+    }
+
+    pub fn raise_number(&self, number: usize) {
+        self.0.get(number).iter().for_each(|channel| channel.send_replace(()));
     }
 
     pub fn listen(&self, signal: Signal) -> watch::Receiver<()> {
-        self.channel(signal).subscribe()
-    }
-
-    fn channel(&self, signal: Signal) -> &watch::Sender<()> {
-        &self.0[match signal {
-            Signal::Ended(shard) => shard.into(),
-            Signal::TaskDue => 256,
-            Signal::JobDue => 257,
-        }]
+        self.0[signal.number()].subscribe()
     }
 }
 

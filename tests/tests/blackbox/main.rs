@@ -14,16 +14,26 @@ mod delivery_table;
 mod doubt;
 mod jobs;
 mod keys;
+#[cfg(target_os = "linux")]
+mod limits;
 mod mutual_tls;
+#[cfg(unix)]
+mod nodes;
 mod odd_replies;
 mod official_schemas;
 mod outages;
+#[cfg(unix)]
+mod postgres;
 mod proxy;
 mod retries;
 mod samples;
 mod services_and_parties;
 mod simulator_command;
+#[cfg(unix)]
+mod soak;
 mod stopping;
 mod store;
+#[cfg(target_os = "linux")]
+mod store_failures;
 mod wire_format;
 mod zeep_market;

@@ -46,7 +46,7 @@ fn processes_that_create_the_store_together_store_one_task_for_one_key() {
 #[test]
 fn a_store_of_a_newer_format_is_refused_and_left_alone() {
     let hub = Hub::start("");
-    let workspace = Workspace::new(hub.url());
+    let workspace = Workspace::on_sqlite(hub.url());
     workspace.run("send move-in.xml --wait 0s").exits(3);
     let mut store = fs::read(workspace.path("gateway.db")).unwrap();
     // SQLite keeps `PRAGMA user_version` here.
@@ -63,8 +63,24 @@ fn a_store_of_a_newer_format_is_refused_and_left_alone() {
 #[test]
 fn a_file_that_is_no_store_is_refused_and_left_alone() {
     let hub = Hub::start("");
-    let workspace = Workspace::new(hub.url());
+    let workspace = Workspace::on_sqlite(hub.url());
     workspace.write("gateway.db", "notes\n".repeat(200)).run("send move-in.xml").exits(2).says("gateway.db");
     assert_eq!(workspace.read("gateway.db"), "notes\n".repeat(200));
+    assert_eq!(hub.id_pattern(), "");
+}
+
+#[test]
+fn a_damaged_store_is_named_and_left_alone() {
+    let hub = Hub::start("");
+    let workspace = Workspace::on_sqlite(hub.url());
+    workspace.write_move_ins("in", 50).run("send in --wait 0s").exits(3);
+    let whole = fs::read(workspace.path("gateway.db")).unwrap();
+    let overwritten = [&whole[..4096], &vec![0x55; whole.len() - 4096]].concat();
+    for damaged in [&overwritten[..], &whole[..whole.len() / 2]] {
+        for command in ["run --wait 2s", "tasks list", "send move-in.xml", "check"] {
+            workspace.write("gateway.db", damaged).run(command).exits(2).says("damaged").says("gateway.db");
+            assert!(fs::read(workspace.path("gateway.db")).unwrap() == damaged, "{command}");
+        }
+    }
     assert_eq!(hub.id_pattern(), "");
 }

@@ -16,9 +16,9 @@ use tokio_rustls::TlsConnector;
 use tokio_util::task::AbortOnDropHandle;
 use url::{Position, Url};
 
-use super::credentials::{CredentialError, Identity, client_config};
 use super::{Exchange, tls_errors};
 use crate::config::ServiceSettings;
+use crate::credentials::{CredentialError, Identity, client_config};
 use crate::store::Cause;
 
 pub(super) struct Connector {

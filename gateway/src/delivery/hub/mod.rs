@@ -2,7 +2,6 @@
 //! that was provably not sent from one whose fate is unknown.
 
 mod connect;
-mod credentials;
 mod renewing;
 mod tls_errors;
 
@@ -12,7 +11,6 @@ use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 use connect::{Connection, Connector};
-pub use credentials::{CredentialError, Identity, client_config};
 use edsn_schemas::{Operation, Party, soap};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, TRANSFER_ENCODING};
 use http::{HeaderMap, Response, StatusCode};
@@ -24,6 +22,7 @@ pub use tls_errors::root_cause;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::{Config, ServiceSettings};
+use crate::credentials::Identity;
 use crate::error::Result;
 use crate::id::Name;
 use crate::store::Cause;
@@ -173,7 +172,7 @@ impl Answer {
     /// What did unpack is kept, because its start shows whether this is SOAP.
     fn unpacked(self, limit: usize) -> Self {
         let mut body = Vec::new();
-        let unpacked = flate2::read::GzDecoder::new(&*self.body).take(limit as u64 + 1).read_to_end(&mut body);
+        let unpacked = flate2::read::MultiGzDecoder::new(&*self.body).take(limit as u64 + 1).read_to_end(&mut body);
         let completeness = match (self.completeness, unpacked) {
             _ if body.len() > limit => Completeness::OverLimit(limit),
             (Completeness::Whole | Completeness::UntilClose, Err(error)) => {

@@ -15,7 +15,8 @@ use url::{Origin, Url};
 
 use super::{Failure, Outlet, Payload, Receipt};
 use crate::config::{HttpUrl, Period, Secret};
-use crate::delivery::{client_config, retry_after, root_cause};
+use crate::credentials::client_config;
+use crate::delivery::{retry_after, root_cause};
 use crate::engine::expression::{Escape, Template, literal_start};
 use crate::engine::profile::{At, Loader, Section};
 use crate::error::Problem;

@@ -1,5 +1,6 @@
 //! The SQLite back end: one writer thread, and a few connections for reading.
 
+mod departure;
 mod open;
 mod writer;
 
@@ -7,17 +8,17 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
+pub(super) use departure::Departure;
 use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{Connection, ErrorCode, params_from_iter};
 use tokio::sync::Semaphore;
 use writer::Writer;
 
-use super::StoreError;
-use super::changes::Write;
 use super::row::{Query, Row, Value};
+use super::{Commit, StoreError};
 
 const READERS: usize = 4;
-const NOW: &str = "CAST(unixepoch('subsec') * 1000000 AS INTEGER)";
+pub(super) const NOW: &str = "CAST(unixepoch('subsec') * 1000000 AS INTEGER)";
 
 pub(super) struct Sqlite {
     path: PathBuf,
@@ -37,13 +38,8 @@ impl Sqlite {
         })
     }
 
-    /// SQL for the store's clock, in microseconds.
-    pub(super) fn now(&self) -> &'static str {
-        NOW
-    }
-
-    pub(super) async fn commit(&self, writes: Vec<Write>) -> Result<(), StoreError> {
-        self.writer.commit(writes).await
+    pub(super) fn enqueue(&self, commit: Commit) {
+        self.writer.enqueue(commit);
     }
 
     pub(super) async fn query(&self, query: Query) -> Result<Vec<Row>, StoreError> {
@@ -61,10 +57,11 @@ impl Sqlite {
 
 fn select(connection: &Connection, query: &Query) -> rusqlite::Result<Vec<Row>> {
     let mut statement = connection.prepare_cached(&query.text)?;
-    let width = statement.column_count();
-    let read =
-        |row: &rusqlite::Row| (0..width).map(|column| owned(row.get_ref(column)?)).collect::<Result<_, _>>().map(Row);
-    statement.query_map(params_from_iter(&query.values), read)?.collect()
+    statement.query_map(params_from_iter(&query.values), |row| values(row).map(Row))?.collect()
+}
+
+fn values(row: &rusqlite::Row) -> rusqlite::Result<Vec<Value>> {
+    (0..row.as_ref().column_count()).map(|column| owned(row.get_ref(column)?)).collect()
 }
 
 fn owned(value: ValueRef) -> rusqlite::Result<Value> {

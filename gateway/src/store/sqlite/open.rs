@@ -6,11 +6,13 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use super::explain;
+use crate::store::format::upgrade_from;
 use crate::store::{FORMAT_VERSION, StoreError};
 
-/// Entry N turns format N into format N + 1.
-const MIGRATIONS: [&str; FORMAT_VERSION as usize] = [include_str!("format_1.sql")];
-const APPLICATION_ID: u32 = u32::from_be_bytes(*b"EDSN");
+pub(super) const APPLICATION_ID: u32 = u32::from_be_bytes(*b"EDSN");
+/// A file has this ID while it is moved to PostgreSQL, and the next one afterwards.
+pub(super) const MOVING: u32 = u32::from_be_bytes(*b"EDS>");
+pub(super) const MOVED: u32 = u32::from_be_bytes(*b"EDS.");
 /// How long to wait for another process's write.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -27,7 +29,7 @@ pub(super) fn for_writing(path: &Path) -> Result<Connection, StoreError> {
     if outdated {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
         // Read again under the lock: another process may have been first.
-        let mut script = MIGRATIONS[format_version(&transaction, path)? as usize..].concat();
+        let mut script = upgrade_from(format_version(&transaction, path)?);
         script += &format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}");
         transaction.execute_batch(&script).and_then(|()| transaction.commit()).map_err(failed)?;
     }
@@ -59,10 +61,17 @@ fn format_version(connection: &Connection, path: &Path) -> Result<u32, StoreErro
                FROM pragma_application_id, pragma_user_version";
     let header = connection.query_row(sql, [], |row| <(i64, i64, i64)>::try_from(row));
     let (application, version, objects) = header.map_err(|error| explain(path, error))?;
-    match version as u32 {
-        _ if objects > 0 && application != i64::from(APPLICATION_ID) => Err(StoreError::Foreign(path.to_owned())),
-        found if found > FORMAT_VERSION => Err(StoreError::Newer { path: path.to_owned(), found }),
-        version => Ok(version),
+    let store = path.display().to_string();
+    match (application as u32, version as u32) {
+        (MOVED, _) => {
+            Err(StoreError::Refused(format!("{store} was moved to PostgreSQL; set `store` to that database")))
+        }
+        (MOVING, _) => Err(StoreError::Refused(format!(
+            "the move of {store} to PostgreSQL was broken off; finish it with `edsn-gateway migrate`"
+        ))),
+        (other, _) if objects > 0 && other != APPLICATION_ID => Err(StoreError::Foreign(store)),
+        (_, found) if found > FORMAT_VERSION => Err(StoreError::Newer { store, found }),
+        (_, version) => Ok(version),
     }
 }
 

@@ -6,22 +6,14 @@ use std::sync::mpsc;
 use std::thread::JoinHandle;
 
 use rusqlite::{Connection, TransactionBehavior, params_from_iter};
-use tokio::sync::oneshot;
 
 use super::{NOW, explain};
 use crate::store::changes::Write;
 use crate::store::row::Table;
-use crate::store::{Lease, StoreError};
-
-const MAX_GROUP: usize = 1000;
+use crate::store::{Commit, Lease, MAX_GROUP, StoreError};
 
 pub(super) struct Writer {
     running: Option<(mpsc::Sender<Commit>, JoinHandle<()>)>,
-}
-
-struct Commit {
-    writes: Vec<Write>,
-    done: oneshot::Sender<Result<(), StoreError>>,
 }
 
 impl Writer {
@@ -45,12 +37,10 @@ impl Writer {
         Self { running: Some((queue, thread)) }
     }
 
-    pub(super) async fn commit(&self, writes: Vec<Write>) -> Result<(), StoreError> {
-        let (done, result) = oneshot::channel();
+    pub(super) fn enqueue(&self, commit: Commit) {
         if let Some((queue, _)) = &self.running {
-            _ = queue.send(Commit { writes, done });
+            _ = queue.send(commit);
         }
-        result.await.unwrap_or_else(|_| Err(StoreError::Unavailable("its writer has stopped".into())))
     }
 }
 
@@ -74,7 +64,7 @@ fn commit_group(
     let mut applied = Vec::with_capacity(group.len());
     for commit in group {
         run("SAVEPOINT one")?;
-        let mut results = commit.writes.iter().map(|write| statements.apply(&transaction, write));
+        let mut results = commit.changes.writes.iter().map(|write| statements.apply(&transaction, write));
         let whole = results.find(|result| !matches!(result, Ok(true))).unwrap_or(Ok(true))?;
         if !whole {
             run("ROLLBACK TO one")?;

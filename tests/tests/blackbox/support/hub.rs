@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use edsn_schemas::Header;
-use edsn_simulator::{Builder, Entry, Simulator};
+use edsn_simulator::{Builder, Entry, Simulator, Totals};
 
 use super::{block_on, documents, poll};
 
@@ -35,6 +35,10 @@ impl Hub {
     pub fn wait_for_requests(&self, count: usize) {
         let arrived = poll(|| (self.requests().len() >= count).then_some(()));
         assert!(arrived.is_some(), "expected {count} requests, got {:#?}", self.requests());
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.0.ledger().totals
     }
 
     /// How many requests took effect.

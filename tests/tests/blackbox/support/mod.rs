@@ -12,6 +12,8 @@ pub mod documents;
 mod hub;
 mod job;
 mod mock;
+#[cfg(unix)]
+pub mod postgres;
 mod process;
 mod served;
 mod task;

@@ -12,6 +12,9 @@ use tempfile::NamedTempFile;
 
 use super::{DEADLINE, Task, poll_for, wait_for};
 
+#[cfg(unix)]
+const NOBODY: u32 = 65_534;
+
 /// A command that has not started.
 #[must_use]
 pub struct Program(Command);
@@ -56,6 +59,23 @@ impl Program {
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.0.env(name, value);
         self
+    }
+
+    /// Servers refuse to run as root.
+    #[cfg(unix)]
+    pub fn unprivileged(mut self) -> Self {
+        if rustix::process::geteuid().is_root() {
+            std::os::unix::process::CommandExt::uid(&mut self.0, NOBODY);
+        }
+        self
+    }
+
+    /// Lets an unprivileged program own a file or folder.
+    #[cfg(unix)]
+    pub fn give_to_server(path: &Path) {
+        if rustix::process::geteuid().is_root() {
+            std::os::unix::fs::chown(path, Some(NOBODY), None).unwrap();
+        }
     }
 
     pub fn stdin(mut self, content: &str) -> Self {
@@ -123,6 +143,13 @@ impl Process {
     #[cfg(unix)]
     pub fn signal(&self, signal: rustix::process::Signal) {
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// No file can grow past this size, as if the disk were full. `None` lifts the limit.
+    #[cfg(target_os = "linux")]
+    pub fn limit_file_size(&self, bytes: Option<u64>) {
+        use rustix::process::{Pid, Resource, Rlimit, prlimit};
+        prlimit(Some(Pid::from_child(&self.child)), Resource::Fsize, Rlimit { current: bytes, maximum: None }).unwrap();
     }
 
     /// A figure from `/proc/PID/status`, such as `Threads`, or `VmHWM` in kB.

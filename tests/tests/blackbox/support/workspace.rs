@@ -15,7 +15,18 @@ impl Workspace {
     ///
     /// Retries are quick. The time-out is long, so that a slow machine cannot cause an extra
     /// attempt; a test that needs one to expire sets `hub.timeout`.
+    ///
+    /// With `TEST_STORE=postgres` its store is a schema at `TEST_POSTGRES`.
     pub fn new(hub_url: impl AsRef<str>) -> Self {
+        let workspace = Self::on_sqlite(hub_url);
+        #[cfg(unix)]
+        if std::env::var_os("TEST_STORE").is_some_and(|store| store == "postgres") {
+            workspace.store_at(&super::postgres::new_schema());
+        }
+        workspace
+    }
+
+    pub fn on_sqlite(hub_url: impl AsRef<str>) -> Self {
         let workspace = Self::empty();
         let url = hub_url.as_ref();
         let configuration = format!(
@@ -37,6 +48,10 @@ impl Workspace {
         let mut configuration: Table = self.read("gateway.toml").parse().unwrap();
         merge(&mut configuration, settings.parse().unwrap());
         self.write("gateway.toml", configuration.to_string())
+    }
+
+    pub fn store_at(&self, store: &str) -> &Self {
+        self.configure(&format!("store = '{store}'"))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -85,6 +100,13 @@ impl Workspace {
 
     pub fn gateway(&self, arguments: &str) -> Program {
         Program::new(binaries::path("edsn-gateway"), self.0.path(), arguments)
+    }
+
+    /// The gateway, started by a shell that has first run `prelude`, such as `ulimit -d 1000`.
+    #[cfg(unix)]
+    pub fn gateway_after(&self, prelude: &str, arguments: &str) -> Program {
+        let script = format!("{prelude}; exec \"$0\" {arguments}");
+        Program::new("sh", self.0.path(), "-c").arg(script).arg(binaries::path("edsn-gateway"))
     }
 
     pub fn simulator(&self, arguments: &str) -> Program {

@@ -1,3 +1,4 @@
+-- Written for SQLite. For PostgreSQL the types are translated, so they are spelled in capitals.
 -- Times are microseconds since 1970. `data` is the whole record as JSON.
 
 CREATE TABLE tasks (

@@ -1,4 +1,4 @@
-//! A party's certificate and key, and the authorities that the hub's certificate must come from.
+//! A party's certificate and key, and the authorities that a server's certificate must come from.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

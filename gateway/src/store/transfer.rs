@@ -1,0 +1,70 @@
+//! Moves a SQLite store to PostgreSQL, whole or not at all.
+
+use std::path::Path;
+
+use tokio::sync::mpsc;
+
+use super::changes::Write;
+use super::row::{Table, Value};
+use super::sqlite::Departure;
+use super::{Backend, Store, StoreError};
+
+const ROWS_PER_PART: usize = 2000;
+const BYTES_PER_PART: usize = 8 << 20;
+
+/// A copy comes in parts. One that stops before its end is not kept.
+pub(super) enum Part {
+    Rows(Vec<Write>),
+    End,
+}
+
+/// Gathers rows into parts, on a thread that may block.
+pub(super) struct Export {
+    parts: mpsc::Sender<Part>,
+    rows: Vec<Write>,
+    bytes: usize,
+}
+
+impl Store {
+    /// Fills this store, which must be empty, from `file`. The file cannot be used afterwards.
+    pub async fn move_in(&self, file: &Path) -> Result<(), StoreError> {
+        let Backend::Postgres(postgres) = &*self.backend else {
+            return Err(StoreError::Refused("`store` is a file; set it to the postgres:// URL to move to".into()));
+        };
+        let departure = Departure::begin(file)?;
+        let (parts, arriving) = mpsc::channel(2);
+        let reading = tokio::task::spawn_blocking(move || {
+            let mut export = Export { parts, rows: Vec::new(), bytes: 0 };
+            (departure.read(&mut export).map(|()| export.finish()), departure)
+        });
+        let loaded = postgres.load(arriving).await;
+        let (read, departure) = reading.await.map_err(|error| StoreError::Unavailable(error.to_string()))?;
+        match read.and(loaded) {
+            Ok(()) => departure.finish(),
+            // After a lost connection or an earlier try, the copy may be there.
+            Err(error) if departure.is_resumed || matches!(error, StoreError::Unavailable(_)) => Err(error),
+            Err(error) => departure.cancel().and(Err(error)),
+        }
+    }
+}
+
+impl Export {
+    pub fn add(&mut self, table: &'static Table, row: Vec<Value>) {
+        self.bytes += row.iter().map(Value::size).sum::<usize>();
+        self.rows.push(Write::Insert(table, row));
+        if self.rows.len() >= ROWS_PER_PART || self.bytes >= BYTES_PER_PART {
+            self.flush();
+        }
+    }
+
+    fn finish(mut self) {
+        self.flush();
+        _ = self.parts.blocking_send(Part::End);
+    }
+
+    /// A receiver that has gone reports its own failure.
+    fn flush(&mut self) {
+        self.bytes = 0;
+        _ = self.parts.blocking_send(Part::Rows(std::mem::take(&mut self.rows)));
+    }
+}

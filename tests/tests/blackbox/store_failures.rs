@@ -1,0 +1,83 @@
+//! A store that goes away and comes back.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::support::documents::move_in;
+use crate::support::postgres::{Postgres, new_schema};
+use crate::support::{Answer, Hub, Served, Workspace, wait_for, wait_until};
+
+#[test]
+fn a_full_disk_refuses_intake_and_needs_no_restart() {
+    let hub = Hub::start("delay:1s");
+    let workspace = Workspace::on_sqlite(hub.url());
+    let served = Served::start(workspace.gateway_after("trap '' XFSZ", "serve"));
+    rides_out(&hub, &workspace, &served, |full| served.process.limit_file_size(full.then_some(1000)));
+}
+
+#[test]
+#[ignore = "starts PostgreSQL"]
+fn an_unreachable_database_refuses_intake_and_needs_no_restart() {
+    let (hub, mut postgres) = (Hub::start("delay:1s"), Postgres::start());
+    let workspace = Workspace::on_sqlite(hub.url());
+    let served = workspace.store_at(&postgres.url()).serve();
+    rides_out(&hub, &workspace, &served, |away| if away { postgres.crash() } else { postgres.resume("") });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL at TEST_POSTGRES"]
+fn work_is_not_stranded_when_the_answer_to_its_commit_is_lost() {
+    let (hub, url) = (Hub::start(""), new_schema());
+    let server = url.split(['@', '/']).nth(3).unwrap().to_owned();
+    let workspace = Workspace::on_sqlite(hub.url());
+    workspace.store_at(&url).run("send move-in.xml --wait 0s").exits(3);
+    let _served = workspace.store_at(&url.replace(&server, &losing_first_claim(server.clone()))).serve();
+    let task = workspace.wait_for_task(|task| task["state"] == "ready").is("ready");
+    assert_eq!((task.outcomes(), hub.id_pattern()), (vec!["timeout", "reply"], "A".into()));
+}
+
+/// The store fails while a call is on its way, so that reply has to wait for it.
+fn rides_out(hub: &Hub, workspace: &Workspace, served: &Served, mut set_failing: impl FnMut(bool)) {
+    let post = |reference: &str| -> Answer { served.post(&format!("/v1/tasks?key={reference}"), move_in(reference)) };
+    let first = post("first").is(202).task().id();
+    hub.wait_for_requests(1);
+    set_failing(true);
+    assert!(post("second").is(503).says("the store cannot be used now").headers.contains_key("retry-after"));
+    served.get("/readyz").is(503);
+    served.get("/healthz").is(200);
+
+    set_failing(false);
+    let second = wait_for("intake", || Some(post("second")).filter(|answer| answer.status != 503)).task().id();
+    wait_until("both replies", || workspace.tasks("--state ready").len() == 2);
+    assert_eq!(workspace.tasks("").into_iter().map(|task| task.is("ready").id()).collect::<Vec<_>>(), [first, second]);
+    assert_eq!(hub.effects(), 2);
+    served.get("/readyz").is(200);
+}
+
+/// A proxy that passes on the commit of the first attempt, and hangs up before its answer.
+fn losing_first_claim(server: String) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, has_lost) = (listener.local_addr().unwrap().to_string(), Arc::new(AtomicBool::new(false)));
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let (mut upstream, has_lost) = (TcpStream::connect(&server).unwrap(), has_lost.clone());
+            let (mut answers, mut back) = (upstream.try_clone().unwrap(), client.try_clone().unwrap());
+            std::thread::spawn(move || std::io::copy(&mut answers, &mut back));
+            std::thread::spawn(move || {
+                let (mut buffer, mut claims) = ([0; 65_536], false);
+                while let Ok(length @ 1..) = client.read(&mut buffer) {
+                    let text = String::from_utf8_lossy(&buffer[..length]);
+                    claims |= text.contains("in-flight");
+                    if claims && text.contains("COMMIT") && !has_lost.swap(true, Ordering::Relaxed) {
+                        _ = client.shutdown(Shutdown::Both);
+                    }
+                    _ = upstream.write_all(&buffer[..length]);
+                }
+                _ = upstream.shutdown(Shutdown::Write);
+            });
+        }
+    });
+    address
+}

@@ -1,0 +1,74 @@
+//! PostgreSQL: a server of the test's own, or a schema on the one that all tests share.
+
+use std::net::TcpListener;
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use super::{Process, Program, wait_until};
+
+/// A server that a test may stop. `initdb`, `postgres` and `psql` must be on the PATH.
+pub struct Postgres {
+    server: Option<Process>,
+    port: u16,
+    pub folder: TempDir,
+}
+
+impl Postgres {
+    pub fn start() -> Self {
+        let folder = TempDir::new().unwrap();
+        Program::give_to_server(folder.path());
+        Program::new("initdb", folder.path(), "--no-sync -A trust -U postgres -E UTF8 -D data")
+            .unprivileged()
+            .run()
+            .exits(0);
+        let mut postgres = Self { server: None, port: free_port(), folder };
+        postgres.resume("");
+        postgres
+    }
+
+    pub fn url(&self) -> String {
+        format!("postgres://postgres@127.0.0.1:{}/postgres", self.port)
+    }
+
+    /// Without a checkpoint, so that it has to recover.
+    pub fn crash(&mut self) {
+        self.server.take().unwrap().stop_with(rustix::process::Signal::QUIT);
+    }
+
+    /// `settings` are such as `-c ssl=on`.
+    pub fn resume(&mut self, settings: &str) {
+        let arguments = format!("-D data -h 127.0.0.1 -p {} -c unix_socket_directories= {settings}", self.port);
+        self.server = Some(Program::new("postgres", self.folder.path(), &arguments).unprivileged().spawn());
+        let probe = || Program::new("pg_isready", Path::new("."), &format!("-d {}", self.url())).run();
+        wait_until("PostgreSQL to start", || probe().status == Some(0));
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        if self.server.is_some() && !std::thread::panicking() {
+            self.crash();
+        }
+    }
+}
+
+#[track_caller]
+pub fn sql(url: &str, statement: &str) -> String {
+    Program::new("psql", Path::new("."), &format!("-XAt -d {url} -c")).arg(statement).run().exits(0).stdout
+}
+
+/// The URL of an empty schema on the shared server.
+pub fn new_schema() -> String {
+    let url = std::env::var("TEST_POSTGRES").expect("set TEST_POSTGRES to the URL of a scratch database");
+    let schema = format!("test_{}", fastrand::u64(..));
+    sql(&url, &format!("CREATE SCHEMA {schema}"));
+    format!("{url}?options=-csearch_path%3D{schema}")
+}
+
+/// It lies below the range from which the kernel gives ports to other tests.
+pub fn free_port() -> u16 {
+    std::iter::repeat_with(|| fastrand::u16(10_000..30_000))
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .unwrap()
+}
