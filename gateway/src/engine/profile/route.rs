@@ -26,7 +26,7 @@ pub struct Route {
 /// Numbers and names of earlier routes, with commas between them.
 enum Dependency {
     Literal(String),
-    FromVariable(Template),
+    FromVariable(Box<Template>),
 }
 
 impl Route {
@@ -106,7 +106,7 @@ impl Dependency {
         let items = given.value.as_array().map_or(std::slice::from_ref(&given.value), Vec::as_slice);
         let text = with_commas(items);
         if !is_literal(&text) {
-            return Ok(Some(Self::FromVariable(loader.inline(&given.holding(text), Escape::Text)?)));
+            return Ok(Some(Self::FromVariable(loader.inline(&given.holding(text), Escape::Text)?.into())));
         }
         check(&text).map_err(|cause| given.problem(cause))?;
         Ok(Some(Self::Literal(text)))
