@@ -43,7 +43,7 @@ fn input_that_cannot_be_read_is_refused_with_its_cause() {
     let bench = bench();
     for (file, text, cause) in [
         ("a.json", "{\n\"a\": 1,}", "a.json:2: it is not well-formed JSON"),
-        ("a.json", &("[".repeat(99) + &"]".repeat(99)), "64 levels"),
+        ("a.json", &("[".repeat(99) + &"]".repeat(99)), "limit of 64"),
         ("a.xml", "<a>\n<b></a>", "a.xml:2"),
         ("a.csv", "naam,één\nA,\"1\nB,2\n", "a.csv:2: a quote is never closed"),
         ("a.csv", "naam,één\nA,1,50\n", "a.csv:2: column 3 has a value but no name"),
