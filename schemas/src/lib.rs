@@ -1,5 +1,5 @@
-//! EDSN's message formats: the service catalogue, validation, the business header, faults and
-//! rejections. This crate opens no socket and decides nothing about delivery.
+//! EDSN's message formats: the service catalogue, validation, the business header, faults,
+//! rejections, signatures and attachments. This crate opens no socket and decides nothing about delivery.
 //!
 //! ```
 //! use edsn_schemas::Catalogue;
@@ -20,9 +20,11 @@ mod fault;
 mod header;
 mod json;
 mod model;
+mod package;
 mod page;
 mod party;
 mod rejection;
+pub mod signature;
 pub mod soap;
 mod spelling;
 mod xml;
@@ -33,6 +35,7 @@ pub use fault::{Fault, FaultCode};
 pub use header::{HEADER, Header, MessageId, Stamp};
 pub use json::decode_json;
 pub use model::{Field, SchemaError, Shape, Violation};
+pub use package::{Attachment, MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, Package, PackageError};
 pub use page::page_items;
 pub use party::{Party, PartyId, Role};
 pub use rejection::Rejection;

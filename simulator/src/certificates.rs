@@ -1,13 +1,19 @@
 //! Certificates for tests. They protect nothing: never trust their authority elsewhere.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use edsn_schemas::PartyId;
+use edsn_schemas::signature::Signer;
 use p12_keystore::{Certificate, KeyStore, KeyStoreEntry, PrivateKey, PrivateKeyChain};
 use rcgen::{
-    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256, PKCS_RSA_SHA256, SignatureAlgorithm,
 };
+use rustls::RootCertStore;
+use rustls::crypto::CryptoProvider;
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
@@ -62,28 +68,36 @@ impl Authority {
     pub fn issue_server(&self, names: &[&str]) -> Result<Identity, CertificateError> {
         let names = names.iter().map(ToString::to_string).collect();
         let parameters = parameters("EDSN simulator", names, SystemTime::now() + LIFETIME)?;
-        self.sign(parameters, ExtendedKeyUsagePurpose::ServerAuth)
+        self.sign(parameters, ExtendedKeyUsagePurpose::ServerAuth, &PKCS_ECDSA_P256_SHA256)
     }
 
-    /// A client certificate with the party's EAN in its subject.
+    /// A client certificate with the party's EAN in its subject. Its key is RSA, so it can also sign for P4.
     pub fn issue_party(&self, party: &PartyId) -> Result<Identity, CertificateError> {
         self.issue_party_until(party, SystemTime::now() + LIFETIME)
     }
 
     /// A party's certificate that expires at this time, which may be in the past.
     pub fn issue_party_until(&self, party: &PartyId, expiry: SystemTime) -> Result<Identity, CertificateError> {
-        self.sign(parameters(party.as_str(), Vec::new(), expiry)?, ExtendedKeyUsagePurpose::ClientAuth)
+        let parameters = parameters(party.as_str(), Vec::new(), expiry)?;
+        self.sign(parameters, ExtendedKeyUsagePurpose::ClientAuth, &PKCS_RSA_SHA256)
+    }
+
+    /// The certificate with which the hub signs P4's replies.
+    pub fn issue_signer(&self) -> Result<Identity, CertificateError> {
+        let parameters = parameters("EDSN simulator P4", Vec::new(), SystemTime::now() + LIFETIME)?;
+        self.sign(parameters, ExtendedKeyUsagePurpose::ServerAuth, &PKCS_RSA_SHA256)
     }
 
     fn sign(
         &self,
         mut wanted: CertificateParams,
         usage: ExtendedKeyUsagePurpose,
+kind: &'static SignatureAlgorithm,
     ) -> Result<Identity, CertificateError> {
         wanted.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         wanted.extended_key_usages = vec![usage];
         wanted.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate().map_err(unusable)?;
+        let key = KeyPair::generate_for(kind).map_err(unusable)?;
         let certificate_pem = wanted.signed_by(&key, &self.issuer).map_err(unusable)?.pem();
         Ok(Identity { certificate_pem, key_pem: key.serialize_pem() })
     }
@@ -120,6 +134,11 @@ impl Identity {
         store.writer(password).encryption_iterations(2048).mac_iterations(2048).write().map_err(unusable)
     }
 
+    /// Signs P4 messages with it.
+    pub fn signer(&self) -> Result<Signer, CertificateError> {
+        Signer::new(&read_certificates(&self.certificate_pem)?[0], self.key()?.secret_der()).map_err(unusable)
+    }
+
     pub(crate) fn key(&self) -> Result<PrivateKeyDer<'static>, CertificateError> {
         PrivateKeyDer::from_pem_slice(self.key_pem.as_bytes()).map_err(|error| unusable(format!("PEM key: {error}")))
     }
@@ -134,6 +153,23 @@ impl fmt::Debug for Identity {
 pub(crate) fn read_certificates(pem: &str) -> Result<Vec<CertificateDer<'static>>, CertificateError> {
     let chain: Vec<_> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<_, _>>().map_err(unusable)?;
     if chain.is_empty() { Err(unusable("there is no PEM certificate")) } else { Ok(chain) }
+}
+
+/// Accepts the certificates that `authority_pem` issued to parties.
+pub(crate) fn party_verifier(authority_pem: &str) -> Result<Arc<dyn ClientCertVerifier>, CertificateError> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(read_certificates(authority_pem)?);
+    WebPkiClientVerifier::builder_with_provider(roots.into(), provider()).build().map_err(unusable)
+}
+
+/// Named, because rustls's builders without a provider panic in a program that links two.
+pub(crate) fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
+}
+
+/// Empty when it cannot be read, which matches no sender.
+pub(crate) fn subject(certificate: &[u8]) -> String {
+    x509_parser::parse_x509_certificate(certificate).map(|(_, parsed)| parsed.subject().to_string()).unwrap_or_default()
 }
 
 pub(crate) fn unusable(cause: impl ToString) -> CertificateError {

@@ -8,7 +8,7 @@ use edsn_schemas::{Catalogue, Element, PartyId};
 use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
-use crate::hub::Hub;
+use crate::hub::{Hub, Signing};
 use crate::market::Market;
 use crate::server::{self, Server};
 use crate::{CertificateError, Chaos, Identity, Ledger, QueueError, Queued, Register, Scenario, ScenarioError, Script};
@@ -35,6 +35,7 @@ pub struct Builder {
     page_size: usize,
     register: Option<Arc<Register>>,
     tls: Option<(Identity, String)>,
+    signing: Option<(Identity, String)>,
 }
 
 /// Why a simulator did not start.
@@ -73,7 +74,7 @@ impl Simulator {
             ledger_size: Self::DEFAULT_LEDGER_SIZE,
             page_size: Self::DEFAULT_PAGE_SIZE,
             register: None,
-            tls: None,
+            tls: None, signing: None,
         }
     }
 
@@ -214,12 +215,18 @@ impl Builder {
         Self { tls: Some((server, authority_pem.into())), ..self }
     }
 
+    /// Requires P4's requests to be signed by a party of `authority_pem`, and signs their replies as `hub`.
+    pub fn signing(self, hub: Identity, authority_pem: impl Into<String>) -> Self {
+        Self { signing: Some((hub, authority_pem.into())), ..self }
+    }
+
     /// Binds the port and starts serving.
     pub async fn start(self) -> Result<Simulator, StartError> {
         let tls = self.tls.map(|(identity, authority_pem)| server::acceptor(&identity, &authority_pem)).transpose()?;
         let catalogue = self.catalogue.unwrap_or_else(|| Arc::new(Catalogue::bundled()));
         let market = Market::new(catalogue.clone(), self.page_size, self.register);
-        let hub = Hub::new(catalogue, self.not_idempotent, self.ledger_size, market);
+        let signing = self.signing.map(|(hub, authority_pem)| Signing::new(&hub, &authority_pem)).transpose()?;
+let hub = Hub::new(catalogue, self.not_idempotent, self.ledger_size, market, signing);
         hub.set_scenario(self.scenario)?;
         hub.set_chaos(self.chaos);
         let outage = server::begin(&hub, self.script);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::folder::Folder;
 use super::wsdl::{Description, ElementName};
 use crate::model::{Compiler, DeclarationId, Schema, SchemaDocument, XSD};
-use crate::{Element, SchemaError, Shape};
+use crate::{Element, MAX_DOCUMENT_BYTES, SchemaError, Shape};
 
 /// The operations that fetch a page of results and so take it off the hub's queue.
 const POLLS: [&str; 17] = [
@@ -136,6 +136,22 @@ impl Operation {
     /// Whether the reply is a page of results of earlier requests.
     pub fn is_poll(&self) -> bool {
         POLLS.contains(&self.name.as_str())
+    }
+
+    /// Whether it goes to a grid operator's smart meters, which have rules of their own.
+    pub fn is_p4(&self) -> bool {
+        self.service == "P4"
+    }
+
+    /// Whether a request holds many connections, each with a result that is polled later.
+    pub fn is_batch(&self) -> bool {
+        let repeats = |content: Shape| content.fields().any(|field| field.repeats);
+        self.name.contains("Batch") && self.request().content().is_some_and(repeats)
+    }
+
+    /// The size of the largest SOAP document that may be sent.
+    pub fn max_bytes(&self) -> usize {
+        if self.is_p4() { 5_000_000 } else { MAX_DOCUMENT_BYTES }
     }
 }
 

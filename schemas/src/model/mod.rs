@@ -12,6 +12,7 @@ mod sample_value;
 mod simple;
 mod tree;
 mod validate;
+mod written;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -79,6 +80,11 @@ impl<'a> Shape<'a> {
     /// The child with this local name.
     pub fn child(self, name: &str) -> Option<Shape<'a>> {
         self.fields().map(|field| field.shape).find(|shape| shape.name() == name)
+    }
+
+    /// The element around a message's items. Some messages have none.
+    pub fn content(self) -> Option<Shape<'a>> {
+        self.fields().map(|field| field.shape).find(|shape| shape.name().ends_with("Content"))
     }
 
     /// The shortest path of local names to a descendant.

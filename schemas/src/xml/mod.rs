@@ -5,7 +5,7 @@ mod write;
 
 use std::sync::Arc;
 
-pub(crate) use read::{Lines, MAX_DEPTH, MAX_ELEMENTS, forbidden_character, refuse_oversized};
+pub(crate) use read::{Lines, MAX_DEPTH, MAX_ELEMENTS, decode_xml, forbidden_character, refuse_oversized};
 pub use read::{MAX_DOCUMENT_BYTES, SyntaxError, decode_text};
 
 pub(crate) const XSI: &str = "http://www.w3.org/2001/XMLSchema-instance";

@@ -39,6 +39,13 @@ impl Element {
 
     /// The same, with the charset of a `Content-Type` for a document that names none itself.
     pub fn parse_with_charset(bytes: &[u8], charset: Option<&str>) -> Result<Self, SyntaxError> {
+        let text = decode_xml(bytes, charset)?;
+        let mut builder = Builder { lines: Lines::new(&text), open: Vec::new(), root: None, nodes: 0 };
+        builder.read(&text).map_err(|cause| SyntaxError { line: builder.lines.line, cause })
+    }
+}
+
+pub(crate) fn decode_xml<'a>(bytes: &'a [u8], charset: Option<&str>) -> Result<Cow<'a, str>, SyntaxError> {
         refuse_oversized(bytes)?;
         let declared = match Reader::from_reader(bytes).read_event() {
             Ok(Event::Decl(declaration)) => declaration.encoder(),
@@ -46,10 +53,7 @@ impl Element {
         };
         // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
         let named = declared.map(Encoding::output_encoding).or_else(|| Encoding::for_label(charset?.as_bytes()));
-        let text = decode(bytes, named.unwrap_or(UTF_8))?;
-        let mut builder = Builder { lines: Lines::new(&text), open: Vec::new(), root: None, nodes: 0 };
-        builder.read(&text).map_err(|cause| SyntaxError { line: builder.lines.line, cause })
-    }
+        decode(bytes, named.unwrap_or(UTF_8))
 }
 
 pub(crate) fn refuse_oversized(bytes: &[u8]) -> Result<(), SyntaxError> {

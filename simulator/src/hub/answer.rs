@@ -1,27 +1,30 @@
 //! An HTTP answer, before a step delays or cuts it.
 
 use bytes::Bytes;
-use edsn_schemas::{Fault, soap};
-use http::StatusCode;
+use edsn_schemas::{Attachment, Fault, Package, soap};
+use http::{HeaderValue, StatusCode};
 
+#[derive(Clone)]
 pub(crate) struct Answer {
     pub status: StatusCode,
-    pub content_type: &'static str,
+    pub content_type: HeaderValue,
     pub body: Bytes,
 }
 
 impl Answer {
-    pub(super) fn reply(body: Bytes) -> Self {
-        Self { status: StatusCode::OK, content_type: soap::CONTENT_TYPE, body }
+    pub(super) fn reply(envelope: String, attachments: &[Attachment]) -> Self {
+        let (content_type, body) = Package::write(envelope.into(), attachments);
+        let content_type = content_type.try_into().unwrap_or(HeaderValue::from_static(soap::CONTENT_TYPE));
+        Self { status: StatusCode::OK, content_type, body }
     }
 
     pub(super) fn fault(fault: &Fault) -> Self {
-        Self { status: StatusCode::INTERNAL_SERVER_ERROR, ..Self::reply(fault.envelope().into()) }
+        Self { status: StatusCode::INTERNAL_SERVER_ERROR, ..Self::reply(fault.envelope(), &[]) }
     }
 
     pub(super) fn proxy_page(status: u16) -> Self {
         let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
         let page = format!("<!DOCTYPE html>\n<html><title>{status}</title><body><h1>{status}</h1><hr></body></html>\n");
-        Self { status, content_type: "text/html; charset=utf-8", body: page.into() }
+        Self { status, content_type: HeaderValue::from_static("text/html; charset=utf-8"), body: page.into() }
     }
 }

@@ -4,8 +4,7 @@ use std::collections::{HashMap, hash_map};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
-use bytes::Bytes;
-
+use super::Answer;
 use crate::Entry;
 
 #[derive(Default)]
@@ -23,7 +22,7 @@ pub(super) struct Remembered {
     /// The fingerprint of the first request with this MessageID.
     pub content: u64,
     /// Set once the hub has made a reply or a rejection.
-    pub reply: OnceLock<Bytes>,
+    pub reply: OnceLock<Answer>,
     /// Set under the hub's lock, so it also holds while that reply is being made.
     pub is_processed: AtomicBool,
 }

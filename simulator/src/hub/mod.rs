@@ -5,6 +5,7 @@ mod director;
 mod memory;
 mod reading;
 mod replies;
+mod signing;
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
@@ -13,11 +14,12 @@ use std::time::Duration;
 pub(crate) use answer::Answer;
 use bytes::Bytes;
 use director::{Direction, Director};
-use edsn_schemas::{Catalogue, Fault, FaultCode, soap};
+use edsn_schemas::{Attachment, Catalogue, Element, Fault, FaultCode, soap};
 use jiff::Timestamp;
 use memory::{Key, Memory, Remembered};
 use reading::{Call, Reading};
 use replies::Replies;
+pub(crate) use signing::Signing;
 use tokio::sync::Notify;
 
 use crate::chaos::Target;
@@ -32,6 +34,7 @@ pub(crate) struct Hub {
     catalogue: Arc<Catalogue>,
     not_idempotent: Vec<String>,
     replies: Replies,
+    signing: Option<Signing>,
     state: Mutex<State>,
     /// Requests share it and a reset takes it alone, so no request is half forgotten.
     turn: RwLock<()>,
@@ -45,6 +48,7 @@ pub(crate) struct Request<'a> {
     pub subject: Option<&'a str>,
     pub path: &'a str,
     pub soap_action: Option<&'a str>,
+    pub content_type: &'a str,
     pub body: Bytes,
 }
 
@@ -69,12 +73,13 @@ impl Hub {
         not_idempotent: Vec<String>,
         ledger_size: usize,
         market: Market,
+signing: Option<Signing>,
     ) -> Self {
         let state = State { director: Director::default(), memory: Memory::default(), book: Book::new(ledger_size) };
         Self {
             catalogue,
             not_idempotent,
-            replies: Replies::new(market),
+            replies: Replies::new(market), signing,
             state: Mutex::new(state),
             turn: RwLock::default(),
             recorded: Notify::new(),
@@ -134,7 +139,7 @@ impl Hub {
     pub(crate) fn handle(&self, request: Request) -> Verdict {
         let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
         let time = Timestamp::now();
-        let mut reading = Reading::of(&request, &self.catalogue);
+        let mut reading = Reading::of(&request, &self.catalogue, self.signing.as_ref());
         let key = Key::new(reading.sender.as_deref(), reading.message_id.as_deref());
         let content = reading.call.as_ref().ok().map(Call::fingerprint);
         let (mut direction, remembered) = self.direct(key, reading.call.as_ref().ok().zip(content));
@@ -177,7 +182,7 @@ impl Hub {
         let remembered = key.zip(valid).map(|(key, (_, content))| state.memory.recall(key, content));
         let is_processed = remembered.as_ref().is_some_and(|known| known.is_processed.load(Ordering::Relaxed));
         let direction = state.director.direct(valid.map(|(call, content)| {
-            let is_p4 = call.operation.service() == "P4";
+            let is_p4 = call.operation.is_p4();
             (call, content, Target { is_p4, is_idempotent: self.is_idempotent(call), is_processed })
         }));
         if let Some(known) = &remembered {
@@ -229,16 +234,17 @@ impl Hub {
         let templated = templated.transpose().map_err(|cause| format!("The scenario's reply failed: {cause}"))?;
         let mut effect = Effect::Replayed;
         let take_effect = || {
-            let reply;
-            (effect, reply) = templated.map_or_else(|| self.replies.accept(call), |reply| (Effect::TookEffect, reply));
-            Bytes::from(soap::envelope(&reply))
+            let (reply, files);
+let accept = || self.replies.accept(call);
+(effect, reply, files) = templated.map_or_else(accept, |reply| (Effect::TookEffect, reply, Vec::new()));
+self.answer(call, &reply, &files)
         };
         // Of two copies that arrive together, one makes the reply and the other waits for it.
-        let body = match known {
+        let answer = match known {
             Some(known) => known.reply.get_or_init(take_effect).clone(),
             None => take_effect(),
         };
-        Ok((effect, Answer::reply(body)))
+        Ok((effect, answer))
     }
 
     fn reject(&self, call: &Call, code: &str, known: Option<&Remembered>) -> Answer {
@@ -246,11 +252,20 @@ impl Hub {
             let text = format!("The script says reject:{code}, but a {} reply has no rejection", call.operation.name());
             return Answer::fault(&Fault { code: None, text, details: None });
         };
-        let body = Bytes::from(soap::envelope(&rejection));
+        let answer = self.answer(call, &rejection, &[]);
         if let Some(known) = known {
-            known.reply.get_or_init(|| body.clone());
+            known.reply.get_or_init(|| answer.clone());
         }
-        Answer::reply(body)
+        answer
+    }
+
+    /// A reply is signed as its request was.
+    fn answer(&self, call: &Call, reply: &Element, files: &[Attachment]) -> Answer {
+        let signed = self.signing.as_ref().zip(call.signed).map(|(hub, algorithm)| hub.signer.envelope(reply, algorithm));
+        match signed.unwrap_or_else(|| Ok(soap::envelope(reply))) {
+            Ok(envelope) => Answer::reply(envelope, files),
+            Err(error) => Answer::fault(&Fault { code: None, text: error.to_string(), details: None }),
+        }
     }
 
     fn is_idempotent(&self, call: &Call) -> bool {

@@ -1,6 +1,6 @@
 //! What the hub says. Nothing else in the simulator knows what a reply holds.
 
-use edsn_schemas::{Element, HEADER, Header, Party, Shape, Stamp};
+use edsn_schemas::{Attachment, Element, HEADER, Header, Party, Shape, Stamp};
 
 use super::reading::Call;
 use crate::Effect;
@@ -18,12 +18,16 @@ impl Replies {
     }
 
     /// Lets the market process a request. One that it rejects has no effect.
-    pub(super) fn accept(&self, call: &Call) -> (Effect, Element) {
-        match self.market.process(&call.operation, &call.message) {
-            Ok(reply) => (Effect::TookEffect, self.complete(call, reply)),
+    pub(super) fn accept(&self, call: &Call) -> (Effect, Element, Vec<Attachment>) {
+match self.market.process(&call.operation, &call.message, &call.attachments) {
+Ok((reply, files)) => {
+    let mut reply = self.complete(call, reply);
+    Attachment::list(&files, call.operation.reply(), &mut reply);
+    (Effect::TookEffect, reply, files)
+}
             Err(refusal) => {
                 let plain = || self.complete(call, call.operation.reply().empty());
-                (Effect::None, self.reject(call, refusal.code()).unwrap_or_else(plain))
+                (Effect::None, self.reject(call, refusal.code()).unwrap_or_else(plain), Vec::new())
             }
         }
     }

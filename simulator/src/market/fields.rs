@@ -63,6 +63,7 @@ pub(crate) fn explain(reason: &mut Element, code: &str) {
         "007" => "No smart meter",
         "008" => "Not authorised",
         "010" => "The date is in the future",
+        "404" => "Unknown file",
         _ => "Rejected",
     };
     put(reason, &["RejectionCode"], Some(code));

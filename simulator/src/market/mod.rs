@@ -5,6 +5,7 @@
 mod changes;
 mod dossiers;
 mod fields;
+mod files;
 mod master_data;
 mod polls;
 mod queues;
@@ -16,8 +17,9 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use changes::Reason;
 use dossiers::Dossiers;
-use edsn_schemas::{Catalogue, Element, Header, Operation, page_items};
+use edsn_schemas::{Attachment, Catalogue, Element, Header, Operation, page_items};
 pub(crate) use fields::explain;
+use files::Files;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -38,6 +40,7 @@ pub(crate) struct Market {
     /// Taken before `queues` where both are held.
     connections: Mutex<Connections>,
     queues: Mutex<Queues>,
+    files: Mutex<Files>,
     pub dossiers: Dossiers,
 }
 
@@ -52,24 +55,32 @@ pub(crate) enum Refusal {
     NotTheSupplier,
     NoSmartMeter,
     FutureDate,
+    UnknownFile,
 }
 
 impl Market {
     pub(crate) fn new(catalogue: Arc<Catalogue>, page_size: usize, register: Option<Arc<Register>>) -> Self {
-        let (connections, queues) = Default::default();
-        Self { catalogue, page_size, register, connections, queues, dossiers: Dossiers::new() }
+        let (connections, queues, files) = Default::default();
+        Self { catalogue, page_size, register, connections, queues, files, dossiers: Dossiers::new() }
     }
 
     /// Carries out a valid request, and returns the parts of the reply that the market decides.
-    pub(crate) fn process(&self, operation: &Operation, request: &Element) -> Result<Element, Refusal> {
+    pub(crate) fn process(&self, operation: &Operation, request: &Element, attached: &[Attachment]) -> Result<(Element, Vec<Attachment>), Refusal> {
         if operation.is_poll() {
-            return Ok(self.page(operation, request));
+            return Ok((self.page(operation, request), Vec::new()));
         }
         let mut reply = operation.reply().empty();
+let mut files = Vec::new();
+match operation.name() {
+    "FileUploadNotification" => lock(&self.files).upload(request, attached, &mut reply),
+    "FileListQuery" => lock(&self.files).list(request, &mut reply),
+    "FileDownloadRequest" => files.push(lock(&self.files).download(request, &mut reply)?),
+    _ => {}
+}
         if let Some(point) = self.answer(operation, request)? {
             reply.ensure(&["Portaal_Content"]).children.push(point);
         }
-        Ok(reply)
+        Ok((reply, files))
     }
 
     pub(crate) fn queued(&self) -> Vec<Queued> {
@@ -79,7 +90,8 @@ impl Market {
     pub(crate) fn reset(&self) {
         *lock(&self.connections) = Connections::default();
         *lock(&self.queues) = Queues::default();
-        self.dossiers.forget();
+        *lock(&self.files) = Files::default();
+self.dossiers.forget();
     }
 
     /// The connection as the reply shows it, if it shows one.
@@ -130,6 +142,7 @@ impl Refusal {
             Self::NotTheSupplier => "237",
             Self::NoSmartMeter => "007",
             Self::FutureDate => "010",
+Self::UnknownFile => "404",
         }
     }
 

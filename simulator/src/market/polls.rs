@@ -35,7 +35,7 @@ impl Market {
         if !poll.is_poll() {
             return Err(QueueError::NotAPoll { operation });
         }
-        if receiver.is_some() && !is_per_receiver(&poll) {
+        if receiver.is_some() && !poll.is_p4() {
             return Err(QueueError::NeedlessReceiver { operation });
         }
         let item = fit(poll.reply(), item).map_err(|reason| QueueError::Invalid { operation, reason })?;
@@ -49,9 +49,9 @@ impl Market {
         let mut reply = poll.reply().empty();
         let Some(party) = header.sender.and_then(|id| id.parse().ok()) else { return reply };
         let anywhere = Address::new(&party, poll.name());
-        let receiver = header.receiver.filter(|_| is_per_receiver(poll)).and_then(|id| id.parse().ok());
+        let receiver = header.receiver.filter(|_| poll.is_p4()).and_then(|id| id.parse().ok());
         let items = self.take([Address { receiver, ..anywhere.clone() }, anywhere]);
-        let holder = reply.ensure(content(poll.reply()).map(Shape::name).as_slice());
+        let holder = reply.ensure(poll.reply().content().map(Shape::name).as_slice());
         holder.children.extend(items.into_iter().map(Item::into_element));
         reply
     }
@@ -72,17 +72,8 @@ impl Market {
     }
 }
 
-fn is_per_receiver(poll: &Operation) -> bool {
-    poll.service() == "P4"
-}
-
-/// The element around a page's items. Some pages have none.
-fn content(reply: Shape<'_>) -> Option<Shape<'_>> {
-    reply.fields().map(|field| field.shape).find(|shape| shape.name().ends_with("Content"))
-}
-
 fn fit(reply: Shape, item: Element) -> Result<Item, String> {
-    let shape = place_of(content(reply).unwrap_or(reply), &item)?;
+    let shape = place_of(reply.content().unwrap_or(reply), &item)?;
     let mut arranged = item;
     shape.arrange(&mut arranged);
     let completed = shape.complete(arranged.clone(), &Element::default());

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
-use edsn_schemas::MAX_DOCUMENT_BYTES;
+use edsn_schemas::{MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_BYTES, Package};
 use http::request::Parts;
 use http::{Method, StatusCode};
 use http_body_util::BodyExt;
@@ -116,6 +116,7 @@ impl Connection {
             subject: self.subject.get().map(String::as_str),
             path: head.uri.path(),
             soap_action: soap_action.as_deref(),
+content_type: content_type(&head),
             body,
         });
         if let Some(duration) = down {
@@ -140,8 +141,9 @@ impl Connection {
 
 /// hyper answers `Expect: 100-continue` on the first read, so a refusal before it spares the upload.
 async fn read_body(head: &Parts, mut body: Incoming) -> Result<Bytes, Refusal> {
-    let too_large =
-        || (StatusCode::PAYLOAD_TOO_LARGE, format!("a request is at most {} MiB", MAX_DOCUMENT_BYTES >> 20));
+    let limit = MAX_DOCUMENT_BYTES + if Package::is_multipart(content_type(head)) { MAX_ATTACHMENT_BYTES } else { 0 };
+let too_large =
+        || (StatusCode::PAYLOAD_TOO_LARGE, format!("a request is at most {} MiB", limit >> 20));
     if head.method != Method::POST && head.method != Method::GET {
         return Err((
             StatusCode::METHOD_NOT_ALLOWED,
@@ -152,7 +154,7 @@ async fn read_body(head: &Parts, mut body: Incoming) -> Result<Bytes, Refusal> {
     if head.method == Method::POST && head.headers.contains_key(http::header::ORIGIN) {
         return Err((StatusCode::FORBIDDEN, "web pages may not change the simulator; send no Origin header".into()));
     }
-    if body.size_hint().lower() > MAX_DOCUMENT_BYTES as u64 {
+    if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
     let read = async {
@@ -161,7 +163,7 @@ async fn read_body(head: &Parts, mut body: Incoming) -> Result<Bytes, Refusal> {
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|error| (StatusCode::BAD_REQUEST, format!("the body is not whole: {error}")))?;
             bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
-            if bytes.len() > MAX_DOCUMENT_BYTES {
+            if bytes.len() > limit {
                 return Err(too_large());
             }
         }
@@ -169,6 +171,10 @@ async fn read_body(head: &Parts, mut body: Incoming) -> Result<Bytes, Refusal> {
     };
     let too_slow = |_| (StatusCode::REQUEST_TIMEOUT, format!("the body did not arrive within {SLOW:?}"));
     timeout(SLOW, read).await.map_err(too_slow)?
+}
+
+fn content_type(head: &Parts) -> &str {
+    head.headers.get(http::header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
 /// Closing with unread input resets the connection, and the client would lose our alert or refusal.

@@ -37,7 +37,7 @@ pub(super) async fn deliver(answer: Answer, step: Step, closes: bool) -> Respons
     });
     *response.status_mut() = answer.status;
     let headers = response.headers_mut();
-    headers.insert(CONTENT_TYPE, HeaderValue::from_static(answer.content_type));
+    headers.insert(CONTENT_TYPE, answer.content_type);
     headers.insert(CONTENT_LENGTH, length.into());
     if closes {
         headers.insert(CONNECTION, HeaderValue::from_static("close"));

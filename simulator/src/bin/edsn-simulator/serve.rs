@@ -37,7 +37,7 @@ pub struct Options {
     /// How many items a poll gets at most
     #[arg(long, value_name = "N", default_value_t = Simulator::DEFAULT_PAGE_SIZE)]
     page_size: usize,
-    /// Require mutual TLS, with the test certificates in this folder; missing ones are created
+    /// Require mutual TLS and signatures on P4, with the test certificates in this folder; missing ones are created
     #[arg(long, value_name = "DIR")]
     tls: Option<PathBuf>,
     /// Also create a client certificate for this party (repeatable)
@@ -73,7 +73,8 @@ pub async fn run(options: Options) -> Result<(), Box<dyn Error>> {
         let example = Party::example().id;
         options.party.iter().chain([&example]).try_for_each(|party| folder.provide_party(party))?;
         builder = builder.tls(folder.server(options.listen.ip())?, folder.authority_pem());
-        advice = Some(folder.advice(options.party.first().unwrap_or(&example)));
+        builder = builder.signing(folder.signer()?, folder.authority_pem());
+advice = Some(folder.advice(options.party.first().unwrap_or(&example)));
     }
     let stop_signal = stop_signal()?;
     let simulator = builder.ledger_size(options.ledger_size).script(options.script.unwrap_or_default()).start().await?;

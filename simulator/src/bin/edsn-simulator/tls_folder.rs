@@ -46,6 +46,10 @@ impl TlsFolder {
         provide(&self.path, "server", || self.authority.issue_server(&names))
     }
 
+    pub fn signer(&self) -> Result<Identity, FolderError> {
+        provide(&self.path, "p4", || self.authority.issue_signer())
+    }
+
     pub fn provide_party(&self, party: &PartyId) -> Result<(), FolderError> {
         let identity = provide(&self.path, party.as_str(), || self.authority.issue_party(party))?;
         let file = self.path.join(format!("{party}.p12"));
@@ -60,11 +64,13 @@ impl TlsFolder {
         format!(
             "Clients must trust {} and present the sender's certificate. For party {party}:\n  \
              PEM      {} with the key {}\n  \
-             PKCS#12  {} with the password \"{PKCS12_PASSWORD}\"",
+             PKCS#12  {} with the password \"{PKCS12_PASSWORD}\"\n\
+             P4's requests must be signed with that certificate. Its replies are signed with {}",
             file("ca.pem"),
             file(&format!("{party}.pem")),
             file(&format!("{party}.key")),
             file(&format!("{party}.p12")),
+file("p4.pem"),
         )
     }
 }
