@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use edsn_schemas::signature::{Signer, Verifier};
 use jiff::Timestamp;
 use p12_keystore::{KeyStore, Pkcs12ImportPolicy};
 use rustls::pki_types::pem::PemObject;
@@ -27,25 +28,30 @@ pub struct Identity {
     pub not_before: Timestamp,
     pub not_after: Timestamp,
     key: Arc<CertifiedKey>,
+    secret: PrivateKeyDer<'static>,
 }
 
 impl Identity {
     pub fn load(files: &IdentityFiles) -> Result<Self, CredentialError> {
         let file = &files.certificate;
         let bytes = read(file)?;
-        let (chain, key) = match &files.key {
+        let (chain, secret) = match &files.key {
             Some(key_file) => (certificates(file, &bytes)?, pem_key(key_file, &read(key_file)?)?),
             None if is_der(&bytes) => pkcs12(files, &bytes)?,
             None => (certificates(file, &bytes)?, pem_key(file, &bytes)?),
         };
-        let key = certified(file, chain, &key)?;
+        let key = certified(file, chain, &secret)?;
         let leaf = key.end_entity_cert().map_err(|error| wrong(file, error))?;
         let (_, leaf) = x509_parser::parse_x509_certificate(leaf).map_err(|error| wrong(file, error))?;
         let time =
             |time: x509_parser::time::ASN1Time| Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX);
         let (subject, validity) = (leaf.subject().to_string(), leaf.validity().clone());
         let (not_before, not_after) = (time(validity.not_before), time(validity.not_after));
-        Ok(Self { file: file.clone(), subject, not_before, not_after, key: Arc::new(key) })
+        Ok(Self { file: file.clone(), subject, not_before, not_after, key: Arc::new(key), secret })
+    }
+
+    pub fn signer(&self) -> Result<Signer, CredentialError> {
+        Signer::new(&self.key.cert[0], self.secret.secret_der()).map_err(|error| wrong(&self.file, error))
     }
 
     pub fn check_validity(&self, now: Timestamp) -> Result<(), CredentialError> {
@@ -63,6 +69,11 @@ impl Identity {
         }
         Ok(())
     }
+}
+
+/// One for each certificate in the file.
+pub fn verifiers(file: &Path) -> Result<Vec<Verifier>, CredentialError> {
+    certificates(file, &read(file)?)?.iter().map(|one| Verifier::new(one).map_err(|error| wrong(file, error))).collect()
 }
 
 pub fn client_config(ca: Option<&Path>, identity: Option<&Identity>) -> Result<ClientConfig, CredentialError> {

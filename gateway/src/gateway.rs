@@ -46,6 +46,11 @@ impl Gateway {
     }
 }
 
+/// Work on a large document would hold up the other tasks of its thread.
+pub fn weigh<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+    if bytes > 64 * 1024 { tokio::task::block_in_place(work) } else { work() }
+}
+
 /// Repeats a read, decide and commit until no other writer gets in between. Calls must not nest.
 pub async fn despite_conflicts<T, F: Future<Output = Result<T>>>(mut step: impl FnMut() -> F) -> Result<T> {
     // Losers take turns, or many writers to one record would keep spoiling each other's tries.

@@ -62,6 +62,11 @@ id_type!(JobId, "job");
 id_type!(WakeupId, "wakeup");
 
 impl TaskId {
+    /// The ID of an attempt, item or question of this task. Those sort by their number.
+    pub fn part(self, number: u32) -> String {
+        format!("{self}/{number:08}")
+    }
+
     /// One of 256 groups, chosen at random.
     pub fn shard(self) -> u8 {
         self.0.as_bytes()[15]

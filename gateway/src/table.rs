@@ -1,6 +1,6 @@
 //! CSV as spreadsheets save it.
 
-use edsn_schemas::decode_text;
+use edsn_schemas::{MAX_DOCUMENT_BYTES, decode_text};
 
 use crate::error::Problem;
 
@@ -12,6 +12,7 @@ const MAX_ROWS: usize = 250_000;
 const MAX_CELLS: usize = 2_000_000;
 
 pub struct Table {
+    pub separator: u8,
     pub header: Row,
     /// Each has as many cells as the header.
     pub rows: Vec<Row>,
@@ -25,6 +26,12 @@ pub struct Row {
 impl Table {
     /// Empty rows, and titles above the header, are passed over.
     pub fn read(bytes: &[u8]) -> Result<Self, Problem> {
+        if bytes.len() > MAX_DOCUMENT_BYTES {
+            return Err(Problem::new(format!(
+                "the file is over the limit of {} MiB; split it",
+                MAX_DOCUMENT_BYTES >> 20
+            )));
+        }
         let text = decode_text(bytes)?;
         let sample = |separator| rows(&text, separator).take(LINES_SAMPLED).flatten().collect::<Vec<_>>();
         // Commas also occur in Dutch numbers and in names, so the separator is the one that makes a grid.
@@ -58,7 +65,31 @@ impl Table {
             row.cells.resize(header.cells.len(), String::new());
             rows.push(row);
         }
-        Ok(Self { header, rows })
+        Ok(Self { separator, header, rows })
+    }
+}
+
+/// What stands between the cells of CSV that the gateway writes.
+#[derive(Clone, Copy, Default, serde::Deserialize, utoipa::ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Separator {
+    #[default]
+    #[value(alias = ",")]
+    Comma,
+    #[value(alias = ";")]
+    Semicolon,
+}
+
+impl Separator {
+    /// One line. A cell that a spreadsheet would run as a formula gets an apostrophe.
+    pub fn row(self, cells: impl IntoIterator<Item = String>) -> String {
+        let mut builder = csv::WriterBuilder::new();
+        let mut writer =
+            builder.delimiter(if matches!(self, Self::Comma) { b',' } else { b';' }).from_writer(Vec::new());
+        let tamed =
+            |cell: String| if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell };
+        writer.write_record(cells.into_iter().map(tamed)).expect("it writes to memory");
+        String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
     }
 }
 

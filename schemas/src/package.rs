@@ -141,8 +141,10 @@ async fn parts(body: Bytes, boundary: String) -> Result<Vec<Attachment>, Package
         if parts.len() > MAX_ATTACHMENTS {
             return Err(unreadable(format!("it has over {MAX_ATTACHMENTS} attachments")));
         }
-        let header = |name| part.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
-        let id = bare_id(&header("content-id").unwrap_or_default()).to_owned();
+        let header =
+            |name| part.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+        let by_name = || part.file_name().map(|name| Attachment::named(name, Bytes::new()).id);
+        let id = header("content-id").map(|id| bare_id(&id).to_owned()).or_else(by_name).unwrap_or_default();
         let media_type = header("content-type").unwrap_or_else(|| "application/octet-stream".into());
         let encoding = header("content-transfer-encoding").unwrap_or_default().to_lowercase();
         let bytes = part.bytes().await.map_err(broken)?;
@@ -183,7 +185,8 @@ mod tests {
 
     #[test]
     fn written_parts_read_back_and_a_cut_is_noticed() {
-        let file = Attachment::named("één <1>\r\n.bin", Bytes::from_iter(b"\r\n--part\r\n".iter().copied().chain(0..=255)));
+        let file =
+            Attachment::named("één <1>\r\n.bin", Bytes::from_iter(b"\r\n--part\r\n".iter().copied().chain(0..=255)));
         let (content_type, body) = Package::write("<a/>".into(), std::slice::from_ref(&file));
         let read = Package::read(&content_type, body.clone()).unwrap();
         assert_eq!(Attachment::name_in(&read.attachments[0].id), "één <1>\r\n.bin");
@@ -197,7 +200,10 @@ mod tests {
     fn the_start_part_may_come_last_and_a_file_may_be_base64() {
         let body = "preamble\r\n--B\r\nContent-ID: <f>\r\nContent-Transfer-Encoding: BASE64\r\n\r\nRURT\r\nTg==\r\n\
                     --B\r\ncontent-id: <r>\r\n\r\n<a/>\r\n--B--";
-        for content_type in ["Multipart/Related; type=text/xml; start=<r>; boundary=B", "multipart/related;start=\"<r>\";boundary=\"B\""] {
+        for content_type in [
+            "Multipart/Related; type=text/xml; start=<r>; boundary=B",
+            "multipart/related;start=\"<r>\";boundary=\"B\"",
+        ] {
             let read = Package::read(content_type, body.into()).unwrap();
             assert_eq!([&read.envelope, &read.attachments[0].bytes], ["<a/>", "EDSN"]);
         }

@@ -8,14 +8,15 @@ use edsn_schemas::PartyId;
 use edsn_schemas::signature::Signer;
 use p12_keystore::{Certificate, KeyStore, KeyStoreEntry, PrivateKey, PrivateKeyChain};
 use rcgen::{
-    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256, PKCS_RSA_SHA256, SignatureAlgorithm,
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+    PKCS_ECDSA_P256_SHA256, PKCS_RSA_SHA256, SignatureAlgorithm,
 };
 use rustls::RootCertStore;
 use rustls::crypto::CryptoProvider;
-use rustls::server::WebPkiClientVerifier;
-use rustls::server::danger::ClientCertVerifier;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
 
 /// Apple's systems refuse a server certificate that lasts much longer.
 const LIFETIME: Duration = Duration::from_secs(800 * 24 * 60 * 60);
@@ -92,7 +93,7 @@ impl Authority {
         &self,
         mut wanted: CertificateParams,
         usage: ExtendedKeyUsagePurpose,
-kind: &'static SignatureAlgorithm,
+        kind: &'static SignatureAlgorithm,
     ) -> Result<Identity, CertificateError> {
         wanted.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         wanted.extended_key_usages = vec![usage];

@@ -74,7 +74,8 @@ impl Simulator {
             ledger_size: Self::DEFAULT_LEDGER_SIZE,
             page_size: Self::DEFAULT_PAGE_SIZE,
             register: None,
-            tls: None, signing: None,
+            tls: None,
+            signing: None,
         }
     }
 
@@ -226,7 +227,7 @@ impl Builder {
         let catalogue = self.catalogue.unwrap_or_else(|| Arc::new(Catalogue::bundled()));
         let market = Market::new(catalogue.clone(), self.page_size, self.register);
         let signing = self.signing.map(|(hub, authority_pem)| Signing::new(&hub, &authority_pem)).transpose()?;
-let hub = Hub::new(catalogue, self.not_idempotent, self.ledger_size, market, signing);
+        let hub = Hub::new(catalogue, self.not_idempotent, self.ledger_size, market, signing);
         hub.set_scenario(self.scenario)?;
         hub.set_chaos(self.chaos);
         let outage = server::begin(&hub, self.script);

@@ -1,24 +1,27 @@
 //! `/v1/operations` and `/v1/validate`: what the loaded WSDLs offer.
 
+use std::num::NonZeroUsize;
+
 use axum::Json;
 use axum::extract::{Path, Query};
 use axum::response::IntoResponse;
 use edsn_schemas::PartyId;
 use http::header;
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use serde::Deserialize;
+use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::document::Document;
 use super::lists::List;
 use super::problem::Answer;
 use super::{Routes, Shared};
-use crate::delivery::{ReadOptions, Request};
-use crate::error::{Error, Problem, Result};
+use crate::delivery::{Packing, ReadOptions, Request, read_requests};
+use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::id::Name;
-use crate::operations::OperationView;
 pub use crate::operations::SampleFormat;
+use crate::operations::{OperationView, Validation};
+use crate::table::Separator;
 
 #[derive(Deserialize, IntoParams)]
 pub struct Reading {
@@ -31,6 +34,11 @@ pub struct Reading {
     /// The EAN of the receiver in the header, such as P4's grid operator
     #[param(value_type = Option<String>)]
     receiver: Option<PartyId>,
+    /// For CSV: the most connections in one request of P4 or a Batch service
+    #[param(value_type = Option<usize>, minimum = 1)]
+    batch_size: Option<NonZeroUsize>,
+    /// For CSV: the column that gives each row's receiver
+    group_by: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -39,13 +47,9 @@ struct Sampling {
     service: Option<String>,
     #[serde(default)]
     format: SampleFormat,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Validation {
-    service: String,
-    operation: String,
-    warnings: Vec<Problem>,
+    /// For CSV
+    #[serde(default)]
+    separator: Separator,
 }
 
 pub fn routes() -> Routes {
@@ -53,18 +57,21 @@ pub fn routes() -> Routes {
 }
 
 impl Reading {
-    /// The request, and the name of the party that sends it.
-    pub fn read(&self, gateway: &Gateway, document: &Document) -> Result<(Name, Request)> {
+    /// The requests, and the name of the party that sends them.
+    pub fn read(&self, gateway: &Gateway, document: &Document) -> Result<(Name, Vec<Request>)> {
         let (party, settings) =
             gateway.config.party(self.party.as_ref()).map_err(|error| Error::invalid(error.0.message))?;
         let options = ReadOptions {
             receiver: self.receiver.as_ref(),
             operation: self.operation.as_deref(),
             service: self.service.as_deref(),
+            attachments: &document.attachments,
             ..ReadOptions::sent_by(&settings.party)
         };
-        let request = document.read(|bytes| Request::read(&gateway.catalogue, bytes, &options));
-        Ok((party.clone(), request.map_err(Error::Invalid)?))
+        let packing = Packing { batch_size: self.batch_size, group_by: self.group_by.clone() };
+        let requests =
+            document.read(|bytes| read_requests(&gateway.catalogue, bytes, document.is_csv, &options, &packing));
+        Ok((party.clone(), requests.map_err(Error::Invalid)?))
     }
 }
 
@@ -81,17 +88,19 @@ async fn list_operations(app: Shared) -> Json<List<OperationView>> {
 
 /// A valid request to start from
 #[utoipa::path(get, path = "/v1/operations/{name}/sample", tag = "schemas", params(("name" = String, Path), Sampling),
-    responses((status = 200, description = "The request", content((String = "application/xml"), (Object = "application/json")))))]
+    responses((status = 200, description = "The request", content((String = "application/xml"), (Object = "application/json"), (String = "text/csv")))))]
 async fn show_sample(app: Shared, Path(name): Path<String>, sampling: Query<Sampling>) -> Answer<impl IntoResponse> {
     let operation = app.engine.gateway.catalogue.operation(&name, sampling.service.as_deref())?;
-    Ok(([(header::CONTENT_TYPE, sampling.format.media_type())], sampling.format.sample(&operation)))
+    Ok((
+        [(header::CONTENT_TYPE, sampling.format.media_type())],
+        sampling.format.sample(&operation, sampling.separator)?,
+    ))
 }
 
 /// Check a request against its schema, storing nothing
 #[utoipa::path(post, path = "/v1/validate", tag = "schemas", params(Reading),
-    request_body(content((String = "application/xml"), (Object = "application/json"))),
+    request_body(content((String = "application/xml"), (Object = "application/json"), (String = "text/csv"))),
     responses((status = 200, description = "It is valid", body = Validation)))]
 async fn validate(app: Shared, reading: Query<Reading>, document: Document) -> Answer<Json<Validation>> {
-    let (_, Request { operation, warnings, .. }) = reading.read(&app.engine.gateway, &document)?;
-    Ok(Json(Validation { service: operation.service().into(), operation: operation.name().into(), warnings }))
+    Ok(Json(Validation::of(&reading.read(&app.engine.gateway, &document)?.1)))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::extract::{FromRequest, Request};
 use bytes::Bytes;
-use edsn_schemas::MAX_DOCUMENT_BYTES;
+use edsn_schemas::{Attachment, MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_BYTES, Package};
 use http::{HeaderMap, StatusCode, header};
 use http_body_util::BodyExt;
 use hyper::body::Body;
@@ -26,6 +26,8 @@ const MIN_RATE: usize = 64 * 1024;
 pub struct Document {
     pub bytes: Bytes,
     pub is_csv: bool,
+    /// The further parts of a multipart body.
+    pub attachments: Vec<Attachment>,
     /// The `Idempotency-Key`.
     pub key: Option<Name>,
     room: Option<OwnedSemaphorePermit>,
@@ -47,23 +49,27 @@ impl FromRequest<Arc<App>> for Document {
             let detail = "a compressed body is not read; send it without Content-Encoding";
             return Err(ProblemDetails::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, detail));
         }
-        let media_type = head.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()?.parse().ok());
-        let is_csv = media_type.is_some_and(|media_type: mime::Mime| media_type.subtype() == mime::CSV);
-        let announced = body.size_hint().exact().map(|size| within_limit(size as usize)).transpose()?;
+        let content_type =
+            head.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let is_csv = content_type.parse().is_ok_and(|media_type: mime::Mime| media_type.subtype() == mime::CSV);
+        let limit = MAX_DOCUMENT_BYTES + if Package::is_multipart(content_type) { MAX_ATTACHMENT_BYTES } else { 0 };
+        let announced = body.size_hint().exact().map(|size| within_limit(size as usize, limit)).transpose()?;
         let (mut bytes, mut room, mut started) = (Vec::new(), None, Instant::now());
         loop {
             let deadline = started + GRACE + Duration::from_secs((bytes.len() / MIN_RATE) as u64);
             let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(|_| too_slow())? else { break };
             let frame = frame.map_err(|_| ProblemDetails::new(StatusCode::BAD_REQUEST, "the body was cut off"))?;
             let data = frame.into_data().unwrap_or_default();
-            if within_limit(bytes.len() + data.len())? > LARGE && room.is_none() {
-                room = app.room.clone().acquire_many_owned(announced.unwrap_or(MAX_DOCUMENT_BYTES) as u32).await.ok();
+            if within_limit(bytes.len() + data.len(), limit)? > LARGE && room.is_none() {
+                room = app.room.clone().acquire_many_owned(announced.unwrap_or(limit).min(ROOM) as u32).await.ok();
                 bytes.reserve_exact(announced.unwrap_or_default());
                 started = Instant::now();
             }
             bytes.extend_from_slice(&data);
         }
-        Ok(Self { bytes: bytes.into(), is_csv, key: key(&head.headers)?, room })
+        let parts = Package::read(content_type, bytes.into())
+            .map_err(|error| ProblemDetails::new(StatusCode::BAD_REQUEST, error))?;
+        Ok(Self { bytes: parts.envelope, attachments: parts.attachments, is_csv, key: key(&head.headers)?, room })
     }
 }
 
@@ -74,9 +80,9 @@ fn key(headers: &HeaderMap) -> Answer<Option<Name>> {
     key.map_err(|cause| ProblemDetails::new(StatusCode::BAD_REQUEST, format_args!("Idempotency-Key: {cause}")))
 }
 
-fn within_limit(size: usize) -> Answer<usize> {
-    let detail = format_args!("the body has over {} MiB; send it in parts", MAX_DOCUMENT_BYTES >> 20);
-    if size <= MAX_DOCUMENT_BYTES { Ok(size) } else { Err(ProblemDetails::new(StatusCode::PAYLOAD_TOO_LARGE, detail)) }
+fn within_limit(size: usize, limit: usize) -> Answer<usize> {
+    let detail = format_args!("the body has over {} MiB; send it in parts", limit >> 20);
+    if size <= limit { Ok(size) } else { Err(ProblemDetails::new(StatusCode::PAYLOAD_TOO_LARGE, detail)) }
 }
 
 fn too_slow() -> ProblemDetails {

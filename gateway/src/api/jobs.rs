@@ -69,6 +69,9 @@ async fn start_job(
     Query(parameters): Query<Vec<(String, String)>>,
     document: Document,
 ) -> Answer<Response> {
+    if !document.attachments.is_empty() {
+        return Err(ProblemDetails::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "a job has one input; send one part"));
+    }
     let given = parameters.iter().filter(|(name, _)| name == "set").map(|(_, text)| entry(text));
     let offer = Offer {
         bytes: document.bytes.clone(),
@@ -77,6 +80,7 @@ async fn start_job(
         key: document.key.as_ref().or(starting.key.as_ref()).map(Name::to_string),
         given: given.collect::<Result<_, _>>().map_err(|advice| Error::invalid(format_args!("set: {advice}")))?,
         test: starting.test,
+        polled: None,
     };
     let (store, id) = (&app.engine.gateway.store, app.engine.start_job(&name, &offer).await?.job);
     drop((offer, document));

@@ -9,6 +9,7 @@ mod lists;
 mod problem;
 mod processes;
 mod profiles;
+mod results;
 mod server;
 mod tasks;
 mod waiting;
@@ -44,13 +45,23 @@ type Routes = OpenApiRouter<Arc<App>>;
         problem::ProblemDetails,
         crate::store::Cause,
         crate::store::JobState,
-        catalogue::SampleFormat
+        catalogue::SampleFormat,
+        crate::table::Separator,
+        tasks::BatchView
     ))
 )]
 struct Description;
 
 fn router(engine: Arc<Engine>, stopping: CancellationToken) -> Router {
-    let parts = [tasks::routes, processes::routes, jobs::routes, profiles::routes, catalogue::routes, health::routes];
+    let parts = [
+        tasks::routes,
+        results::routes,
+        processes::routes,
+        jobs::routes,
+        profiles::routes,
+        catalogue::routes,
+        health::routes,
+    ];
     let all = parts.into_iter().fold(Routes::with_openapi(Description::openapi()), |all, part| all.merge(part()));
     let (router, mut description) = all.split_for_parts();
     problem::describe(&mut description);

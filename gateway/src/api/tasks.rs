@@ -2,10 +2,11 @@
 
 use axum::Json;
 use axum::extract::{Path, Query};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
+use http::{StatusCode, header};
 use jiff::Timestamp;
-use serde::Deserialize;
-use utoipa::IntoParams;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::catalogue::Reading;
@@ -14,11 +15,11 @@ use super::lists::{Count, DryRun, List, Paging};
 use super::problem::Answer;
 use super::waiting::{Wait, submitted};
 use super::{App, Routes, Shared};
-use crate::delivery::{Action, ActionReport, Request, Selection, Submission, submit};
+use crate::delivery::{Accepted, Action, ActionReport, Request, Selection, Submission, submit};
 use crate::error::Error;
 use crate::id::{BatchId, Name, TaskId};
 use crate::operations::{Detail, TaskView, act_on_tasks, task_end};
-use crate::store::{Target, TaskFilter, TaskState};
+use crate::store::{TaskFilter, TaskState};
 use crate::time;
 
 #[derive(Deserialize, IntoParams)]
@@ -31,6 +32,20 @@ struct Sending {
     not_after: Option<Timestamp>,
     /// The same as the header `Idempotency-Key`
     key: Option<Name>,
+    /// For CSV: also send the rows that were sent in the last 12 hours
+    #[serde(default)]
+    again: bool,
+}
+
+/// What became of a sheet.
+#[derive(Serialize, ToSchema)]
+pub struct BatchView {
+    batch: BatchId,
+    /// The new tasks.
+    tasks: Vec<TaskId>,
+    /// The rows that were sent before, and the tasks that have them.
+    skipped_rows: Vec<u32>,
+    earlier_tasks: Vec<TaskId>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -62,10 +77,12 @@ pub fn routes() -> Routes {
 }
 
 /// Store a request, and deliver it
+///
+/// A sheet gets a `BatchView` as its answer. In a multipart body the first part is the request, and the others are its files.
 #[utoipa::path(post, path = "/v1/tasks", tag = "tasks",
     params(Reading, Sending, Wait,
         ("Idempotency-Key" = Option<String>, Header, description = "With the same key, the first task is returned")),
-    request_body(content((String = "application/xml"), (Object = "application/json"))),
+    request_body(content((String = "application/xml"), (Object = "application/json"), (String = "text/csv"), (Object = "multipart/form-data"))),
     responses(
         (status = 202, description = "It is stored, and still pending", body = TaskView),
         (status = 200, description = "It is no longer pending; see its state", body = TaskView)))]
@@ -77,19 +94,17 @@ async fn send_task(
     document: Document,
 ) -> Answer<Response> {
     let gateway = &app.engine.gateway;
-    let (party, mut request) = reading.read(gateway, &document)?;
-    request.key = document.key.as_ref().or(sending.key.as_ref()).map(Name::to_string);
-    let submission = Submission {
-        requests: vec![request],
-        batch: BatchId::generate(),
-        target: Target::Live,
-        party,
-        process: sending.process,
-        not_after: sending.not_after,
-        job: None,
-    };
-    let id = submit(&gateway.store, &submission).await?[0].task;
+    let (party, mut requests) = reading.read(gateway, &document)?;
+    let key = document.key.as_ref().or(sending.key.as_ref());
+    requests.iter_mut().for_each(|request| request.key = key.map(Name::to_string));
+    let Sending { process, not_after, again, .. } = sending;
+    let submission = Submission { process, not_after, again, ..Submission::new(party, requests) };
+    let accepted = submit(&gateway.store, &submission).await?;
+    let (id, batch, is_sheet) = (accepted[0].task, submission.batch, !submission.requests[0].rows.is_empty());
     drop((submission, document));
+    if is_sheet {
+        return Ok(sheet_submitted(&app, batch, &accepted, wait).await);
+    }
     wait.until(&app, task_end(&gateway.store, id)).await;
     let view = TaskView::load(gateway, id, Detail::Full).await.ok();
     Ok(submitted("tasks", id, view.as_ref().map(|view| (view, view.state != TaskState::Pending))))
@@ -166,6 +181,22 @@ async fn retry_tasks(
     responses((status = 200, description = "What was done", body = ActionReport)))]
 async fn cancel_tasks(app: Shared, Query(filter): Query<TaskFilter>, run: Query<DryRun>) -> Answer<Json<ActionReport>> {
     Ok(Json(act_on_tasks(&app.engine, &selection(filter)?, &Action::Cancel, false, run.dry_run).await?))
+}
+
+async fn sheet_submitted(app: &App, batch: BatchId, accepted: &[Accepted], wait: Wait) -> Response {
+    let mut status = StatusCode::ACCEPTED;
+    let all_end = async {
+        for one in accepted {
+            task_end(&app.engine.gateway.store, one.task).await.ok()?;
+        }
+        status = StatusCode::OK;
+        Some(())
+    };
+    wait.until(app, all_end).await;
+    let tasks = |is_new| accepted.iter().filter(|one| one.is_new == is_new).map(|one| one.task).collect();
+    let skipped_rows = accepted.iter().flat_map(|one| one.skipped_rows.clone()).collect();
+    let view = BatchView { batch, tasks: tasks(true), skipped_rows, earlier_tasks: tasks(false) };
+    (status, [(header::LOCATION, format!("/v1/tasks?batch={batch}"))], Json(view)).into_response()
 }
 
 async fn change_one(app: &App, id: TaskId, action: &Action, force: bool) -> Answer<Json<TaskView>> {

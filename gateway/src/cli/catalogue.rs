@@ -7,6 +7,7 @@ use super::setup::Setup;
 use super::{Exit, Global, output};
 use crate::error::Result;
 use crate::operations::{OperationView, SampleFormat};
+use crate::table::Separator;
 
 #[derive(Args)]
 pub struct SampleArguments {
@@ -18,6 +19,9 @@ pub struct SampleArguments {
     service: Option<String>,
     #[arg(long, default_value = "xml", ignore_case = true)]
     format: SampleFormat,
+    /// For CSV; Dutch Excel expects a semicolon
+    #[arg(long, default_value = "comma")]
+    separator: Separator,
 }
 
 pub fn operations(global: &Global) -> Result<Exit> {
@@ -44,9 +48,11 @@ pub fn operations(global: &Global) -> Result<Exit> {
 pub fn sample(global: &Global, arguments: &SampleArguments) -> Result<Exit> {
     let operation = Setup::optional(global)?.catalogue.operation(&arguments.operation, arguments.service.as_deref())?;
     if global.json {
-        output::result(SampleFormat::Json.sample(&operation).lines().map(str::trim).collect::<String>());
+        output::result(
+            SampleFormat::Json.sample(&operation, arguments.separator)?.lines().map(str::trim).collect::<String>(),
+        );
     } else {
-        output::result(arguments.format.sample(&operation).trim_end());
+        output::result(arguments.format.sample(&operation, arguments.separator)?.trim_end());
     }
     Ok(Exit::Done)
 }

@@ -102,7 +102,11 @@ fn check_party(setup: &Setup, name: &Name, settings: &PartySettings, report: &mu
     for service in setup.catalogue.service_names() {
         let service_settings = setup.config.service(service);
         let simulated = service_settings.simulated;
-        let connection = (service_settings.url, service_settings.ca, service_settings.proxy_password);
+        let connection =
+            (service_settings.url, service_settings.ca, service_settings.proxy_password, service_settings.signature);
+        if service == "P4" && !simulated && connection.3.is_none() && settings.identity.is_some() {
+            report.add(Level::Ok, "P4 is not signed; to use it, set `signature` under [services.P4]");
+        }
         if !simulated && !connections.contains(&connection) {
             connections.push(connection);
             match HubClient::new(&setup.config, name, setup.config.service(service)) {

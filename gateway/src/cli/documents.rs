@@ -1,19 +1,21 @@
 //! Reads the files, folders and standard input that a command names.
 
 use std::io::Read;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use edsn_schemas::{MAX_DOCUMENT_BYTES, PartyId};
+use edsn_schemas::{Attachment, MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_BYTES, PartyId};
 
 use super::setup::Setup;
-use crate::delivery::{ReadOptions, Request};
+use crate::delivery::{Packing, ReadOptions, Request, read_requests};
 use crate::error::{Error, Problem, Result};
 use crate::id::Name;
+use crate::store::Format;
 
 #[derive(Args)]
 pub struct Documents {
-    /// Requests in XML or JSON; a folder is its files in name order, and - is standard input
+    /// Requests in XML, JSON or CSV; a folder is its files in name order, and - is standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Who sends: a NAME of [parties.NAME] [default: the party of [party]]
@@ -28,10 +30,19 @@ pub struct Documents {
     /// The receiver in the header, such as P4's grid operator [default: the document's, or the hub]
     #[arg(long, value_name = "EAN")]
     receiver: Option<PartyId>,
+    /// For CSV: the most connections in one request of P4 or a Batch service [default: 1000]
+    #[arg(long, value_name = "N")]
+    batch_size: Option<NonZeroUsize>,
+    /// For CSV: the column that gives each row's receiver
+    #[arg(long, value_name = "COLUMN", conflicts_with = "receiver")]
+    group_by: Option<String>,
+    /// A file to send with the one request (repeatable)
+    #[arg(long, value_name = "FILE")]
+    attach: Vec<PathBuf>,
 }
 
-/// A file, and its request or what is wrong with it.
-pub type Reading = (PathBuf, Result<Request, Vec<Problem>>);
+/// A file, and its requests or what is wrong with it.
+pub type Reading = (PathBuf, Result<Vec<Request>, Vec<Problem>>);
 
 impl Documents {
     pub fn read(&self, setup: &Setup) -> Result<Vec<Reading>> {
@@ -41,43 +52,62 @@ impl Documents {
             operation: self.operation.as_deref(),
             service: self.service.as_deref(),
             header: None,
+            attachments: &self.attach.iter().map(|file| attachment(file)).collect::<Result<Vec<_>>>()?,
         };
+        let packing = Packing { batch_size: self.batch_size, group_by: self.group_by.clone() };
         let mut readings = Vec::new();
         for argument in &self.files {
             for file in expand(argument)? {
-                let request = read_request(&setup.catalogue, &file, &options);
-                readings.push((file, request));
+                let requests = read_file(&setup.catalogue, &file, &options, &packing);
+                readings.push((file, requests));
             }
+        }
+        if readings.len() > 1 && !self.attach.is_empty() {
+            return Err(Error::invalid("--attach is for one request; send the others separately"));
         }
         Ok(readings)
     }
 }
 
-fn read_request(
+fn read_file(
     catalogue: &edsn_schemas::Catalogue,
     file: &Path,
     options: &ReadOptions,
-) -> Result<Request, Vec<Problem>> {
-    let read = read_bytes(file).map_err(|error| vec![Problem::new(format!("cannot be read: {error}"))]);
-    match read.and_then(|bytes| Request::read(catalogue, &bytes, options)) {
-        Ok(mut request) => {
-            request.source = Some(label(file));
-            Ok(request)
-        }
-        Err(problems) => Err(problems.into_iter().map(|problem| problem.in_file(label(file))).collect()),
+    packing: &Packing,
+) -> Result<Vec<Request>, Vec<Problem>> {
+    let (name, read) =
+        (label(file), read_bytes(file).map_err(|error| vec![Problem::new(format!("cannot be read: {error}"))]));
+    match read.and_then(|bytes| read_requests(catalogue, &bytes, Format::of_file(&name).is_some(), options, packing)) {
+        Ok(requests) => Ok(requests
+            .into_iter()
+            .map(|mut request| {
+                request.source = Some(name.clone());
+                request
+            })
+            .collect()),
+        Err(problems) => Err(problems.into_iter().map(|problem| problem.in_file(&name)).collect()),
     }
+}
+
+fn attachment(file: &Path) -> Result<Attachment> {
+    let bytes = read_up_to(file, MAX_ATTACHMENT_BYTES).map_err(Error::io(format!("read {}", label(file))))?;
+    Ok(Attachment::named(&file.file_name().unwrap_or_default().to_string_lossy(), bytes.into()))
 }
 
 pub fn label(file: &Path) -> String {
     if file == "-" { "stdin".into() } else { file.display().to_string() }
 }
 
-/// Reads one byte past the limit at most, which is enough to be refused for it.
 pub fn read_bytes(file: &Path) -> std::io::Result<Vec<u8>> {
+    read_up_to(file, MAX_DOCUMENT_BYTES)
+}
+
+/// Reads one byte past the limit at most, which is enough to be refused for it.
+fn read_up_to(file: &Path, limit: usize) -> std::io::Result<Vec<u8>> {
     let source: Box<dyn Read> =
         if file == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(file)?) };
     let mut bytes = Vec::new();
-    source.take(MAX_DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 

@@ -20,6 +20,7 @@ pub fn story(job: &JobView) -> String {
         ("profile", Some(job.profile.to_string())),
         ("source", job.source.clone()),
         ("submitted", Some(time::display(job.created_at))),
+        ("process", job.process.map(|id| id.to_string())),
         ("called by", job.parent.map(|id| id.to_string())),
         ("restart of", job.restarted_from.map(|id| id.to_string())),
         ("restarted as", job.restarted_as.map(|id| id.to_string())),

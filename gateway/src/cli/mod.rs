@@ -1,5 +1,6 @@
 //! The command line.
 
+mod attachments;
 mod catalogue;
 mod check;
 mod choice;
@@ -12,6 +13,7 @@ mod migrate;
 mod output;
 mod processes;
 mod profiles;
+mod report;
 mod run;
 mod send;
 mod serve;
@@ -78,7 +80,7 @@ enum Command {
     Sample(catalogue::SampleArguments),
     /// Check requests against their schemas
     Validate(validate::Arguments),
-    /// List, show, retry and cancel tasks
+    /// List, show, retry and cancel tasks, and ask again for missing results
     #[command(subcommand)]
     Tasks(tasks::Command),
     /// List and show processes: messages that belong together

@@ -10,6 +10,11 @@ pub fn result(text: impl Display) {
     _ = writeln!(std::io::stdout(), "{}", printable(&text.to_string()));
 }
 
+/// Text that has been made safe for its own format.
+pub fn verbatim(text: &str) {
+    _ = std::io::stdout().write_all(printable(text).as_bytes());
+}
+
 pub fn json(value: &impl Serialize) {
     _ = writeln!(std::io::stdout(), "{}", serde_json::to_string(value).expect("views have only text as map keys"));
 }

@@ -6,7 +6,7 @@ use super::listing::Listing;
 use super::setup::Setup;
 use super::{Exit, Global, output, task_text};
 use crate::error::Result;
-use crate::operations::{Detail, ProcessView};
+use crate::operations::{Detail, ProcessView, ResultView};
 use crate::store::ProcessFilter;
 use crate::time;
 
@@ -43,10 +43,12 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
 }
 
 fn line(process: &ProcessView) -> String {
-    let ean = process.tasks.iter().find_map(|task| task.subject.ean.as_deref()).unwrap_or("-");
+    let subjects = process.tasks.iter().map(|task| &task.subject).chain(process.results.iter().map(|one| &one.subject));
+    let ean = subjects.filter_map(|subject| subject.ean.as_deref()).next().unwrap_or("-");
     let remarks = [
         process.name.as_ref().map(ToString::to_string),
         Some(output::counted(process.tasks.len(), "task")),
+        (!process.results.is_empty()).then(|| output::counted(process.results.len(), "polled item")),
         process.correlation_id.as_ref().map(|id| format!("CorrelationID {id}")),
         process.held_by.map(|task| format!("held back by {task}")),
     ];
@@ -67,8 +69,19 @@ fn story(process: &ProcessView) -> String {
         let since = time::display(change.received_at);
         ("CorrelationID", Some(format!("{} since {since}, from {}", change.correlation_id, change.task)))
     });
-    let messages = process.tasks.iter().flat_map(|task| {
-        [format!("\n{}", task_text::line(task))].into_iter().chain(task.attempts.iter().map(task_text::attempt))
+    let tasks = process.tasks.iter().map(|task| {
+        let lines = [task_text::line(task)].into_iter().chain(task.attempts.iter().map(task_text::attempt));
+        (task.created_at, format!("\n{}", lines.collect::<Vec<_>>().join("\n")))
     });
+    let mut messages: Vec<_> = tasks.chain(process.results.iter().map(|one| (one.received_at, result(one)))).collect();
+    messages.sort_by_key(|(time, _)| *time);
+    let messages = messages.into_iter().map(|(_, text)| text);
     task_text::facts_text(facts.into_iter().chain(correlations)).chain(messages).collect::<Vec<_>>().join("\n")
+}
+
+fn result(result: &ResultView) -> String {
+    let ResultView { poll, operation, subject, .. } = result;
+    let remarks = result.rejections.iter().map(ToString::to_string).chain(result.job.map(|job| job.to_string()));
+    let (time, ean) = (time::display(result.received_at), subject.ean.as_deref().unwrap_or("-"));
+    format!("\n{poll}  {time}  polled    {operation:16}  {ean:18}  {}", remarks.collect::<Vec<_>>().join("; "))
 }

@@ -50,7 +50,7 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
         while let Some(task) = settlements.recv().await {
             let view = TaskView::of(gateway, task, if global.json { Detail::Full } else { Detail::Summary }).await?;
             output::either(global.json, &view, task_text::line);
-            tally.add(view.state, view.possible_duplicate);
+            tally.add(&view);
         }
         Ok(())
     };

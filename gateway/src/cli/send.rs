@@ -1,25 +1,24 @@
 //! `send`: store, deliver, print the result.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
-use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 
 use super::documents::Documents;
+use super::report::Report;
 use super::setup::Setup;
-use super::task_text::{self, Tally};
 use super::waiting::StopRequests;
 use super::{Exit, Global, output};
-use crate::delivery::{Accepted, Delivery, HubClient, POLL_INTERVAL, Request, Submission, blocker, submit};
+use crate::delivery::{Delivery, HubClient, Request, Submission, submit};
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
-use crate::id::{BatchId, Name, TaskId};
-use crate::operations::{Detail, TaskView};
-use crate::store::{Location, Phase, Scope, Signal, Store, Target, Task, TaskState};
+use crate::id::{Name, TaskId};
+use crate::store::{Location, Phase, Scope, Store, Task};
 use crate::time;
 
 #[derive(Args)]
@@ -39,30 +38,20 @@ pub struct Arguments {
     /// Stop trying at this time, or after this long
     #[arg(long, value_name = "TIME", value_parser = time::parse_future)]
     not_after: Option<Timestamp>,
-}
-
-/// Prints results as they become known, in the order of the files.
-struct Report<'a> {
-    gateway: &'a Gateway,
-    tasks: Vec<TaskId>,
-    json: bool,
-    progress: ProgressBar,
-    printed: usize,
-    attempts_printed: usize,
-    tally: Tally,
+    /// For CSV: also send the rows that were sent in the last 12 hours
+    #[arg(long)]
+    again: bool,
+    /// Write the files that come with the replies to this folder
+    #[arg(long, value_name = "DIR")]
+    save_attachments: Option<PathBuf>,
 }
 
 pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
     let mut setup = Setup::required(global)?;
-    let submission = Submission {
-        requests: requests(&arguments, &setup)?,
-        batch: BatchId::generate(),
-        target: Target::Live,
-        party: setup.config.party(arguments.documents.party.as_ref())?.0.clone(),
-        process: arguments.process,
-        not_after: arguments.not_after,
-        job: None,
-    };
+    let party = setup.config.party(arguments.documents.party.as_ref())?.0.clone();
+    let submission = Submission::new(party, requests(&arguments, &setup)?);
+    let submission =
+        Submission { process: arguments.process, not_after: arguments.not_after, again: arguments.again, ..submission };
     let simulation = global.simulate.as_ref().map(|_| tempfile::tempdir()).transpose();
     let simulation = simulation.map_err(Error::io("make a folder for the simulation"))?;
     match &simulation {
@@ -70,12 +59,14 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
         None => check_credentials(&setup, &submission)?,
     }
 
-    let gateway = setup.open().await?;
+    // Whether a poll may be made by hand depends on the profiles.
+    let polls = simulation.is_none() && submission.requests.iter().any(|request| request.operation.is_poll());
+    let gateway = if polls { setup.engine().await?.gateway.clone() } else { setup.open().await? };
     let stop_requests = StopRequests::listen()?;
     let accepted = submit(&gateway.store, &submission).await?;
     let batch = submission.batch;
     drop(submission);
-    let mut report = Report::new(&gateway, &accepted, global.json);
+    let mut report = Report::new(&gateway, &accepted, global.json, arguments.save_attachments);
     // The tasks are stored now, so no later failure may be reported as a refusal.
     let reported = async {
         if !arguments.wait.is_zero() {
@@ -88,7 +79,7 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
         output::note(format_args!("the requests are stored; see `edsn-gateway tasks list --batch {batch}`"));
         return Ok(Exit::Pending);
     }
-    if accepted.len() > 1 {
+    if report.tasks.len() > 1 {
         let batch = accepted.iter().any(|one| one.is_new).then(|| format!(" ({batch})"));
         output::note(format_args!("{}{}", report.tally, batch.unwrap_or_default()));
     }
@@ -105,16 +96,16 @@ fn requests(arguments: &Arguments, setup: &Setup) -> Result<Vec<Request>> {
     for (file, reading) in arguments.documents.read(setup)? {
         match reading {
             Err(found) => problems.extend(found),
-            Ok(mut request) => {
+            Ok(read) => requests.extend(read.into_iter().map(|mut request| {
                 if let Some(key) = &arguments.key {
                     let (alone, named) =
                         (key.to_string(), format!("{key}/{}", file.file_name().unwrap_or_default().display()));
                     // A pattern such as *.xml may match one file today and several tomorrow.
-                    let (key, alias) = if several { (named, alone) } else { (alone, named) };
+                    let (key, alias) = if several && request.rows.is_empty() { (named, alone) } else { (alone, named) };
                     (request.key, request.key_alias) = (Some(key), Some(alias));
                 }
-                requests.push(request);
-            }
+                request
+            })),
         }
     }
     if problems.is_empty() { Ok(requests) } else { Err(Error::Invalid(problems)) }
@@ -158,75 +149,4 @@ async fn scope(store: &Store, ids: &[TaskId]) -> Result<Scope> {
         batches.extend(store.process_queue(process, usize::MAX).await?.iter().map(|task| task.batch));
     }
     Ok(if batches.len() > 500 { Scope::Everything } else { Scope::Batches(batches.into_iter().collect()) })
-}
-
-impl<'a> Report<'a> {
-    fn new(gateway: &'a Gateway, accepted: &[Accepted], json: bool) -> Self {
-        let known = accepted.iter().filter(|one| !one.is_new).count();
-        if known > 0 {
-            output::note(format_args!(
-                "the key was used before: {} not stored again",
-                output::counted(known, "request")
-            ));
-        }
-        let progress = if accepted.len() > 1 { ProgressBar::new(accepted.len() as u64) } else { ProgressBar::hidden() };
-        progress
-            .set_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} {eta}").expect("the template is valid"));
-        let tasks = accepted.iter().map(|one| one.task).collect();
-        Self { gateway, tasks, json, progress, printed: 0, attempts_printed: 0, tally: Tally::default() }
-    }
-
-    /// Returns when every task has ended or needs an administrator.
-    async fn follow(&mut self) -> Result<()> {
-        let store = &self.gateway.store;
-        while let Some(id) = self.tasks.get(self.printed) {
-            let mut settled = store.listen(Signal::Ended(id.shard()));
-            let task = store.require::<Task>(id).await?.into_inner();
-            let held_back = task.phase == Phase::InLine
-                && blocker(store, &task).await?.is_some_and(|first| first.phase == Phase::Error);
-            if task.state() != TaskState::Pending || held_back {
-                self.print(task).await?;
-                continue;
-            }
-            if self.tells_story() {
-                self.print_attempts(&TaskView::of(self.gateway, task, Detail::Full).await?, false);
-            }
-            _ = tokio::time::timeout(POLL_INTERVAL, settled.changed()).await;
-        }
-        Ok(())
-    }
-
-    async fn finish(&mut self) -> Result<()> {
-        self.progress.finish_and_clear();
-        while let Some(id) = self.tasks.get(self.printed) {
-            self.print(self.gateway.store.require::<Task>(id).await?.into_inner()).await?;
-        }
-        Ok(())
-    }
-
-    fn tells_story(&self) -> bool {
-        !self.json && self.tasks.len() == 1
-    }
-
-    async fn print(&mut self, task: Task) -> Result<()> {
-        let detail = if self.json || self.tells_story() { Detail::Full } else { Detail::Summary };
-        let view = TaskView::of(self.gateway, task, detail).await?;
-        if self.tells_story() {
-            self.print_attempts(&view, true);
-            output::result(task_text::ending(&view));
-        } else {
-            self.progress.suspend(|| output::either(self.json, &view, task_text::line));
-        }
-        self.printed += 1;
-        self.tally.add(view.state, view.possible_duplicate);
-        Ok(())
-    }
-
-    fn print_attempts(&mut self, view: &TaskView, also_running: bool) {
-        let new = view.attempts.iter().skip(self.attempts_printed);
-        for attempt in new.take_while(|attempt| also_running || attempt.outcome.is_some()) {
-            output::result(task_text::attempt(attempt));
-            self.attempts_printed += 1;
-        }
-    }
 }

@@ -18,11 +18,17 @@ pub struct Tally {
     error: u64,
     cancelled: u64,
     marked: u64,
+    lost: u64,
 }
 
 pub fn line(task: &TaskView) -> String {
     let TaskView { id, state, operation, .. } = task;
-    let remarks = [task.source.clone(), task.possible_duplicate.then(|| "possible duplicate".into()), remark(task)];
+    let remarks = [
+        source(task),
+        task.possible_duplicate.then(|| "possible duplicate".into()),
+        task.possible_loss.then(|| "possible loss".into()),
+        remark(task),
+    ];
     let remarks = remarks.into_iter().flatten().collect::<Vec<_>>().join("; ").replace('\n', " ");
     let (created, ean) = (time::display(task.created_at), task.subject.ean.as_deref().unwrap_or("-"));
     format!("{id}  {created}  {state:8}  {operation:16}  {ean:18}  {remarks:.300}").trim_end().to_owned()
@@ -47,6 +53,9 @@ pub fn ending(task: &TaskView) -> String {
     let mut text = format!("{} {} is {}", task.operation, task.id, task.state);
     remark(task).iter().for_each(|remark| _ = write!(text, ": {remark}"));
     task.warnings.iter().for_each(|warning| _ = write!(text, "\nwarning: {warning}"));
+    for (label, files) in [("sent", &task.attachments), ("received", &task.reply_attachments)] {
+        files.iter().for_each(|file| _ = write!(text, "\n{label} the file {} ({} bytes)", file.name, file.size));
+    }
     if let Some(reply) = task.reply_xml.as_ref().and_then(|xml| Element::parse(xml.as_bytes()).ok()) {
         _ = write!(text, "\n{}", reply.to_indented_xml());
     }
@@ -57,7 +66,8 @@ pub fn story(task: &TaskView) -> String {
     let facts = [
         ("service", Some(task.service.clone())),
         ("party", Some(task.party.to_string())),
-        ("source", task.source.clone()),
+        ("source", source(task)),
+        ("recovers", task.recovers.map(|poll| format!("the lost page of {poll}"))),
         ("batch", Some(task.batch.to_string())),
         ("job", task.job.map(|job| job.to_string())),
         ("process", Some(task.process.clone())),
@@ -78,15 +88,31 @@ pub fn facts_text<'a>(facts: impl IntoIterator<Item = (&'a str, Option<String>)>
     facts.into_iter().filter_map(|(label, value)| Some(format!("{label:14} {}", value?)))
 }
 
+/// Rising numbers as `2-5, 9`.
+pub fn ranges(numbers: &[u32]) -> String {
+    let range = |run: &[u32]| if let [first, .., last] = run { format!("{first}-{last}") } else { run[0].to_string() };
+    numbers.chunk_by(|one, next| one + 1 == *next).map(range).collect::<Vec<_>>().join(", ")
+}
+
+fn source(task: &TaskView) -> Option<String> {
+    let rows = match task.rows[..] {
+        [] => None,
+        [row] => Some(format!("row {row}")),
+        [first, ..] => Some(format!("{} rows from row {first}", task.rows.len())),
+    };
+    task.source.clone().into_iter().chain(rows).reduce(|file, rows| format!("{file}, {rows}"))
+}
+
 fn remark(task: &TaskView) -> Option<String> {
     let rejections = task.rejections.iter().map(ToString::to_string).reduce(|all, one| format!("{all}, {one}"));
     rejections.or_else(|| task.held.clone()).or_else(|| task.error.clone())
 }
 
 impl Tally {
-    pub fn add(&mut self, state: TaskState, marked: bool) {
-        self.marked += u64::from(marked);
-        *match state {
+    pub fn add(&mut self, task: &TaskView) {
+        self.marked += u64::from(task.possible_duplicate);
+        self.lost += u64::from(task.possible_loss);
+        *match task.state {
             TaskState::Pending => &mut self.pending,
             TaskState::Ready => &mut self.ready,
             TaskState::Rejected => &mut self.rejected,
@@ -126,6 +152,7 @@ impl fmt::Display for Tally {
         let counts = self.by_state().into_iter().filter(|(_, count)| *count > 0);
         let mut parts: Vec<_> = counts.map(|(state, count)| format!("{count} {state}")).collect();
         parts.extend((self.marked > 0).then(|| format!("{} marked as a possible duplicate", self.marked)));
+        parts.extend((self.lost > 0).then(|| format!("{} marked as a possible loss", self.lost)));
         formatter.write_str(&if parts.is_empty() { "no task was pending".into() } else { parts.join(", ") })
     }
 }

@@ -1,4 +1,4 @@
-//! `tasks`: list, show, retry and cancel.
+//! `tasks`: list, show, retry and cancel, and the connections without a result.
 
 use std::path::{Path, PathBuf};
 
@@ -8,14 +8,15 @@ use super::choice::Choice;
 use super::documents::{label, read_bytes};
 use super::listing::Listing;
 use super::setup::Setup;
-use super::{Exit, Global, output, task_text};
-use crate::delivery::{Action, Request};
+use super::{Exit, Global, attachments, output, task_text};
+use crate::delivery::{Action, Request, ask_again};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::id::TaskId;
-use crate::operations::{Detail, TaskView, act_on_tasks};
-use crate::store::TaskFilter;
+use crate::operations::{Detail, TaskView, UnansweredView, act_on_tasks, sheet_heading, sheet_rows};
+use crate::store::{Question, Task, TaskFilter};
+use crate::table::Separator;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -23,6 +24,12 @@ pub enum Command {
     List {
         #[command(flatten)]
         listing: Listing,
+        /// csv has a row for each connection, with its state and rejection
+        #[arg(long, default_value = "text", ignore_case = true)]
+        format: ListFormat,
+        /// For CSV; Dutch Excel expects a semicolon
+        #[arg(long, default_value = "comma")]
+        separator: Separator,
         #[command(flatten)]
         filter: TaskFilter,
     },
@@ -32,6 +39,24 @@ pub enum Command {
         /// Also show what each attempt sent and received
         #[arg(long)]
         bodies: bool,
+        /// Write the files that came with its reply to this folder
+        #[arg(long, value_name = "DIR")]
+        save_attachments: Option<PathBuf>,
+    },
+    /// List the connections of P4 and Batch requests whose result has not been polled
+    Unanswered {
+        #[command(flatten)]
+        listing: Listing,
+        #[command(flatten)]
+        filter: TaskFilter,
+    },
+    /// Send P4's unanswered connections again
+    AskAgain {
+        /// Go ahead, rather than only counting them
+        #[arg(long)]
+        yes: bool,
+        #[command(flatten)]
+        filter: TaskFilter,
     },
     /// Make tasks in error, or waiting ones, due now. A MessageID in doubt is kept
     Retry {
@@ -54,21 +79,63 @@ pub enum Command {
     },
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum ListFormat {
+    Text,
+    Json,
+    Csv,
+}
+
 pub async fn run(global: &Global, command: Command) -> Result<Exit> {
     let engine = &Engine::new(Setup::required(global)?.open().await?);
     let gateway = &engine.gateway;
     match command {
-        Command::List { listing, filter } => {
-            let detail = if global.json { Detail::Full } else { Detail::Summary };
+        Command::List { listing, filter, format: ListFormat::Csv, separator } => {
+            output::verbatim(&sheet_heading(separator));
+            let print =
+                async |task| sheet_rows(&gateway.store, &task, separator).await.map(|rows| output::verbatim(&rows));
+            listing.each("task", async |page| gateway.store.tasks(&filter, page).await, print).await?;
+        }
+        Command::Unanswered { listing, filter } => {
+            let print = async |question: Question| {
+                output::either(global.json, &UnansweredView::from(question), |UnansweredView { subject, task }| {
+                    let [ean, reference] =
+                        [&subject.ean, &subject.reference].map(|text| text.as_deref().unwrap_or("-"));
+                    format!("{ean}  {task}  {reference}")
+                });
+                Ok(())
+            };
+            listing.each("connection", async |page| gateway.store.unanswered(&filter, page).await, print).await?;
+        }
+        Command::AskAgain { yes, filter } => {
+            let asked = ask_again(gateway, &filter, !yes).await?;
+            let connections = output::counted(asked.connections, "connection");
+            if !yes {
+                return Err(Error::NotAllowed(format!(
+                    "{connections} of P4 would be asked again; add --yes to go ahead"
+                )));
+            }
+            let tasks = output::counted(asked.tasks.len(), "task");
+            output::either(global.json, &asked, |asked| {
+                format!("{connections} asked again, in {tasks} ({})", asked.batch)
+            });
+            output::note("a running gateway sends them now; otherwise use `edsn-gateway run`");
+        }
+        Command::List { listing, filter, format, .. } => {
+            let json = global.json || format == ListFormat::Json;
+            let detail = if json { Detail::Full } else { Detail::Summary };
             let print = async |task| {
-                output::either(global.json, &TaskView::of(gateway, task, detail).await?, task_text::line);
+                output::either(json, &TaskView::of(gateway, task, detail).await?, task_text::line);
                 Ok(())
             };
             listing.each("task", async |page| gateway.store.tasks(&filter, page).await, print).await?;
         }
-        Command::Show { id, bodies } => {
+        Command::Show { id, bodies, save_attachments } => {
             let view = TaskView::load(gateway, id, if bodies { Detail::Bodies } else { Detail::Full }).await?;
             output::either(global.json, &view, task_text::story);
+            if let Some(folder) = save_attachments {
+                attachments::save(&gateway.store, &*gateway.store.require::<Task>(id).await?, &folder).await?;
+            }
         }
         Command::Retry { chosen, document: Some(file), force, .. } => {
             let action = Action::Correct(correction(gateway, &chosen.ids, &file).await?.into());

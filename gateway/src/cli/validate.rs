@@ -7,6 +7,7 @@ use super::documents::{Documents, label};
 use super::setup::Setup;
 use super::{Exit, Global, output};
 use crate::error::Result;
+use crate::operations::Validation;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -19,20 +20,24 @@ pub fn run(global: &Global, arguments: &Arguments) -> Result<Exit> {
     for (file, reading) in arguments.documents.read(&Setup::optional(global)?)? {
         let file = label(&file);
         exit = exit.max(if reading.is_ok() { Exit::Done } else { Exit::Refused });
-        match reading {
-            Ok(request) if global.json => output::json(&json!({
-                "file": file,
-                "valid": true,
-                "service": request.operation.service(),
-                "operation": request.operation.name(),
-                "warnings": request.warnings,
-            })),
+        match reading.map(|requests| Validation::of(&requests)) {
+            Ok(validation) if global.json => {
+                let Validation { service, operation, requests, rows, warnings } = validation;
+                output::json(&json!({
+                    "file": file, "valid": true, "service": service, "operation": operation, "requests": requests,
+                    "rows": rows, "warnings": warnings,
+                }));
+            }
             Err(problems) if global.json => {
                 output::json(&json!({ "file": file, "valid": false, "problems": problems }))
             }
-            Ok(request) => {
-                request.warnings.into_iter().for_each(|warning| output::warning(warning.in_file(&file)));
-                output::result(format_args!("{file}: a valid {} request", request.operation.name()));
+            Ok(Validation { operation, requests, rows, warnings, .. }) => {
+                warnings.into_iter().for_each(|warning| output::warning(warning.in_file(&file)));
+                let requests = output::counted(requests, &format!("{operation} request"));
+                output::result(match rows {
+                    0 => format!("{file}: a valid {operation} request"),
+                    rows => format!("{file}: {}, for {requests}", output::counted(rows, "valid row")),
+                });
             }
             Err(problems) => problems.iter().for_each(output::error),
         }

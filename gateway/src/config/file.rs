@@ -6,6 +6,7 @@ use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use edsn_schemas::signature::Algorithm;
 use edsn_schemas::{FaultCode, PartyId, Role};
 use serde::Deserialize;
 use url::Url;
@@ -60,6 +61,17 @@ pub(super) struct HubSection {
     pub faults: BTreeMap<FaultKey, FaultAction>,
     pub path: Option<UrlPath>,
     pub wsdl: Option<PathBuf>,
+    pub signature: Option<SignatureSettings>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SignatureSettings {
+    #[serde(default)]
+    pub algorithm: Algorithm,
+    /// Holds each certificate with which replies may be signed.
+    #[serde(default)]
+    pub hub_certificate: PathBuf,
 }
 
 #[derive(Debug, Default, Deserialize)]

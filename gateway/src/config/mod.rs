@@ -13,7 +13,7 @@ use std::time::Duration;
 use edsn_schemas::{Catalogue, Party};
 use edsn_simulator::Script;
 use file::{ConfigFile, HubSection, PartySection};
-pub use file::{HttpUrl, Period};
+pub use file::{HttpUrl, Period, SignatureSettings};
 pub use secret::Secret;
 pub use service::{Backoff, FaultAction, RetryPolicy, ServiceSettings};
 use source::Source;
@@ -127,6 +127,14 @@ impl Config {
         for (key, given) in [("path", file.hub.path.is_some()), ("wsdl", file.hub.wsdl.is_some())] {
             if given {
                 return Err(source.error(&["hub", key], "this key belongs under [services.NAME]"));
+            }
+        }
+        for (name, section) in
+            file.services.iter().map(|(name, own)| (vec!["services", name], own)).chain([(vec!["hub"], &file.hub)])
+        {
+            if section.signature.as_ref().is_some_and(|signature| signature.hub_certificate == Path::new("")) {
+                let advice = "replies could not be checked; add hub_certificate = \"FILE\"";
+                return Err(source.error(&[&name[..], &["signature"]].concat(), advice));
             }
         }
         let sections = || file.services.values().chain([&file.hub]);

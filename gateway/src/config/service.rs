@@ -11,7 +11,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::file::{ConfigFile, HubSection};
-use super::{Config, ConfigError, Secret};
+use super::{Config, ConfigError, Secret, SignatureSettings};
 use crate::store::Target;
 
 /// Short enough to watch a scripted time-out pass.
@@ -35,6 +35,7 @@ pub struct ServiceSettings {
     pub timeout: Duration,
     pub concurrency: usize,
     pub max_reply_bytes: usize,
+    pub signature: Option<SignatureSettings>,
     pub policy: RetryPolicy,
 }
 
@@ -94,6 +95,10 @@ impl Config {
             max_reply_bytes: layers()
                 .find_map(|layer| layer.max_reply_bytes)
                 .map_or(MAX_DOCUMENT_BYTES, |bytes| MAX_DOCUMENT_BYTES.min(bytes.get() as usize)),
+            signature: layers().find_map(|layer| layer.signature.clone()).map(|signature| SignatureSettings {
+                hub_certificate: self.source.path(&signature.hub_certificate),
+                ..signature
+            }),
             policy: RetryPolicy {
                 idempotent: layers().find_map(|layer| layer.idempotent).unwrap_or(true),
                 faults: layers().rev().flat_map(|layer| &layer.faults).map(|(key, action)| (key.0, *action)).collect(),
@@ -117,7 +122,7 @@ impl ServiceSettings {
     /// The same rules, against a simulator and at a pace that can be watched.
     fn simulated(mut self, timeout: Duration) -> Self {
         self.policy.backoff = Backoff { first: Duration::from_millis(100), max: Duration::from_secs(1) };
-        Self { url: None, simulated: true, path: None, ca: None, proxy: None, timeout, ..self }
+        Self { url: None, simulated: true, path: None, ca: None, proxy: None, signature: None, timeout, ..self }
     }
 }
 

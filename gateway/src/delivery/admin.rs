@@ -132,9 +132,11 @@ async fn apply(draft: &mut Draft<'_>, tasks: Vec<Stored<Task>>, action: &Action)
             Action::Correct(request) => {
                 lifecycle::give_up_doubt(&mut task, "the document was corrected");
                 task.document = BodyId::new(task.id, format_args!("document-{}", draft.now.as_microsecond()));
-                task.subject = request.marks.subject();
-                draft.changes.add_body(&task.document, request.document.clone());
-                request.marks.terms().for_each(|term| draft.changes.add_term(term, task.id));
+                let earlier = draft.store.parts(task.id).await?;
+                if earlier.len() != request.items.len() {
+                    task.rows.clear();
+                }
+                request.fill(&mut task, &mut draft.changes, earlier);
                 keys = request.marks.keys(&task.lane, None);
                 lifecycle::retry(&mut task, draft.now);
             }

@@ -79,6 +79,20 @@ pub fn decide(outcome: Outcome, in_doubt: bool, policy: &RetryPolicy) -> Decisio
     Decision { state, id, reason }
 }
 
+/// Where a poll would give up a MessageID in doubt. The hub may hold a page under that ID, and replays it.
+pub fn decide_for_lost_page(is_recovery: bool, is_last_try: bool) -> Decision {
+    let (state, id, reason) = match (is_recovery, is_last_try) {
+        (false, _) => {
+            (TaskState::Pending, IdFate::Dropped, "new MessageID: a task of its own asks for the one in doubt")
+        }
+        (true, false) => (TaskState::Pending, IdFate::Kept, "same MessageID: the hub may hold a page under it"),
+        (true, true) => {
+            (TaskState::Error, IdFate::Kept, "stopped: the page does not come; a retry keeps the MessageID")
+        }
+    };
+    Decision { state, id, reason }
+}
+
 impl Outcome {
     pub fn kind(self) -> OutcomeKind {
         match self {

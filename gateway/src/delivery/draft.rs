@@ -11,7 +11,8 @@ use jiff::Timestamp;
 use super::lifecycle;
 use crate::id::{Name, ProcessId, TaskId};
 use crate::store::{
-    Changes, Correlation, Phase, Process, ProcessKey, Store, StoreError, Stored, Task, TaskState, Wakeup,
+    Changes, Correlation, Lane, Phase, PolledItem, Process, ProcessKey, Store, StoreError, Stored, Task, TaskState,
+    Wakeup,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -20,7 +21,7 @@ type Result<T> = std::result::Result<T, StoreError>;
 const CORRELATIONS_KEPT: usize = 20;
 
 pub struct Draft<'a> {
-    store: &'a Store,
+    pub store: &'a Store,
     pub changes: Changes,
     pub now: Timestamp,
     /// `None` for a key that is known to be free.
@@ -29,6 +30,7 @@ pub struct Draft<'a> {
     processes: BTreeMap<ProcessId, Stored<Process>>,
     tasks: BTreeMap<TaskId, Stored<Task>>,
     members: HashMap<ProcessId, BTreeSet<TaskId>>,
+    items: Vec<Stored<PolledItem>>,
     /// Processes in which another task may now have its turn.
     stirred: BTreeSet<ProcessId>,
 }
@@ -49,6 +51,7 @@ impl<'a> Draft<'a> {
             processes: BTreeMap::new(),
             tasks: BTreeMap::new(),
             members: HashMap::new(),
+            items: Vec::new(),
             stirred: BTreeSet::new(),
         }
     }
@@ -64,10 +67,16 @@ impl<'a> Draft<'a> {
 
     /// Puts a new task at the end of its process: the named one, else the one that its keys
     /// lead to, else its own. With a name, the first key is that name's.
-    pub async fn admit(&mut self, mut task: Task, name: Option<&Name>, keys: &[String]) -> Result<()> {
+    pub async fn admit(&mut self, task: Task, name: Option<&Name>, keys: &[String]) -> Result<()> {
         let deciding = if name.is_some() { &keys[..1] } else { keys };
         let known = self.process_known_by(deciding).await?;
-        let id = known.unwrap_or_else(|| self.start_process(&task, name));
+        let id = known.unwrap_or_else(|| self.start_process(task.process, &task.lane, name));
+        self.admit_to(id, task, keys).await
+    }
+
+    /// Puts a new task at the end of this process.
+    pub async fn admit_to(&mut self, id: ProcessId, mut task: Task, keys: &[String]) -> Result<()> {
+        let id = self.survivor(id).await?;
         task.process = self.link(id, keys).await?;
         let process = self.process(task.process).await?;
         task.position = task.position.max(process.last_position + 1);
@@ -91,6 +100,10 @@ impl<'a> Draft<'a> {
         }
         self.put(task);
         Ok(())
+    }
+
+    pub fn add_item(&mut self, item: PolledItem) {
+        self.items.push(Stored::new(item));
     }
 
     pub async fn retry(&mut self, mut task: Stored<Task>) -> Result<()> {
@@ -165,6 +178,10 @@ impl<'a> Draft<'a> {
                 self.put(next);
             }
         }
+        for mut item in std::mem::take(&mut self.items) {
+            item.process = self.survivor(item.process).await?;
+            self.changes.save(&mut item);
+        }
         self.processes.values_mut().for_each(|process| self.changes.save(process));
         self.tasks.values_mut().for_each(|task| self.changes.save(task));
         self.store.commit(self.changes).await
@@ -175,11 +192,11 @@ impl<'a> Draft<'a> {
         self.tasks.insert(task.id, task);
     }
 
-    fn start_process(&mut self, task: &Task, name: Option<&Name>) -> ProcessId {
+    pub fn start_process(&mut self, id: ProcessId, lane: &Lane, name: Option<&Name>) -> ProcessId {
         let process = Process {
-            id: task.process,
-            target: task.lane.target,
-            party: task.lane.party.clone(),
+            id,
+            target: lane.target,
+            party: lane.party.clone(),
             name: name.cloned(),
             created_at: self.now,
             correlations: Vec::new(),
@@ -188,7 +205,7 @@ impl<'a> Draft<'a> {
             merged_into: None,
         };
         self.processes.insert(process.id, Stored::new(process));
-        task.process
+        id
     }
 
     async fn process(&mut self, id: ProcessId) -> Result<&mut Stored<Process>> {
@@ -198,7 +215,7 @@ impl<'a> Draft<'a> {
         })
     }
 
-    async fn survivor(&mut self, mut id: ProcessId) -> Result<ProcessId> {
+    pub async fn survivor(&mut self, mut id: ProcessId) -> Result<ProcessId> {
         while let Some(older) = self.process(id).await?.merged_into {
             id = older;
         }
@@ -227,6 +244,7 @@ impl<'a> Draft<'a> {
                 self.put(task);
             }
         }
+        self.items.extend(self.store.process_items(younger).await?);
         let moved = self.members.remove(&younger).unwrap_or_default();
         for id in &moved {
             self.tasks.entry(*id).and_modify(|task| task.process = older);

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use edsn_schemas::soap::{self, Body};
-use edsn_schemas::{Element, Fault, Operation, Rejection, page_items};
+use edsn_schemas::{Attachment, Element, Fault, Operation, Package, PackageError, Rejection, page_items};
 use http::StatusCode;
 
 use super::decision::Outcome;
-use super::hub::{Answer, Completeness, Exchange};
-use super::marks::Marks;
+use super::hub::{Answer, Completeness, Exchange, Signing};
+use super::marks::{Item, Marks};
+use super::page;
 use crate::store::{Cause, Trouble};
 
 const MAX_SCHEMA_WARNINGS: usize = 5;
@@ -35,21 +36,20 @@ pub struct Reply {
     /// Those of the request's own process.
     pub dossiers: Vec<String>,
     /// For a poll, the items of its page, which belong to other processes.
-    pub page: Option<Vec<Marks>>,
+    pub page: Option<Vec<Item>>,
+    pub attachments: Vec<Attachment>,
 }
 
 impl Finding {
-    pub fn of(exchange: Exchange, operation: &Operation) -> Self {
+    pub fn of(exchange: Exchange, operation: &Operation, signing: Option<&Signing>) -> Self {
         match exchange {
             Exchange::NotSent(cause, detail) => Self::failure(Outcome::ConnectionFailure, cause, detail),
             Exchange::NoAnswer(detail) => Self::unknown(detail),
-            Exchange::Answered(answer) => Self {
-                http_status: Some(answer.status.as_u16()),
-                retry_after: answer.retry_after,
-                received: Some(answer.body.clone()).filter(|body| !body.is_empty()),
-                charset: answer.charset.clone(),
-                ..Self::of_answer(&answer, operation)
-            },
+            Exchange::Answered(answer) => {
+                let (http_status, retry_after) = (Some(answer.status.as_u16()), answer.retry_after);
+                let finding = crate::gateway::weigh(answer.body.len(), || Self::of_parts(answer, operation, signing));
+                Self { http_status, retry_after, received: finding.received.filter(|body| !body.is_empty()), ..finding }
+            }
         }
     }
 
@@ -81,12 +81,37 @@ impl Finding {
         Self::failure(Outcome::Unusable, Cause::UnusableReply, format!("the reply cannot be used: {why}"))
     }
 
-    /// The body decides, whatever the HTTP status, unless it is not SOAP.
-    fn of_answer(answer: &Answer, operation: &Operation) -> Self {
-        let document = match &answer.completeness {
-            Completeness::Whole | Completeness::UntilClose => {
-                Some(Element::parse_with_charset(&answer.body, answer.charset.as_deref()))
+    fn of_parts(answer: Answer, operation: &Operation, signing: Option<&Signing>) -> Self {
+        let Package { envelope, charset, attachments } = match Package::read(&answer.content_type, answer.body.clone())
+        {
+            Ok(package) => package,
+            Err(error) => {
+                let finding = match (&answer.completeness, error) {
+                    (Completeness::OverLimit(limit), _) => Self::unusable(format!("it is over {limit} bytes")),
+                    (Completeness::CutOff(_), _) | (Completeness::UntilClose, PackageError::CutOff) => {
+                        Self::unknown("the reply was cut off")
+                    }
+                    _ if answer.body.is_empty() => Self::of_status(&answer),
+                    (_, error) => Self::unusable(error),
+                };
+                return Self { received: Some(answer.body), ..finding };
             }
+        };
+        let mut finding = Self::of_answer(&Answer { body: envelope.clone(), ..answer }, charset.as_deref(), operation);
+        if let Some(reply) = &mut finding.reply {
+            reply.attachments = attachments;
+            // Faults are exempt: one can come from in front of the service that signs.
+            if let Some(Err(error)) = signing.map(|signing| signing.check(&envelope, charset.as_deref())) {
+                finding = Self::unusable(format!("{error}; check hub_certificate"));
+            }
+        }
+        Self { received: Some(envelope), charset, ..finding }
+    }
+
+    /// The body decides, whatever the HTTP status, unless it is not SOAP.
+    fn of_answer(answer: &Answer, charset: Option<&str>, operation: &Operation) -> Self {
+        let document = match &answer.completeness {
+            Completeness::Whole | Completeness::UntilClose => Some(Element::parse_with_charset(&answer.body, charset)),
             Completeness::CutOff(_) | Completeness::OverLimit(_) => None,
         };
         match (document, &answer.completeness) {
@@ -165,13 +190,13 @@ impl Finding {
             correlation_id,
             dossiers: Vec::new(),
             page: None,
+            attachments: Vec::new(),
         };
         if operation.is_poll() {
             // A rejection inside a page concerns an earlier request; a simple one refuses the poll itself.
-            let (refusals, items): (Vec<_>, Vec<_>) =
-                page_items(message).partition(|item| item.name == "EDSN_SimpleRejection");
-            reply.rejections = refusals.into_iter().flat_map(Rejection::all_in).collect();
-            reply.page = Some(items.into_iter().map(Marks::of).collect());
+            reply.rejections =
+                page_items(message).filter(|item| page::is_refusal(item)).flat_map(Rejection::all_in).collect();
+            reply.page = Some(page::items_of(message).map(Item::of).collect());
         } else {
             reply.rejections = Rejection::all_in(message);
             reply.dossiers = dossiers;

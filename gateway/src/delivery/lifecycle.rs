@@ -3,12 +3,15 @@
 use edsn_schemas::MessageId;
 use jiff::Timestamp;
 
-use super::decision::{IdFate, decide};
+use super::decision::{IdFate, decide, decide_for_lost_page};
 use super::finding::Finding;
 use crate::config::RetryPolicy;
-use crate::id::NodeId;
-use crate::store::{Attempt, AttemptEnd, BodyId, Cause, Doubt, Phase, Task, TaskState, Trouble};
+use crate::id::{NodeId, TaskId};
+use crate::store::{Attempt, AttemptEnd, BodyId, Cause, Doubt, Phase, Poll, Task, TaskState, Trouble};
 use crate::time;
+
+/// How often a lost page is asked for before an administrator must decide.
+const RECOVERY_TRIES: u32 = 10;
 
 /// Starts an attempt. If the task is left with a doubt, the attempt resends that one's bytes.
 pub fn begin(task: &mut Task, node: NodeId, fresh_id: MessageId, policy: &RetryPolicy, now: Timestamp) -> Attempt {
@@ -27,7 +30,7 @@ pub fn begin(task: &mut Task, node: NodeId, fresh_id: MessageId, policy: &RetryP
     Attempt { task: task.id, number: task.attempts, message_id, sent, started_at: now, end: None }
 }
 
-/// Ends the running attempt. `jitter` is from 0 to 1.
+/// Ends the running attempt. `jitter` is from 0 to 1. Returns a new task if a poll must ask for a lost page.
 pub fn conclude(
     task: &mut Task,
     attempt: &mut Attempt,
@@ -35,8 +38,15 @@ pub fn conclude(
     policy: &RetryPolicy,
     now: Timestamp,
     jitter: f64,
-) {
-    let decision = decide(finding.outcome, task.doubt.is_some(), policy);
+) -> Option<Task> {
+    let mut decision = decide(finding.outcome, task.doubt.is_some(), policy);
+    let mut recovery = None;
+    if let Some(poll) = task.poll.as_ref().filter(|_| policy.idempotent && decision.id == IdFate::GivenUp) {
+        decision = decide_for_lost_page(poll.recovers.is_some(), task.failures + 1 >= RECOVERY_TRIES);
+        if decision.id == IdFate::Dropped {
+            recovery = Some(recover(task, now));
+        }
+    }
     end_attempt(attempt, finding, decision.reason, now);
     match decision.id {
         IdFate::Answered | IdFate::Dropped => task.doubt = None,
@@ -60,12 +70,41 @@ pub fn conclude(
         }
     };
     move_to(task, phase, now);
+    let is_recovery = task.poll.as_ref().is_some_and(|poll| poll.recovers.is_some());
+    if phase == Phase::Error && task.doubt.is_some() && (is_recovery || !policy.idempotent) {
+        mark_possible_loss(task);
+    }
+    recovery
+}
+
+/// A task of its own for the MessageID that a poll has in doubt.
+fn recover(poll: &mut Task, now: Timestamp) -> Task {
+    let id = TaskId::generate();
+    let own = poll.poll.get_or_insert_default();
+    own.recovered_by.push(id);
+    let own = Poll { profile: own.profile.clone(), recovers: Some(poll.id), ..Poll::default() };
+    let (attempts, failures, trouble, job, not_after) = Default::default();
+    let (created_at, updated_at, phase) = (now, now, Phase::Due(now));
+    Task {
+        id,
+        poll: Some(own),
+        attempts,
+        failures,
+        trouble,
+        job,
+        not_after,
+        created_at,
+        updated_at,
+        phase,
+        ..poll.clone()
+    }
 }
 
 pub fn keep_reply(task: &mut Task, attempt: &Attempt, finding: &Finding) {
     if let Some(reply) = &finding.reply {
         task.reply = attempt.end.as_ref().and_then(|end| end.received.clone());
         task.reply_charset.clone_from(&finding.charset);
+        task.poll.iter_mut().for_each(|poll| poll.items = reply.page.as_ref().map_or(0, Vec::len) as u32);
         task.rejections.clone_from(&reply.rejections);
         task.warnings.extend_from_slice(&reply.warnings);
         task.correlation_id = reply.correlation_id.clone().or(task.correlation_id.take());
@@ -137,7 +176,14 @@ fn doubt(task: &mut Task, attempt: &Attempt) {
     task.doubt.get_or_insert_with(first);
 }
 
+fn mark_possible_loss(task: &mut Task) {
+    if task.poll.is_some() && !std::mem::replace(&mut task.possible_loss, true) {
+        task.warnings.push("possible loss: a page may have left the hub's queue unread; see `tasks unanswered`".into());
+    }
+}
+
 fn mark_possible_duplicate(task: &mut Task, what_happened: &str) {
+    mark_possible_loss(task);
     if !std::mem::replace(&mut task.possible_duplicate, true) {
         let id =
             task.doubt.as_ref().map_or("the request".to_owned(), |doubt| format!("MessageID {}", doubt.message_id));

@@ -1,6 +1,6 @@
 //! The values by which a message says what it is about and which process it belongs to.
 
-use edsn_schemas::{Element, Header};
+use edsn_schemas::{Element, Header, Rejection};
 
 use crate::digest::digest;
 use crate::id::Name;
@@ -15,6 +15,28 @@ pub struct Marks {
     /// Each connection's EAN, and its reference if it has one.
     pub connections: Vec<(String, Option<String>)>,
     pub correlation_id: Option<String>,
+}
+
+/// One connection of a request with many, or one item of a page.
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub marks: Marks,
+    /// P4's day and kind of reading, which a result repeats.
+    pub query: String,
+    pub rejections: Vec<Rejection>,
+}
+
+impl Item {
+    pub fn of(item: &Element) -> Self {
+        let query = ["QueryReason", "QueryDate"].map(|name| item.text_at(&[name]).unwrap_or_default()).concat();
+        Self { marks: Marks::of(item), query, rejections: Rejection::all_in(item) }
+    }
+
+    /// What a question and its result have in common. P4's results answer no question to the register.
+    pub fn topic(&self, lane: &Lane) -> Option<String> {
+        let (ean, reference) = self.marks.connections.first()?;
+        Some(scoped_key(lane, &format!("{} {ean} {}", lane.service == "P4", reference.as_ref()?)))
+    }
 }
 
 impl Marks {

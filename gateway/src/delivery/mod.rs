@@ -7,7 +7,9 @@
 mod admin;
 mod decision;
 mod draft;
+mod files;
 mod finding;
+mod formats;
 mod hub;
 mod intake;
 mod lane;
@@ -15,10 +17,15 @@ mod lifecycle;
 mod marks;
 mod node;
 mod outage;
+mod page;
 mod presence;
 #[cfg(test)]
 mod promise_test;
+mod questions;
+mod queue;
 mod request;
+mod rows;
+mod sheet;
 mod view;
 mod worker;
 
@@ -27,5 +34,9 @@ pub use draft::{Draft, blocker};
 pub use hub::{HubClient, retry_after, root_cause};
 pub use intake::{Accepted, Submission, submit};
 pub use node::{Delivery, Node, POLL_INTERVAL};
+pub use page::items_of;
+pub use questions::{AskedAgain, ask_again};
+pub use queue::{Draining, drain, queue_key};
 pub use request::{ReadOptions, Request};
-pub use view::{AttemptView, Detail, TaskView};
+pub use sheet::{Packing, read_requests, sample_sheet};
+pub use view::{AttemptView, Detail, TaskView, reply_element};

@@ -118,7 +118,7 @@ impl Node {
         let store = &self.gateway.store;
         let finding = &Finding::unknown("the gateway died, froze or lost its store during the call");
         let take_over = self.presence.unattended::<Task>().await?.into_iter().map(|task| async move {
-            let attempt = store.require(Attempt::key(task.id, task.attempts)).await?;
+            let attempt = store.require(task.id.part(task.attempts)).await?;
             worker::record(self, Claim { task, attempt }, finding).await
         });
         futures_util::future::try_join_all(take_over).await.map(drop)

@@ -16,7 +16,7 @@ use super::lifecycle;
 use super::request::{ReadOptions, Request};
 use crate::config::{Config, RetryPolicy};
 use crate::id::{BatchId, Name, NodeId};
-use crate::store::{BodyId, Phase, Target, Task, TaskState};
+use crate::store::{BodyId, Lane, Phase, Target, Task, TaskState};
 use crate::time;
 
 static REQUEST: LazyLock<Request> = LazyLock::new(|| {
@@ -51,7 +51,11 @@ impl World {
     fn new(idempotent: bool) -> Self {
         let policy = RetryPolicy { idempotent, ..Config::from_text("", &[]).unwrap().service("MoveIn").policy };
         let now = Timestamp::UNIX_EPOCH;
-        let task = REQUEST.to_task(Target::Live, Name::default_party(), BatchId::generate(), now);
+        let task = REQUEST.to_task(
+            Lane { target: Target::Live, party: Name::default_party(), service: "MoveIn".into() },
+            BatchId::generate(),
+            now,
+        );
         Self { task, policy, now, remembered: HashMap::new(), bytes_of: HashMap::new(), effects: 0, doubted: false }
     }
 

@@ -3,16 +3,22 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use edsn_schemas::soap::{self, Body};
-use edsn_schemas::{Catalogue, Element, HEADER, MessageId, Operation, Party, PartyId, Stamp, check_digit_warnings};
+use edsn_schemas::{
+    Attachment, Catalogue, Element, HEADER, Header, MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, MessageId, Operation, Party,
+    PartyId, Stamp, check_digit_warnings, page_items,
+};
 use jiff::Timestamp;
 
-use super::marks::Marks;
+use super::marks::{Item, Marks};
+use super::{files, formats, questions};
+use crate::digest::digest;
 use crate::error::{Error, Problem};
 use crate::gateway::Gateway;
-use crate::id::{BatchId, Name, ProcessId, TaskId};
-use crate::store::{BodyId, Lane, Phase, Target, Task};
+use crate::id::{BatchId, ProcessId, TaskId};
+use crate::store::{BodyId, Changes, Lane, Phase, Poll, Question, StoreError, Stored, Task};
 
+/// Left free under a service's size limit, for the envelope, a CorrelationID and a signature.
+pub(super) const ENVELOPE_BYTES: usize = 10_000;
 const MAX_WARNINGS: usize = 20;
 
 #[derive(Clone, Debug)]
@@ -25,12 +31,21 @@ pub struct Request {
     /// Another key under which this same document counts as submitted.
     pub key_alias: Option<String>,
     pub warnings: Vec<Problem>,
+    /// The rows of its sheet.
+    pub rows: Vec<u32>,
+    /// For each of those, a digest of its content and occurrence.
+    pub(super) row_keys: Vec<String>,
     /// The body element with a complete header. Its MessageID and time are fixed placeholders,
     /// so that the same request always has the same bytes.
     pub(super) document: Bytes,
+    pub(super) attachments: Vec<Attachment>,
+    pub(super) receiver: Option<String>,
     pub(super) marks: Marks,
+    /// Its connections, if it is a request for many.
+    pub(super) items: Vec<Item>,
 }
 
+#[derive(Clone, Copy)]
 pub struct ReadOptions<'a> {
     pub sender: &'a Party,
     pub receiver: Option<&'a PartyId>,
@@ -38,19 +53,24 @@ pub struct ReadOptions<'a> {
     pub service: Option<&'a str>,
     /// For a document that has no header of its own.
     pub header: Option<&'a Element>,
+    pub attachments: &'a [Attachment],
 }
 
 impl<'a> ReadOptions<'a> {
     pub fn sent_by(sender: &'a Party) -> Self {
-        Self { sender, receiver: None, operation: None, service: None, header: None }
+        Self { sender, receiver: None, operation: None, service: None, header: None, attachments: &[] }
     }
 }
 
 impl Request {
     /// Reads XML, with or without header and envelope, or the JSON that mirrors it.
     pub fn read(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Result<Self, Vec<Problem>> {
-        let read = if is_json(bytes) { read_json } else { read_xml };
-        let (operation, mut message) = read(catalogue, bytes, options).map_err(|problem| vec![problem])?;
+        let (operation, message) = formats::read(catalogue, bytes, options).map_err(|problem| vec![problem])?;
+        Self::of(operation, message, options)
+    }
+
+    /// Completes the header of a body element, and validates it.
+    pub fn of(operation: Arc<Operation>, mut message: Element, options: &ReadOptions) -> Result<Self, Vec<Problem>> {
         message.children.extend(options.header.filter(|_| message.child(HEADER).is_none()).cloned());
         let receiver = options.receiver.cloned().map(Party::receiver);
         let stamp = Stamp {
@@ -61,23 +81,24 @@ impl Request {
             correlation_id: None,
         };
         stamp.apply(operation.request(), &mut message);
+        let attachments =
+            attach(&operation, &mut message, options.attachments).map_err(|cause| vec![Problem::new(cause)])?;
         let violations = operation.request().validate(&message);
         if !violations.is_empty() {
             return Err(violations.into_iter().map(Problem::from).collect());
         }
-        let warnings = check_digit_warnings(&message).into_iter().take(MAX_WARNINGS);
-        Ok(Self {
-            operation,
-            source: None,
-            key: None,
-            key_alias: None,
-            warnings: warnings.map(|(line, warning)| Problem::on_line(line, warning)).collect(),
-            document: message.to_xml().into(),
-            marks: Marks::of(&message),
-        })
+        let request = Self { attachments, ..Self::valid(operation, &message) };
+        let limit = request.operation.max_bytes();
+        if request.document.len() + ENVELOPE_BYTES > limit {
+            let service = request.operation.service();
+            return Err(vec![Problem::new(format!(
+                "with its envelope it is over {service}'s limit of {limit} bytes; split it"
+            ))]);
+        }
+        Ok(request)
     }
 
-    /// The document to send instead of the one that `task` has. It inherits that one's header.
+    /// The document to send instead of the one that `task` has. It inherits that one's header and files.
     pub async fn correction(gateway: &Gateway, task: TaskId, bytes: &[u8]) -> Result<Self, Error> {
         let task = gateway.store.get::<Task>(task).await?.ok_or_else(|| Error::not_found("task", task))?;
         let earlier = Element::parse(&gateway.store.body(&task.document).await?).unwrap_or_default();
@@ -85,26 +106,69 @@ impl Request {
             operation: Some(&task.operation),
             service: Some(&task.lane.service),
             header: earlier.child(HEADER),
+            attachments: &files::load(&gateway.store, &task.attachments).await?,
             ..ReadOptions::sent_by(&gateway.config.party(Some(&task.lane.party))?.1.party)
         };
         Self::read(&gateway.catalogue, bytes, &options).map_err(Error::Invalid)
     }
 
-    pub(super) fn lane(&self, target: Target, party: Name) -> Lane {
-        Lane { target, party, service: self.operation.service().to_owned() }
+    /// What [`Request::keeping`] needs of a stored task.
+    pub(super) fn stored(operation: Arc<Operation>, task: &Task, document: Bytes) -> Self {
+        Self {
+            source: task.source.clone(),
+            rows: task.rows.clone(),
+            document,
+            ..Self::valid(operation, &Element::default())
+        }
+    }
+
+    /// The same request for only some of its connections.
+    pub(super) fn keeping(&self, wanted: &[bool]) -> Result<Self, Error> {
+        fn kept<T>(all: impl IntoIterator<Item = T>, wanted: &[bool]) -> Vec<T> {
+            all.into_iter().zip(wanted).filter_map(|(one, wanted)| wanted.then_some(one)).collect()
+        }
+        let mut message = Element::parse(&self.document).map_err(|error| StoreError::Damaged(error.to_string()))?;
+        for content in message.children.iter_mut().filter(|child| child.name != HEADER) {
+            content.children = kept(std::mem::take(&mut content.children), wanted);
+        }
+        let (rows, row_keys) = (kept(self.rows.clone(), wanted), kept(self.row_keys.clone(), wanted));
+        let (source, key) = (self.source.clone(), self.key.clone());
+        Ok(Self {
+            source,
+            key,
+            rows,
+            row_keys,
+            items: page_items(&message).map(Item::of).collect(),
+            ..Self::valid(self.operation.clone(), &message)
+        })
+    }
+
+    /// Stands for all that would be sent.
+    pub(super) fn digest(&self) -> String {
+        let files = self.attachments.iter().map(|file| digest(&file.bytes));
+        files.fold(digest(&self.document), |all, file| digest((all + &file).as_bytes()))
+    }
+
+    /// Stores its content under `task.document`. `earlier` are the questions of the document that it replaces.
+    pub(super) fn fill(&self, task: &mut Task, changes: &mut Changes, earlier: Vec<Stored<Question>>) {
+        changes.add_body(&task.document, self.document.clone());
+        task.attachments = files::store(changes, &task.document, &self.attachments);
+        task.subject = self.marks.subject();
+        self.marks.terms().for_each(|term| changes.add_term(term, task.id));
+        questions::pose(changes, task, self, earlier);
     }
 
     /// A task that is due at once, in a process of its own.
-    pub(super) fn to_task(&self, target: Target, party: Name, batch: BatchId, now: Timestamp) -> Task {
+    pub(super) fn to_task(&self, lane: Lane, batch: BatchId, now: Timestamp) -> Task {
         let id = TaskId::generate();
         Task {
             id,
             batch,
-            lane: self.lane(target, party),
+            lane,
             operation: self.operation.name().to_owned(),
             source: self.source.clone(),
             job: None,
-            subject: self.marks.subject(),
+            subject: Default::default(),
             process: ProcessId::generate(),
             position: now.as_microsecond(),
             phase: Phase::Due(now),
@@ -123,72 +187,72 @@ impl Request {
             reply: None,
             reply_charset: None,
             warnings: self.warnings.iter().map(Problem::to_string).collect(),
+            rows: self.rows.clone(),
+            attachments: Vec::new(),
+            reply_attachments: Vec::new(),
+            poll: self.operation.is_poll().then(Poll::default),
+        }
+    }
+
+    fn valid(operation: Arc<Operation>, message: &Element) -> Self {
+        let warnings = check_digit_warnings(message).into_iter().take(MAX_WARNINGS);
+        let mut warnings: Vec<_> = warnings.map(|(line, warning)| Problem::on_line(line, warning)).collect();
+        let receiver = Header::of(message).receiver.map(str::to_owned);
+        if operation.is_p4() && receiver.as_deref() == Some(Party::hub().id.as_str()) {
+            warnings.push(Problem::new("P4's receiver is the grid operator, not the hub; give it as the receiver"));
+        }
+        let (source, key, key_alias, rows, row_keys, attachments) = Default::default();
+        let items = page_items(message).filter(|_| operation.is_batch()).map(Item::of).collect();
+        let (document, marks) = (message.to_xml().into(), Marks::of(message));
+        Self {
+            operation,
+            source,
+            key,
+            key_alias,
+            warnings,
+            rows,
+            row_keys,
+            document,
+            attachments,
+            receiver,
+            marks,
+            items,
         }
     }
 }
 
-/// By the first visible character, whatever byte order mark or padding comes before it.
-pub fn is_json(bytes: &[u8]) -> bool {
-    matches!(bytes.iter().find(|byte| byte.is_ascii_graphic()), Some(b'{' | b'['))
-}
-
-fn read_xml(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Result<(Arc<Operation>, Element), Problem> {
-    let document = Element::parse(bytes)?;
-    let mut message = if document.name == "Envelope" { unwrap_envelope(document)? } else { document };
-    let operation = match options.operation {
-        Some(name) => catalogue.operation(name, options.service),
-        None => catalogue.operation_for(&message, options.service),
-    };
-    let operation = operation.map_err(|error| Problem::on_line(message.line, error))?;
-    require_request_of(&operation, &message)?;
-    if operation.is_poll() {
-        // Editors indent inside the empty content element, where the schema allows no white space.
-        message.children.iter_mut().for_each(|content| content.text = content.text.trim().to_owned());
+/// Lists the files in the Manifest. If the caller wrote one, the files take its identifiers: by name, or else in order.
+fn attach(operation: &Operation, message: &mut Element, given: &[Attachment]) -> Result<Vec<Attachment>, String> {
+    let mut files = given.to_vec();
+    if files.len() > MAX_ATTACHMENTS || files.iter().map(|file| file.bytes.len()).sum::<usize>() > MAX_ATTACHMENT_BYTES
+    {
+        let mebibytes = MAX_ATTACHMENT_BYTES >> 20;
+        return Err(format!(
+            "the attachments are over the limit of {MAX_ATTACHMENTS} files or {mebibytes} MiB; split them"
+        ));
     }
-    Ok((operation, message))
-}
-
-fn unwrap_envelope(envelope: Element) -> Result<Element, Problem> {
-    let line = envelope.line;
-    let misplaced_header = envelope.at(&["Header", HEADER]).cloned();
-    match soap::open(envelope).map_err(|error| Problem::on_line(line, error))? {
-        Body::Fault(_) => Err(Problem::on_line(line, "this is a SOAP fault, not a request")),
-        Body::Message(mut message) => {
-            message.children.extend(misplaced_header.filter(|_| message.child(HEADER).is_none()));
-            Ok(message)
+    let listed = Attachment::listed_in(message);
+    if listed.is_empty() {
+        if files
+            .iter()
+            .enumerate()
+            .any(|(index, file)| file.id.is_empty() || files[..index].iter().any(|other| other.id == file.id))
+        {
+            return Err("each attachment needs a name of its own; rename one".into());
         }
+        Attachment::list(&files, operation.request(), message);
+    } else if listed.len() != files.len() {
+        return Err(format!(
+            "the Manifest lists {} files and {} are attached; attach each, or remove the Manifest",
+            listed.len(),
+            files.len()
+        ));
+    } else {
+        files.sort_by_key(|file| listed.iter().position(|id| Attachment::name_in(id) == Attachment::name_in(&file.id)));
+        let by_name =
+            files.iter().zip(&listed).all(|(file, id)| Attachment::name_in(id) == Attachment::name_in(&file.id));
+        files = if by_name { files } else { given.to_vec() };
+        files.iter_mut().zip(listed).for_each(|(file, id)| file.id = id.to_owned());
     }
-}
-
-/// The outer key names the request. With an operation given, the content alone will do.
-fn read_json(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Result<(Arc<Operation>, Element), Problem> {
-    let mut document = Element::parse_json("", bytes)?;
-    let line = document.line;
-    let name = match (options.operation, document.children.as_slice()) {
-        (Some(name), _) => name,
-        (None, [only]) => &only.name,
-        (None, _) => {
-            let advice = "the JSON must have one outer key, the request's name, as in {\"MoveInRequestEnvelope\": {...}}; \
-                          or name the operation";
-            return Err(Problem::on_line(line, advice));
-        }
-    };
-    let operation = catalogue.operation(name, options.service).map_err(|error| Problem::on_line(line, error))?;
-    let shape = operation.request();
-    let wrapped = matches!(document.children.as_slice(), [only] if shape.child(&only.name).is_none() && !only.children.is_empty());
-    let mut message = if wrapped { document.children.remove(0) } else { document };
-    if !wrapped || options.operation.is_none() {
-        message.name = shape.name().to_owned();
-    }
-    require_request_of(&operation, &message)?;
-    shape.arrange(&mut message);
-    Ok((operation, message))
-}
-
-fn require_request_of(operation: &Operation, message: &Element) -> Result<(), Problem> {
-    let (name, wanted) = (operation.name(), operation.request().name());
-    if message.name == wanted {
-        return Ok(());
-    }
-    Err(Problem::on_line(message.line, format!("{:.100} is not the request of {name}; that is {wanted}", message.name)))
+    Ok(files)
 }

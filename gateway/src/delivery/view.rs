@@ -1,7 +1,7 @@
 //! A task as users see it.
 
 use edsn_schemas::soap::{self, Body};
-use edsn_schemas::{Element, Fault, MessageId, Rejection};
+use edsn_schemas::{Attachment, Element, Fault, MessageId, Rejection};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -12,7 +12,8 @@ use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::id::{BatchId, JobId, Name, ProcessId, TaskId};
 use crate::store::{
-    Attempt, BodyId, Cause, Condition, LaneStatus, OutcomeKind, Phase, Process, Store, Subject, Target, Task, TaskState,
+    Attempt, BodyId, Cause, Condition, LaneStatus, OutcomeKind, Phase, Process, Store, StoredFile, Subject, Target,
+    Task, TaskState,
 };
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -53,6 +54,26 @@ pub struct TaskView {
     pub warnings: Vec<String>,
     pub reply: Option<Value>,
     pub reply_xml: Option<String>,
+    /// The rows of its sheet.
+    pub rows: Vec<u32>,
+    pub attachments: Vec<FileView>,
+    pub reply_attachments: Vec<FileView>,
+    /// For a poll, the one whose lost page it asks for, and those that ask for its own.
+    pub recovers: Option<TaskId>,
+    pub recovered_by: Vec<TaskId>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct FileView {
+    pub name: String,
+    pub media_type: String,
+    pub size: usize,
+}
+
+impl FileView {
+    fn of(file: StoredFile) -> Self {
+        Self { name: Attachment::name_in(&file.content_id), media_type: file.media_type, size: file.size }
+    }
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -92,7 +113,7 @@ impl TaskView {
         let store = &gateway.store;
         let (mut attempts, mut reply) = (Vec::new(), None);
         if detail >= Detail::Full {
-            for attempt in store.attempts(task.id).await? {
+            for attempt in store.parts::<Attempt>(task.id).await? {
                 attempts.push(AttemptView::of(store, attempt.into_inner(), detail).await?);
             }
             reply = reply_element(store, &task).await?;
@@ -133,6 +154,11 @@ impl TaskView {
             attempts,
             rejections: task.rejections,
             warnings: task.warnings,
+            rows: task.rows,
+            attachments: task.attachments.into_iter().map(FileView::of).collect(),
+            reply_attachments: task.reply_attachments.into_iter().map(FileView::of).collect(),
+            recovers: task.poll.as_ref().and_then(|poll| poll.recovers),
+            recovered_by: task.poll.map(|poll| poll.recovered_by).unwrap_or_default(),
         })
     }
 }
@@ -166,7 +192,7 @@ async fn text(store: &Store, body: &BodyId) -> Result<String> {
     Ok(String::from_utf8_lossy(&store.body(body).await?).into_owned())
 }
 
-async fn reply_element(store: &Store, task: &Task) -> Result<Option<Element>> {
+pub async fn reply_element(store: &Store, task: &Task) -> Result<Option<Element>> {
     let Some(body) = &task.reply else { return Ok(None) };
     Ok(match Element::parse_with_charset(&store.body(body).await?, task.reply_charset.as_deref()).map(soap::open) {
         Ok(Ok(Body::Message(message))) => Some(message),

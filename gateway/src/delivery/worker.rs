@@ -9,12 +9,12 @@ use jiff::Timestamp;
 use super::draft::Draft;
 use super::finding::{Finding, Reply};
 use super::hub::HubClient;
-use super::lifecycle;
 use super::marks::Marks;
 use super::node::{Node, POLL_INTERVAL};
+use super::{files, lifecycle, page};
 use crate::error::{Error, Result};
-use crate::gateway::despite_conflicts;
-use crate::store::{Attempt, Phase, Process, StoreError, Stored, Task};
+use crate::gateway::{despite_conflicts, weigh};
+use crate::store::{Attempt, BodyId, Phase, Process, StoreError, Stored, Task};
 
 /// A task and its running attempt, as they are on disk.
 #[derive(Clone)]
@@ -31,13 +31,14 @@ pub async fn attempt(
     task: Stored<Task>,
 ) -> Result<Option<Finding>> {
     let _attendance = node.presence.attend(task.id);
+    let files = files::load(&node.gateway.store, &task.attachments).await?;
     let (claim, bytes) = match claim(node, client, &operation, task).await {
         Ok(Some(claimed)) => claimed,
         Ok(None) | Err(Error::Store(StoreError::Conflict)) => return Ok(None),
         Err(error) => return Err(error),
     };
-    let exchange = client.call(&operation, bytes, &node.abandon).await;
-    let finding = Finding::of(exchange, &operation);
+    let exchange = client.call(&operation, bytes, files, &node.abandon).await;
+    let finding = Finding::of(exchange, &operation, client.signing.as_ref());
     // The answer exists only here, so it is worth waiting for the store to come back.
     loop {
         match record(node, claim.clone(), &finding).await {
@@ -89,7 +90,10 @@ async fn claim(
             correlation_id: correlation_id.as_deref(),
         };
         stamp.apply(operation.request(), &mut message);
-        let bytes = Bytes::from(soap::envelope(&message));
+        let signed =
+            client.signing.as_ref().map(|signing| weigh(usize::MAX, || signing.envelope(&message))).transpose();
+        let signed = signed.map_err(|error| Error::NotAllowed(format!("{} cannot be signed: {error}", task.id)))?;
+        let bytes = Bytes::from(signed.unwrap_or_else(|| soap::envelope(&message)));
         draft.changes.add_body(&attempt.sent, bytes.clone());
         draft.changes.add_term(&attempt.message_id.to_string(), task.id);
         if let Some(correlation_id) = correlation_id {
@@ -107,7 +111,7 @@ async fn claim(
 /// Ends an attempt, unless someone else has.
 pub async fn record(node: &Node, claim: Claim, finding: &Finding) -> Result<()> {
     let store = &node.gateway.store;
-    let (id, attempt_key) = (claim.task.id, &Attempt::key(claim.task.id, claim.attempt.number));
+    let (id, attempt_key) = (claim.task.id, &claim.task.id.part(claim.attempt.number));
     let mut at_hand = Some(claim);
     despite_conflicts(|| {
         let at_hand = at_hand.take();
@@ -124,7 +128,8 @@ pub async fn record(node: &Node, claim: Claim, finding: &Finding) -> Result<()> 
 
 async fn try_record(node: &Node, Claim { mut task, mut attempt }: Claim, finding: &Finding) -> Result<()> {
     let mut draft = Draft::new(&node.gateway.store);
-    let concludes = attempt.end.is_none() && task.owner().is_some();
+    let (is_late, concludes) = (attempt.end.is_some(), attempt.end.is_none() && task.owner().is_some());
+    let mut recovery = None;
     if let Some(end) = &attempt.end {
         if end.received.is_some() || finding.reply.is_none() {
             return Ok(());
@@ -132,21 +137,32 @@ async fn try_record(node: &Node, Claim { mut task, mut attempt }: Claim, finding
         // It changes nothing any more, but it shows an operator what took effect.
         let next = format!("this reply came after the call had been taken for a time-out, and then: {}", end.next);
         lifecycle::end_attempt(&mut attempt, finding, &next, draft.now);
-    } else if task.owner().is_none() {
+    } else if concludes {
+        let policy = node.gateway.config.service_for(&task.lane.service, task.lane.target).policy;
+        recovery = lifecycle::conclude(&mut task, &mut attempt, finding, &policy, Timestamp::now(), fastrand::f64());
+    } else {
         lifecycle::end_attempt(&mut attempt, finding, "nothing: the task was cancelled meanwhile", draft.now);
         lifecycle::keep_reply(&mut task, &attempt, finding);
-        draft.changes.save(&mut task);
-    } else {
-        let policy = node.gateway.config.service_for(&task.lane.service, task.lane.target).policy;
-        lifecycle::conclude(&mut task, &mut attempt, finding, &policy, Timestamp::now(), fastrand::f64());
-        draft.update(task.clone()).await?;
     }
-    if let Some(reply) = finding.reply.as_ref().filter(|_| concludes) {
-        correlate(&mut draft, &task, reply).await?;
-    }
+    let reply = finding.reply.as_ref().filter(|_| !is_late);
     if let Some((id, bytes)) = attempt.end.as_ref().and_then(|end| end.received.as_ref()).zip(finding.received.clone())
     {
         draft.changes.add_body(id, bytes);
+        if let Some(reply) = reply {
+            task.reply_attachments = files::store(&mut draft.changes, id, &reply.attachments);
+        }
+    }
+    if concludes {
+        draft.update(task.clone()).await?;
+    } else if !is_late {
+        draft.changes.save(&mut task);
+    }
+    // A page has left the hub's queue, even if its poll was cancelled.
+    if let Some(reply) = reply.filter(|reply| concludes || reply.page.is_some()) {
+        correlate(&mut draft, &task, reply).await?;
+    }
+    if let Some(recovery) = recovery {
+        admit_recovery(&mut draft, recovery).await?;
     }
     draft.changes.save(&mut attempt);
     draft.commit().await?;
@@ -156,20 +172,27 @@ async fn try_record(node: &Node, Claim { mut task, mut attempt }: Claim, finding
     Ok(())
 }
 
+/// It gets copies of the poll's bytes, because each task's are purged with it.
+async fn admit_recovery(draft: &mut Draft<'_>, mut task: Task) -> Result<()> {
+    let Some(doubt) = &mut task.doubt else { return Ok(()) };
+    draft.changes.add_term(&doubt.message_id.to_string(), task.id);
+    for (body, part) in [(&mut task.document, "document"), (&mut doubt.sent, "0-sent")] {
+        let bytes = draft.store.body(body).await?;
+        *body = BodyId::new(task.id, part);
+        draft.changes.add_body(body, bytes);
+    }
+    Ok(draft.admit_to(task.process, task, &[]).await?)
+}
+
 /// The response handler: ties the reply's dossiers and CorrelationID to their process.
 async fn correlate(draft: &mut Draft<'_>, task: &Task, reply: &Reply) -> Result<()> {
     let marks =
         Marks { dossiers: reply.dossiers.clone(), correlation_id: reply.correlation_id.clone(), ..Marks::default() };
     marks.terms().for_each(|term| draft.changes.add_term(term, task.id));
-    let mut process = Some(task.process);
-    if let Some(items) = &reply.page {
-        let mut owners = Vec::new();
-        for item in items.iter().filter(|_| reply.correlation_id.is_some()) {
-            owners.push(draft.process_known_by(&item.keys(&task.lane, None)).await?);
-        }
-        owners.dedup();
-        process = if let [only] = owners[..] { only } else { None };
-    }
+    let process = match &reply.page {
+        Some(items) => page::record(draft, task, items).await?,
+        None => Some(task.process),
+    };
     let Some(process) = process else { return Ok(()) };
     let process = draft.link(process, &marks.keys(&task.lane, None)).await?;
     if let Some(correlation_id) = &reply.correlation_id {

@@ -34,6 +34,7 @@ struct Dispatcher {
 
 /// Runs the jobs in the scope of `node`, until that stops.
 pub fn work(engine: Arc<Engine>, node: &Arc<Node>) {
+    node.tasks.spawn(super::arrivals::work(engine.clone(), node.clone()));
     let (steps, running, busy, resting, troubled) = Default::default();
     node.tasks
         .spawn(Dispatcher { engine, node: node.clone(), steps, running, busy, resting, troubled, swept: None }.run());

@@ -19,8 +19,8 @@ const RECONNECT: Backoff = Backoff { first: Duration::from_millis(500), max: Dur
 
 /// Where a source hands in what it has fetched.
 pub struct Inlet {
-    engine: Arc<Engine>,
-    name: Name,
+    pub engine: Arc<Engine>,
+    pub name: Name,
     profile: Arc<Profile>,
     /// What was last stored as its health, if anything.
     reported: Mutex<Option<Option<String>>>,

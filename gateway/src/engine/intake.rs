@@ -13,7 +13,7 @@ use crate::digest::digest;
 use crate::error::{Error, Problem, Result};
 use crate::gateway::despite_conflicts;
 use crate::id::{BatchId, JobId, Name};
-use crate::store::{BodyId, Format, Job, JobKey, JobPhase, ProfileStatus, Stored, Variables};
+use crate::store::{BodyId, Format, Job, JobKey, JobPhase, Polled, ProfileStatus, Stored, Variables};
 
 /// A piece of input.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +26,7 @@ pub struct Offer {
     pub key: Option<String>,
     pub given: Variables,
     pub test: bool,
+    pub polled: Option<Polled>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -115,8 +116,10 @@ impl Destination {
     pub fn prepare(&self, engine: &Engine, offer: &Offer) -> NewJob {
         let id = JobId::generate();
         let absent = offer.bytes.is_empty().then_some(Format::Raw);
-        let format =
-            absent.or(self.profile.input.format).or(offer.format).unwrap_or_else(|| tree::guess_format(&offer.bytes));
+        let format = absent
+            .or(self.profile.input.format.filter(|_| offer.polled.is_none()))
+            .or(offer.format)
+            .unwrap_or_else(|| tree::guess_format(&offer.bytes));
         let mut job = Job {
             id,
             batch: BatchId::generate(),
@@ -125,6 +128,7 @@ impl Destination {
             phase: JobPhase::Queued,
             test: offer.test,
             source: offer.source.clone(),
+            polled: offer.polled.clone(),
             input: BodyId::new(id, "input"),
             format,
             given: offer.given.clone(),
@@ -164,7 +168,7 @@ impl Destination {
 
     /// This also shows whether the input and the given entries can be used at all.
     fn line_of(&self, engine: &Engine, job: &Job, bytes: &[u8]) -> Result<Option<String>, Problem> {
-        let input = tree::read(bytes, job.format)?;
+        let input = tree::of_job(job, bytes, &engine.gateway.catalogue)?;
         let Some(order_by) = &self.profile.order_by else {
             return self.profile.dictionary.initial(&job.given).map(|_| None).map_err(Problem::new);
         };

@@ -4,6 +4,7 @@
 //! [`mapping`] and then its routes, as far as they go without waiting. Whether a route runs, and
 //! how the job ends, is decided in [`decision`], without I/O.
 
+mod arrivals;
 mod condition;
 mod connectors;
 mod decision;

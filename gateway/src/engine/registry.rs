@@ -58,7 +58,25 @@ pub fn read_profiles(config: &Config, catalogue: &Catalogue) -> Result<BTreeMap<
     };
     let located =
         |file: &Path, problem: Problem| if problem.file.is_some() { problem } else { problem.in_file(file.display()) };
-    Ok(files.iter().map(|(name, file)| (name.clone(), read(file).map_err(|problem| located(file, problem)))).collect())
+    let profiles: Vec<_> = files.iter().map(|(name, file)| (name, file, read(file))).collect();
+    let queues = profiles.iter().flat_map(|(name, _, profile)| {
+        profile.iter().flat_map(|own| &own.queues).map(|queue| (*name, queue.value.clone()))
+    });
+    let queues: Vec<_> = queues.collect();
+    let alone = |name: &Name, profile: Profile| {
+        let contested = profile.queues.iter().find_map(|queue| {
+            let (rival, _) = queues.iter().find(|(reader, key)| *reader != name && *key == queue.value)?;
+            Some(queue.problem(format!(
+                "the profile {rival} also polls {}; keep one, and pass items on with a message route",
+                queue.value
+            )))
+        });
+        contested.map_or(Ok(profile), Err)
+    };
+    let checked = profiles.into_iter().map(|(name, file, profile)| {
+        (name.clone(), profile.and_then(|profile| alone(name, profile)).map_err(|problem| located(file, problem)))
+    });
+    Ok(checked.collect())
 }
 
 impl Engine {
@@ -185,13 +203,14 @@ fn put_in_force(status: &mut ProfileStatus, file: Option<&Result<Profile, Proble
         }
         Some(Ok(profile)) => {
             status.version = Some(profile.version.id.clone());
+            status.queues = profile.queues.iter().map(|queue| queue.value.clone()).collect();
             if std::mem::replace(&mut status.active_in_file, profile.active) != profile.active {
                 status.active = profile.active;
             }
             Change::Loaded
         }
         None => {
-            status.version = None;
+            (status.version, status.queues) = Default::default();
             Change::Removed
         }
     }

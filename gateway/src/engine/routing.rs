@@ -43,7 +43,7 @@ pub async fn proceed(engine: &Engine, job: &mut Job, draft: &mut JobDraft<'_>) -
         job.routes = profile.routes.iter().map(|route| route.new_run()).collect();
     }
     let input = Payload { bytes: engine.gateway.store.body(&job.input).await?, media_type: job.format.media_type() };
-    let tree = tree::read(&input.bytes, job.format).unwrap_or_default();
+    let tree = tree::of_job(job, &input.bytes, &engine.gateway.catalogue).unwrap_or_default();
     let scope = Scope::new(job, tree, &profile.dictionary, &engine.gateway.config);
     let mut run = Run { engine, profile, job, draft, input, scope, results: Results::default() };
     if is_new && let Err(abort) = run.map().await? {
@@ -153,7 +153,7 @@ impl Run<'_, '_> {
             Action::Edsn(_) if self.retry_tasks(index).await? => self.look_again(index).await,
             Action::Edsn(route) => {
                 let submission = route.submission(gateway, self.job, &scope, &self.input).map_err(Error::invalid)?;
-                let accepted = submission.stage(&gateway.store, &mut self.draft.tasks).await?;
+                let accepted = submission.stage(&mut self.draft.tasks).await?;
                 self.job.routes[index].tasks = accepted.iter().map(|one| one.task).collect();
                 Ok(Progress::Waiting)
             }

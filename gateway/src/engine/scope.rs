@@ -24,7 +24,7 @@ impl<'a> Scope<'a> {
         let (restarted, source) = (job.restarted_from.is_some(), job.source.clone());
         scope.set("job", context! { id => job.id.to_string(), test => job.test, restarted, source });
         scope.set("profile", context! { name => job.profile.as_str() });
-        if let Ok((_, settings)) = config.party(None) {
+        if let Ok((_, settings)) = config.party(job.polled.as_ref().map(|polled| &polled.party)) {
             scope.set("party", context! { id => settings.party.id.as_str(), role => settings.party.role.to_string() });
         }
         scope.set("input", input);

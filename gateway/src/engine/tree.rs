@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use edsn_schemas::{Element, MAX_DOCUMENT_BYTES, decode_json};
+use edsn_schemas::{Catalogue, Element, MAX_DOCUMENT_BYTES, decode_json};
 use indexmap::IndexMap;
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object, Serde};
 use serde_json::value::RawValue;
 
 use crate::error::Problem;
-use crate::store::Format;
+use crate::store::{Format, Job};
 use crate::table::Table;
 
 const MAX_DEPTH: usize = 64;
@@ -17,6 +17,17 @@ const MAX_DEPTH: usize = 64;
 /// Any text is CSV of some kind, so that is never guessed.
 pub fn guess_format(bytes: &[u8]) -> Format {
     if bytes.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'<') { Format::Xml } else { Format::Json }
+}
+
+/// A polled item has a schema, so in its tree what may repeat is always a list.
+pub fn of_job(job: &Job, bytes: &[u8], catalogue: &Catalogue) -> Result<Value, Problem> {
+    let poll =
+        job.polled.as_ref().and_then(|polled| catalogue.operation(&polled.operation, Some(&polled.service)).ok());
+    let Some(poll) = poll else { return read(bytes, job.format) };
+    let item = Element::parse(bytes)?;
+    let shape = poll.reply().content().unwrap_or(poll.reply()).child(&item.name);
+    let content = shape.map_or_else(|| item.to_tree(), |shape| shape.to_tree(&item));
+    Ok(Value::from_object(Document { content: Serde(content).into(), name: item.name }))
 }
 
 pub fn read(bytes: &[u8], format: Format) -> Result<Value, Problem> {
@@ -38,7 +49,7 @@ pub fn read(bytes: &[u8], format: Format) -> Result<Value, Problem> {
             json(root, 0)
         }
         Format::Csv => {
-            let Table { header, rows } = Table::read(bytes)?;
+            let Table { header, rows, .. } = Table::read(bytes)?;
             let columns: Arc<[String]> = header.cells.into();
             Ok(rows
                 .into_iter()

@@ -6,7 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::error::{Error, Result};
-use crate::id::{BatchId, JobId, Name, TaskId};
+use crate::id::{BatchId, JobId, Name, ProcessId, TaskId};
 use crate::store::{Job, JobPhase, JobState, ProfileStatus, RouteKind, RouteRun, RouteState, Store, Variables};
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -25,6 +25,9 @@ pub struct JobView {
     pub held: Option<String>,
     pub source: Option<String>,
     pub batch: BatchId,
+    /// The poll that brought its input, and the process that this belongs to.
+    pub poll: Option<TaskId>,
+    pub process: Option<ProcessId>,
     /// The job that waits for this one.
     pub parent: Option<JobId>,
     pub restarted_from: Option<JobId>,
@@ -48,6 +51,8 @@ pub struct RouteView {
     /// Why it was skipped.
     pub reason: Option<String>,
     pub task: Option<TaskId>,
+    /// All of them, where a sheet made several.
+    pub tasks: Vec<TaskId>,
     /// The job that it started.
     pub job: Option<JobId>,
     pub status: Option<u16>,
@@ -84,6 +89,8 @@ impl JobView {
             held: held.map(str::to_owned),
             source: job.source,
             batch: job.batch,
+            poll: job.polled.as_ref().map(|polled| polled.task),
+            process: job.polled.map(|polled| polled.process),
             parent: job.parent.map(|parent| parent.id),
             restarted_from: job.restarted_from,
             restarted_as: job.restarted_as,
@@ -107,6 +114,7 @@ impl RouteView {
             error,
             reason,
             task: run.tasks.first().copied(),
+            tasks: run.tasks,
             job,
             status,
             next_try_at,

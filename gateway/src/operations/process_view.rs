@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use edsn_schemas::Rejection;
 use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -9,8 +10,8 @@ use utoipa::ToSchema;
 use super::{Detail, TaskView};
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
-use crate::id::{Name, ProcessId, TaskId};
-use crate::store::{Correlation, Page, Process, ProcessFilter, Store, Target, TaskState};
+use crate::id::{JobId, Name, ProcessId, TaskId};
+use crate::store::{Correlation, Page, PolledItem, Process, ProcessFilter, Store, Subject, Target, TaskState};
 
 const CANDIDATES_NAMED: usize = 10;
 
@@ -30,6 +31,27 @@ pub struct ProcessView {
     pub held_by: Option<TaskId>,
     /// In order of submission.
     pub tasks: Vec<TaskView>,
+    /// The polled items that belong to it, oldest first.
+    pub results: Vec<ResultView>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ResultView {
+    /// The poll's operation, such as GainResult.
+    pub operation: String,
+    pub poll: TaskId,
+    pub received_at: Timestamp,
+    #[serde(flatten)]
+    pub subject: Subject,
+    #[schema(value_type = Vec<Object>)]
+    pub rejections: Vec<Rejection>,
+    pub job: Option<JobId>,
+}
+
+impl From<PolledItem> for ResultView {
+    fn from(PolledItem { operation, task, received_at, subject, rejections, job, .. }: PolledItem) -> Self {
+        Self { operation, poll: task, received_at, subject, rejections, job }
+    }
 }
 
 impl ProcessView {
@@ -47,9 +69,13 @@ impl ProcessView {
         for task in stored {
             tasks.push(TaskView::of(gateway, task.into_inner(), detail).await?);
         }
+        let mut items = gateway.store.process_items(process.id).await?;
+        items.sort_by_key(|item| (item.received_at, item.number));
+        let results: Vec<ResultView> = items.into_iter().map(|item| item.into_inner().into()).collect();
+        let subjects = tasks.iter().map(|task| &task.subject).chain(results.iter().map(|result| &result.subject));
         Ok(Self {
             correlation_id: process.correlation_id().map(str::to_owned),
-            dossiers: tasks.iter().filter_map(|task| task.subject.dossier.clone()).collect(),
+            dossiers: subjects.filter_map(|subject| subject.dossier.clone()).collect(),
             id: process.id,
             name: process.name,
             party: process.party,
@@ -59,6 +85,7 @@ impl ProcessView {
             unfinished_tasks: process.unfinished_tasks,
             held_by,
             tasks,
+            results,
         })
     }
 }

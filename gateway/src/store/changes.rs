@@ -4,7 +4,6 @@ use bytes::Bytes;
 
 use super::row::{Record, Stored, Table, Value};
 use super::{BodyId, Lease, Signal};
-use crate::id::TaskId;
 
 pub(super) const BODIES: Table = Table { name: "bodies", columns: &["id", "bytes"] };
 pub(super) const TERMS: Table = Table { name: "terms", columns: &["term", "task"] };
@@ -77,10 +76,10 @@ impl Changes {
         })
     }
 
-    /// Makes a search for `term` find `task`.
-    pub fn add_term(&mut self, term: &str, task: TaskId) {
+    /// Makes a search for `term` find a task or a polled item.
+    pub fn add_term(&mut self, term: &str, owner: impl ToString) {
         if term.len() <= MAX_TERM_BYTES {
-            self.writes.push(Write::Ensure(&TERMS, vec![Value::text(term), Value::text(task)]));
+            self.writes.push(Write::Ensure(&TERMS, vec![Value::text(term), Value::text(owner)]));
         }
     }
 }

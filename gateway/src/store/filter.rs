@@ -7,7 +7,9 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::row::{Query, Value};
-use super::{Cause, Job, JobState, Process, ProfileStatus, RouteState, Store, StoreError, Stored, Task, TaskState};
+use super::{
+    Cause, Job, JobState, Process, ProfileStatus, Question, RouteState, Store, StoreError, Stored, Task, TaskState,
+};
 use crate::id::{BatchId, Name, earliest_digits};
 use crate::time;
 
@@ -99,7 +101,7 @@ impl Page {
         Self { after: None, limit }
     }
 
-    fn restrict(&self, query: Query) -> Query {
+    pub(super) fn restrict(&self, query: Query) -> Query {
         query.bind_some("AND id > ?", self.after.clone()).sql("ORDER BY id").limit(self.limit)
     }
 }
@@ -113,6 +115,12 @@ impl Store {
         self.count(filter.restrict(Query::new("SELECT count(*) FROM tasks"))).await
     }
 
+    /// The connections that the hub has accepted a request for, and whose result has not been polled.
+    pub async fn unanswered(&self, filter: &TaskFilter, page: &Page) -> Result<Vec<Stored<Question>>, StoreError> {
+        let query = Query::records::<Question>().sql("WHERE topic IS NOT NULL AND EXISTS (SELECT 1 FROM tasks");
+        self.records(page.restrict(filter.restrict(query).sql("AND state = 'ready' AND id = questions.task)"))).await
+    }
+
     pub async fn processes(&self, filter: &ProcessFilter, page: &Page) -> Result<Vec<Stored<Process>>, StoreError> {
         let open = "AND id IN (SELECT process FROM tasks WHERE state <> 'ready' AND state IN ('pending', 'error'))";
         let query = Query::records::<Process>()
@@ -121,7 +129,8 @@ impl Store {
             .bind_some("AND party = ?", filter.party.as_ref().map(Value::text))
             .bind_some("AND id >= ?", filter.since.map(|since| format!("process_{}", earliest_digits(since))))
             .bind_some(
-                "AND id IN (SELECT process FROM tasks WHERE id IN (SELECT task FROM terms WHERE term = ? UNION SELECT ?))",
+                "AND id IN (SELECT process FROM tasks WHERE id IN (SELECT task FROM terms WHERE term = ? UNION SELECT ?) \
+                 UNION SELECT process FROM items WHERE id IN (SELECT task FROM terms WHERE term = ?))",
                 filter.search.as_deref().map(|term| Value::text(term.trim())),
             );
         self.records(page.restrict(query)).await

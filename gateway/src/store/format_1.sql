@@ -29,6 +29,7 @@ CREATE INDEX tasks_process ON tasks (process, position);
 
 CREATE TABLE attempts (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE bodies (id TEXT PRIMARY KEY, bytes BLOB NOT NULL);
+-- `task` is a task or a polled item.
 CREATE TABLE terms (term TEXT, task TEXT, PRIMARY KEY (term, task)) WITHOUT ROWID;
 CREATE TABLE submission_keys (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL) WITHOUT ROWID;
 
@@ -43,6 +44,23 @@ CREATE TABLE process_keys (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data T
 
 CREATE TABLE lanes (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL);
 CREATE TABLE nodes (id TEXT PRIMARY KEY, expires_at INTEGER NOT NULL, serves INTEGER NOT NULL);
+
+CREATE TABLE queues (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL);
+CREATE TABLE arrivals (id TEXT PRIMARY KEY, version INTEGER NOT NULL, profile TEXT NOT NULL, data TEXT NOT NULL);
+CREATE TABLE items (
+    id TEXT PRIMARY KEY, version INTEGER NOT NULL, process TEXT NOT NULL, data TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX items_process ON items (process);
+CREATE TABLE questions (
+    id TEXT PRIMARY KEY,
+    version INTEGER NOT NULL,
+    task TEXT NOT NULL,
+    topic TEXT, -- while its result is awaited
+    data TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX questions_topic ON questions (topic) WHERE topic IS NOT NULL;
+CREATE INDEX questions_awaited ON questions (id) WHERE topic IS NOT NULL;
+CREATE TABLE row_keys (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE jobs (
     id TEXT PRIMARY KEY,

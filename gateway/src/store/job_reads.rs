@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::row::{Query, Value};
-use super::{Job, ProfileStatus, Scope, Store, StoreError, Stored, Task, Wakeup};
+use super::{Arrival, Job, Page, ProfileStatus, Scope, Store, StoreError, Stored, Task, Wakeup};
 use crate::id::{BatchId, Name, ProcessId};
 
 impl Store {
@@ -44,6 +44,10 @@ impl Store {
         .await
     }
 
+    pub async fn arrivals(&self, page: &Page) -> Result<Vec<Stored<Arrival>>, StoreError> {
+        self.records(page.restrict(Query::records::<Arrival>().sql("WHERE 1 = 1"))).await
+    }
+
     /// The first jobs that wait in a line.
     pub async fn jobs_in_line(&self, key: &str, limit: usize) -> Result<Vec<Stored<Job>>, StoreError> {
         self.records(Query::records::<Job>().bind("WHERE line = ? ORDER BY id", key.to_owned()).limit(limit)).await
@@ -66,6 +70,7 @@ impl Store {
              OR EXISTS (SELECT 1 FROM jobs WHERE owner IS NOT NULL) \
              OR EXISTS (SELECT 1 FROM jobs WHERE queued = 1 AND profile",
         );
+        let query = query.among(startable).sql(") OR EXISTS (SELECT 1 FROM arrivals WHERE profile");
         Ok(!self.rows(query.among(startable).sql(")")).await?.is_empty())
     }
 }

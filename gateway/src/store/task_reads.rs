@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::row::Query;
-use super::{Attempt, Lane, Store, StoreError, Stored, Task};
+use super::{IDS_PER_QUERY, Lane, PolledItem, Question, Record, Store, StoreError, Stored, Task};
 use crate::id::{BatchId, ProcessId, TaskId};
 
 /// The work that a process takes on.
@@ -66,9 +66,22 @@ impl Store {
         self.records(Query::records::<Task>().bind("WHERE process = ?", process.to_string())).await
     }
 
-    /// A task's attempts, oldest first.
-    pub async fn attempts(&self, task: TaskId) -> Result<Vec<Stored<Attempt>>, StoreError> {
-        let query = Query::records::<Attempt>().bind("WHERE id > ?", format!("{task}/"));
+    pub async fn process_items(&self, process: ProcessId) -> Result<Vec<Stored<PolledItem>>, StoreError> {
+        self.records(Query::records::<PolledItem>().bind("WHERE process = ?", process.to_string())).await
+    }
+
+    /// A task's attempts, questions or polled items, in order.
+    pub async fn parts<R: Record>(&self, task: TaskId) -> Result<Vec<Stored<R>>, StoreError> {
+        let query = Query::records::<R>().bind("WHERE id > ?", format!("{task}/"));
         self.records(query.bind("AND id < ? ORDER BY id", format!("{task}0"))).await
+    }
+
+    /// The questions that await a result under one of these topics.
+    pub async fn awaiting(&self, topics: &[String]) -> Result<Vec<Stored<Question>>, StoreError> {
+        let mut found = Vec::new();
+        for topics in topics.chunks(IDS_PER_QUERY) {
+            found.extend(self.records(Query::records::<Question>().sql("WHERE topic").among(topics)).await?);
+        }
+        Ok(found)
     }
 }

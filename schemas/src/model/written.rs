@@ -59,7 +59,9 @@ fn number(text: &str, decimal_comma: bool) -> Result<Option<String>, String> {
     let marks = text.matches(['.', ',']).count();
     let (by_points, by_commas) = (GROUPED[0].is_match(text), GROUPED[1].is_match(text));
     if marks == 1 && if decimal_comma { by_points } else { by_commas } {
-        return Err(format!("{text} may be a fraction or a number of thousands; write it without a thousands separator"));
+        return Err(format!(
+            "{text} may be a fraction or a number of thousands; write it without a thousands separator"
+        ));
     }
     Ok(match marks {
         1 => Some(text.replace(',', ".")),
@@ -108,7 +110,9 @@ mod tests {
     #[test]
     fn dates_have_one_reading_or_are_refused() {
         let day = |text| moment(text).map(|found| found.map(|(date, time)| format!("{date} {time}")));
-        for text in ["1-3-2026", "01.03.2026", "2026/3/1", "1-mrt-2026", "March 1, 2026", "1 maart 2026", "1-3-2026 0:00"] {
+        for text in
+            ["1-3-2026", "01.03.2026", "2026/3/1", "1-mrt-2026", "March 1, 2026", "1 maart 2026", "1-3-2026 0:00"]
+        {
             assert_eq!(day(text), Ok(Some("2026-03-01 00:00:00".into())), "{text}");
         }
         assert_eq!(day("3/13/2026 9:30"), Ok(Some("2026-03-13 09:30:00".into())));
@@ -119,7 +123,13 @@ mod tests {
 
     #[test]
     fn numbers_have_one_reading_or_are_refused() {
-        for (text, comma, plain) in [("1,5", true, "1.5"), ("1,234", true, "1.234"), ("1.234,5", true, "1234.5"), ("1,234.5", false, "1234.5"), ("0.125", true, "0.125")] {
+        for (text, comma, plain) in [
+            ("1,5", true, "1.5"),
+            ("1,234", true, "1.234"),
+            ("1.234,5", true, "1234.5"),
+            ("1,234.5", false, "1234.5"),
+            ("0.125", true, "0.125"),
+        ] {
             assert_eq!(number(text, comma), Ok(Some(plain.into())));
         }
         assert!(number("12.345", true).is_err() && number("12,345", false).is_err());

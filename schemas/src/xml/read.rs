@@ -46,14 +46,14 @@ impl Element {
 }
 
 pub(crate) fn decode_xml<'a>(bytes: &'a [u8], charset: Option<&str>) -> Result<Cow<'a, str>, SyntaxError> {
-        refuse_oversized(bytes)?;
-        let declared = match Reader::from_reader(bytes).read_event() {
-            Ok(Event::Decl(declaration)) => declaration.encoder(),
-            _ => None,
-        };
-        // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
-        let named = declared.map(Encoding::output_encoding).or_else(|| Encoding::for_label(charset?.as_bytes()));
-        decode(bytes, named.unwrap_or(UTF_8))
+    refuse_oversized(bytes)?;
+    let declared = match Reader::from_reader(bytes).read_event() {
+        Ok(Event::Decl(declaration)) => declaration.encoder(),
+        _ => None,
+    };
+    // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+    let named = declared.map(Encoding::output_encoding).or_else(|| Encoding::for_label(charset?.as_bytes()));
+    decode(bytes, named.unwrap_or(UTF_8))
 }
 
 pub(crate) fn refuse_oversized(bytes: &[u8]) -> Result<(), SyntaxError> {

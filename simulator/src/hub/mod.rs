@@ -73,13 +73,14 @@ impl Hub {
         not_idempotent: Vec<String>,
         ledger_size: usize,
         market: Market,
-signing: Option<Signing>,
+        signing: Option<Signing>,
     ) -> Self {
         let state = State { director: Director::default(), memory: Memory::default(), book: Book::new(ledger_size) };
         Self {
             catalogue,
             not_idempotent,
-            replies: Replies::new(market), signing,
+            replies: Replies::new(market),
+            signing,
             state: Mutex::new(state),
             turn: RwLock::default(),
             recorded: Notify::new(),
@@ -235,9 +236,9 @@ signing: Option<Signing>,
         let mut effect = Effect::Replayed;
         let take_effect = || {
             let (reply, files);
-let accept = || self.replies.accept(call);
-(effect, reply, files) = templated.map_or_else(accept, |reply| (Effect::TookEffect, reply, Vec::new()));
-self.answer(call, &reply, &files)
+            let accept = || self.replies.accept(call);
+            (effect, reply, files) = templated.map_or_else(accept, |reply| (Effect::TookEffect, reply, Vec::new()));
+            self.answer(call, &reply, &files)
         };
         // Of two copies that arrive together, one makes the reply and the other waits for it.
         let answer = match known {
@@ -261,7 +262,8 @@ self.answer(call, &reply, &files)
 
     /// A reply is signed as its request was.
     fn answer(&self, call: &Call, reply: &Element, files: &[Attachment]) -> Answer {
-        let signed = self.signing.as_ref().zip(call.signed).map(|(hub, algorithm)| hub.signer.envelope(reply, algorithm));
+        let signed =
+            self.signing.as_ref().zip(call.signed).map(|(hub, algorithm)| hub.signer.envelope(reply, algorithm));
         match signed.unwrap_or_else(|| Ok(soap::envelope(reply))) {
             Ok(envelope) => Answer::reply(envelope, files),
             Err(error) => Answer::fault(&Fault { code: None, text: error.to_string(), details: None }),

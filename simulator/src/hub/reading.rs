@@ -5,7 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use edsn_schemas::signature::{self, Algorithm, SignatureError};
-use edsn_schemas::{Attachment, Package, Catalogue, Element, Fault, FaultCode, HEADER, Header, LookupError, Operation, soap};
+use edsn_schemas::{
+    Attachment, Catalogue, Element, Fault, FaultCode, HEADER, Header, LookupError, Operation, Package, soap,
+};
 
 use super::{Request, Signing};
 use crate::Violation;
@@ -92,7 +94,9 @@ impl Opened {
             if let Some(sender) = Header::of(&message).sender
                 && !subject.split(|character: char| !character.is_ascii_digit()).any(|number| number == sender)
             {
-                return Err(insecure(format!("the SenderID {sender:.40} is not in the certificate's subject ({subject:.200})")));
+                return Err(insecure(format!(
+                    "the SenderID {sender:.40} is not in the certificate's subject ({subject:.200})"
+                )));
             }
         }
         Ok(Call { operation, message, attachments: package.attachments, signed })

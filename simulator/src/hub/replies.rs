@@ -19,12 +19,12 @@ impl Replies {
 
     /// Lets the market process a request. One that it rejects has no effect.
     pub(super) fn accept(&self, call: &Call) -> (Effect, Element, Vec<Attachment>) {
-match self.market.process(&call.operation, &call.message, &call.attachments) {
-Ok((reply, files)) => {
-    let mut reply = self.complete(call, reply);
-    Attachment::list(&files, call.operation.reply(), &mut reply);
-    (Effect::TookEffect, reply, files)
-}
+        match self.market.process(&call.operation, &call.message, &call.attachments) {
+            Ok((reply, files)) => {
+                let mut reply = self.complete(call, reply);
+                Attachment::list(&files, call.operation.reply(), &mut reply);
+                (Effect::TookEffect, reply, files)
+            }
             Err(refusal) => {
                 let plain = || self.complete(call, call.operation.reply().empty());
                 (Effect::None, self.reject(call, refusal.code()).unwrap_or_else(plain), Vec::new())

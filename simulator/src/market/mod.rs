@@ -65,18 +65,23 @@ impl Market {
     }
 
     /// Carries out a valid request, and returns the parts of the reply that the market decides.
-    pub(crate) fn process(&self, operation: &Operation, request: &Element, attached: &[Attachment]) -> Result<(Element, Vec<Attachment>), Refusal> {
+    pub(crate) fn process(
+        &self,
+        operation: &Operation,
+        request: &Element,
+        attached: &[Attachment],
+    ) -> Result<(Element, Vec<Attachment>), Refusal> {
         if operation.is_poll() {
             return Ok((self.page(operation, request), Vec::new()));
         }
         let mut reply = operation.reply().empty();
-let mut files = Vec::new();
-match operation.name() {
-    "FileUploadNotification" => lock(&self.files).upload(request, attached, &mut reply),
-    "FileListQuery" => lock(&self.files).list(request, &mut reply),
-    "FileDownloadRequest" => files.push(lock(&self.files).download(request, &mut reply)?),
-    _ => {}
-}
+        let mut files = Vec::new();
+        match operation.name() {
+            "FileUploadNotification" => lock(&self.files).upload(request, attached, &mut reply),
+            "FileListQuery" => lock(&self.files).list(request, &mut reply),
+            "FileDownloadRequest" => files.push(lock(&self.files).download(request, &mut reply)?),
+            _ => {}
+        }
         if let Some(point) = self.answer(operation, request)? {
             reply.ensure(&["Portaal_Content"]).children.push(point);
         }
@@ -91,7 +96,7 @@ match operation.name() {
         *lock(&self.connections) = Connections::default();
         *lock(&self.queues) = Queues::default();
         *lock(&self.files) = Files::default();
-self.dossiers.forget();
+        self.dossiers.forget();
     }
 
     /// The connection as the reply shows it, if it shows one.
@@ -142,7 +147,7 @@ impl Refusal {
             Self::NotTheSupplier => "237",
             Self::NoSmartMeter => "007",
             Self::FutureDate => "010",
-Self::UnknownFile => "404",
+            Self::UnknownFile => "404",
         }
     }
 

@@ -116,7 +116,7 @@ impl Connection {
             subject: self.subject.get().map(String::as_str),
             path: head.uri.path(),
             soap_action: soap_action.as_deref(),
-content_type: content_type(&head),
+            content_type: content_type(&head),
             body,
         });
         if let Some(duration) = down {
@@ -142,8 +142,7 @@ content_type: content_type(&head),
 /// hyper answers `Expect: 100-continue` on the first read, so a refusal before it spares the upload.
 async fn read_body(head: &Parts, mut body: Incoming) -> Result<Bytes, Refusal> {
     let limit = MAX_DOCUMENT_BYTES + if Package::is_multipart(content_type(head)) { MAX_ATTACHMENT_BYTES } else { 0 };
-let too_large =
-        || (StatusCode::PAYLOAD_TOO_LARGE, format!("a request is at most {} MiB", limit >> 20));
+    let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, format!("a request is at most {} MiB", limit >> 20));
     if head.method != Method::POST && head.method != Method::GET {
         return Err((
             StatusCode::METHOD_NOT_ALLOWED,

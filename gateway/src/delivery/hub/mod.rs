@@ -3,6 +3,7 @@
 
 mod connect;
 mod renewing;
+mod signing;
 mod tls_errors;
 
 use std::io::Read;
@@ -11,19 +12,19 @@ use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 use connect::{Connection, Connector};
-use edsn_schemas::{Operation, Party, soap};
+use edsn_schemas::{Attachment, MAX_ATTACHMENT_BYTES, Operation, Package, Party};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, TRANSFER_ENCODING};
 use http::{HeaderMap, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use mime::Mime;
 pub use renewing::Renewing;
+pub use signing::Signing;
 pub use tls_errors::root_cause;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::{Config, ServiceSettings};
 use crate::credentials::Identity;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::id::Name;
 use crate::store::Cause;
 
@@ -36,6 +37,7 @@ pub struct HubClient {
     pub sender: Party,
     pub settings: ServiceSettings,
     pub identity: Option<Arc<Identity>>,
+    pub signing: Option<Signing>,
     connector: Connector,
     idle: Mutex<Vec<(Connection, Instant)>>,
 }
@@ -50,7 +52,7 @@ pub struct Answer {
     pub status: StatusCode,
     pub retry_after: Option<Duration>,
     pub body: Bytes,
-    pub charset: Option<String>,
+    pub content_type: String,
     pub completeness: Completeness,
 }
 
@@ -65,16 +67,34 @@ pub enum Completeness {
 impl HubClient {
     /// Reads the certificates. Nothing is sent.
     pub fn new(config: &Config, party: &Name, settings: ServiceSettings) -> Result<Self> {
-        let (_, party) = config.party(Some(party))?;
+        let (name, party) = config.party(Some(party))?;
         let url = settings.url.clone().ok_or_else(|| config.missing_url())?;
         let files = party.identity.as_ref().filter(|_| !settings.simulated);
         let identity = files.map(Identity::load).transpose()?.map(Arc::new);
         let connector = Connector::new(url, &settings, identity.as_deref())?;
-        Ok(Self { sender: party.party.clone(), settings, identity, connector, idle: Mutex::default() })
+        let signing = settings.signature.as_ref().map(|signature| {
+            let advice =
+                || Error::NotAllowed(format!("party {name} has no certificate to sign with; set its `certificate`"));
+            Ok::<_, Error>(Signing::new(signature, identity.as_deref().ok_or_else(advice)?)?)
+        });
+        Ok(Self {
+            sender: party.party.clone(),
+            signing: signing.transpose()?,
+            settings,
+            identity,
+            connector,
+            idle: Mutex::default(),
+        })
     }
 
     /// The time-out covers the whole exchange. `abandon` ends it early.
-    pub async fn call(&self, operation: &Operation, bytes: Bytes, abandon: &CancellationToken) -> Exchange {
+    pub async fn call(
+        &self,
+        operation: &Operation,
+        envelope: Bytes,
+        files: Vec<Attachment>,
+        abandon: &CancellationToken,
+    ) -> Exchange {
         let mut ended = std::pin::pin!(async {
             match abandon.run_until_cancelled(tokio::time::sleep(self.settings.timeout)).await {
                 Some(()) => format!("the time-out of {} passed", humantime::format_duration(self.settings.timeout)),
@@ -82,7 +102,9 @@ impl HubClient {
             }
         });
         let path = self.settings.path.as_deref().unwrap_or(operation.path());
-        let request = self.connector.post(path).header(CONTENT_TYPE, soap::CONTENT_TYPE);
+        let (content_type, bytes) = Package::write(envelope, &files);
+        drop(files);
+        let request = self.connector.post(path).header(CONTENT_TYPE, content_type);
         let mut request =
             match request.header("SOAPAction", format!("\"{}\"", operation.soap_action())).body(Full::new(bytes)) {
                 Ok(request) => request,
@@ -127,7 +149,9 @@ impl HubClient {
     ) -> Answer {
         let (head, mut incoming) = response.into_parts();
         let framed = head.headers.contains_key(CONTENT_LENGTH) || head.headers.contains_key(TRANSFER_ENCODING);
-        let limit = self.settings.max_reply_bytes;
+        let content_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let room_for_files = if Package::is_multipart(content_type) { MAX_ATTACHMENT_BYTES } else { 0 };
+        let limit = self.settings.max_reply_bytes + room_for_files;
         let mut body = Vec::new();
         let read_all = async {
             while let Some(frame) = incoming.frame().await {
@@ -153,9 +177,8 @@ impl HubClient {
             self.idle.lock().unwrap_or_else(PoisonError::into_inner).push((connection, Instant::now()));
         }
         let retry_after = retry_after(&head.headers);
-        let media_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.parse::<Mime>().ok());
-        let charset = media_type.and_then(|media_type| Some(media_type.get_param(mime::CHARSET)?.to_string()));
-        let answer = Answer { status: head.status, retry_after, charset, body: body.into(), completeness };
+        let content_type = content_type.to_owned();
+        let answer = Answer { status: head.status, retry_after, content_type, body: body.into(), completeness };
         let packed =
             head.headers.get(CONTENT_ENCODING).is_some_and(|name| name.as_bytes().eq_ignore_ascii_case(b"gzip"));
         if packed { answer.unpacked(limit) } else { answer }

@@ -54,7 +54,9 @@ async fn load(gateway: &Gateway, lane: &Lane) -> Result<HubClient> {
 }
 
 fn read_files(config: &Config, lane: &Lane) -> Vec<Option<Vec<u8>>> {
-    let mut files = Vec::from_iter(config.service(&lane.service).ca);
+    let service = config.service(&lane.service);
+    let mut files =
+        Vec::from_iter(service.ca.into_iter().chain(service.signature.map(|pinned| pinned.hub_certificate)));
     if let Some(identity) = config.parties.get(&lane.party).and_then(|party| party.identity.clone()) {
         files.extend([identity.certificate].into_iter().chain(identity.key));
         if let Some(Secret::File(file)) = identity.password {

@@ -6,13 +6,16 @@ use edsn_schemas::PartyId;
 use minijinja::Value;
 
 use super::{Content, Payload};
-use crate::delivery::{ReadOptions, Request, Submission};
+use crate::delivery::{Packing, ReadOptions, Submission, read_requests};
 use crate::engine::expression::{Escape, Template, is_literal};
 use crate::engine::profile::{Loader, Section};
 use crate::error::{Error, Problem};
 use crate::gateway::Gateway;
 use crate::id::Name;
-use crate::store::{Job, Target, Task, TaskState};
+use crate::store::{Format, Job, Target, Task, TaskState};
+
+/// A job keeps the IDs of its tasks, and reads them all whenever one ends.
+const MAX_REQUESTS: usize = 1000;
 
 pub struct EdsnRoute {
     content: Content,
@@ -21,6 +24,7 @@ pub struct EdsnRoute {
     receiver: Option<Template>,
     operation: Option<String>,
     service: Option<String>,
+    packing: Packing,
 }
 
 impl EdsnRoute {
@@ -34,6 +38,7 @@ impl EdsnRoute {
         if let Some(name) = &operation {
             loader.catalogue.operation(&name.value, service.as_deref()).map_err(|error| name.problem(error))?;
         }
+        let packing = Packing { batch_size: section.get("batch_size")?, group_by: section.get("group_by")? };
         let mut template = |key, check: &dyn Fn(&str) -> Result<(), String>| {
             let Some(source) = section.take::<String>(key)? else { return Ok(None) };
             if is_literal(&source.value) {
@@ -50,6 +55,7 @@ impl EdsnRoute {
             operation: operation.map(|name| name.value),
             service,
             content,
+            packing,
         })
     }
 
@@ -61,7 +67,10 @@ impl EdsnRoute {
         input: &Payload,
     ) -> Result<Submission, String> {
         let party: Option<Name> = setting("party", &self.party, scope)?;
-        let (party, settings) = gateway.config.party(party.as_ref()).map_err(|error| error.0.message)?;
+        let (party, settings) = gateway
+            .config
+            .party(party.as_ref().or(job.polled.as_ref().map(|polled| &polled.party)))
+            .map_err(|error| error.0.message)?;
         let receiver: Option<PartyId> = setting("receiver", &self.receiver, scope)?;
         let options = ReadOptions {
             receiver: receiver.as_ref(),
@@ -69,18 +78,25 @@ impl EdsnRoute {
             service: self.service.as_deref(),
             ..ReadOptions::sent_by(&settings.party)
         };
-        let request = Request::read(&gateway.catalogue, &self.content.render(scope, input)?.bytes, &options);
-        let mut request =
-            request.map_err(|problems| format!("the request is not valid: {}", Error::Invalid(problems)))?;
-        request.source.clone_from(&job.source);
+        let content = self.content.render(scope, input)?;
+        let is_csv = content.format() == Some(Format::Csv);
+        let requests = read_requests(&gateway.catalogue, &content.bytes, is_csv, &options, &self.packing);
+        let mut requests =
+            requests.map_err(|problems| format!("the request is not valid: {}", Error::Invalid(problems)))?;
+        if requests.len() > MAX_REQUESTS {
+            return Err(format!("the sheet makes over {MAX_REQUESTS} requests; split it, or use `send`"));
+        }
+        requests.iter_mut().for_each(|request| request.source.clone_from(&job.source));
+        // The connections of a batch share a process, in which their follow-ups would wait for each other.
+        let follows_up =
+            job.polled.as_ref().filter(|polled| polled.party == *party && !polled.is_of_batch && !job.test);
         Ok(Submission {
-            requests: vec![request],
             batch: job.batch,
             target: if job.test { Target::Test } else { Target::Live },
-            party: party.clone(),
             process: setting("process", &self.process, scope)?,
-            not_after: None,
+            within: follows_up.map(|polled| polled.process),
             job: Some(job.link()),
+            ..Submission::new(party.clone(), requests)
         })
     }
 }

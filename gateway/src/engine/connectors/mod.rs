@@ -7,6 +7,7 @@ mod file;
 mod folder;
 mod http;
 pub mod message;
+mod poll;
 mod schedule;
 
 use std::time::Duration;
@@ -37,6 +38,7 @@ pub enum InputKind {
     Message,
     Folder,
     Schedule,
+    Poll,
 }
 
 /// Fetches input. It may be dropped at any moment, so it lets go of a piece only once the inlet has stored it.
@@ -88,6 +90,7 @@ impl Input {
         let source: Option<Box<dyn Source>> = match kind {
             InputKind::Http | InputKind::Message => None,
             InputKind::Folder => Some(Box::new(folder::Folder::parse(&mut section, loader)?)),
+            InputKind::Poll => Some(Box::new(poll::Poll::parse(&mut section, loader)?)),
             InputKind::Schedule => Some(Box::new(schedule::Schedule::parse(&mut section)?)),
         };
         section.finish().map(|()| Self { kind, format, source })

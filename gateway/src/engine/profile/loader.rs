@@ -19,6 +19,8 @@ pub struct Loader<'a> {
     pub secrets: Vec<Secret>,
     /// The profiles that message routes name.
     pub callees: Vec<At<Name>>,
+    /// The hub queues that its input reads.
+    pub queues: Vec<At<String>>,
     /// Where templates are read from. Without it, `templates` has them all.
     pub(super) folder: Option<&'a Path>,
     pub(super) templates: BTreeMap<String, String>,

@@ -38,6 +38,7 @@ pub struct Profile {
     pub(super) mapping: Mapping,
     pub(super) routes: Vec<Route>,
     pub(super) callees: Vec<At<Name>>,
+    pub(super) queues: Vec<At<String>>,
 }
 
 /// Where a profile's templates come from.
@@ -66,6 +67,7 @@ impl Profile {
             dictionary,
             secrets: Vec::new(),
             callees: Vec::new(),
+            queues: Vec::new(),
             folder,
             templates,
         };
@@ -92,7 +94,7 @@ impl Profile {
             }
             routes.push(Route::parse(section, &mut loader, &routes)?);
         }
-        let Loader { dictionary, secrets, callees, templates, .. } = loader;
+        let Loader { dictionary, secrets, callees, queues, templates, .. } = loader;
         let id = VersionId(digest(serde_json::json!([text, templates]).to_string().as_bytes()));
         let version = ProfileVersion { id, text, templates };
         Ok(Self {
@@ -107,6 +109,7 @@ impl Profile {
             mapping,
             routes,
             callees,
+            queues,
         })
     }
 

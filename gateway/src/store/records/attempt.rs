@@ -43,16 +43,10 @@ pub enum OutcomeKind {
     Unusable,
 }
 
-impl Attempt {
-    pub fn key(task: TaskId, number: u32) -> String {
-        format!("{task}/{number:08}")
-    }
-}
-
 impl Record for Attempt {
     const TABLE: &'static Table = &Table { name: "attempts", columns: &["id", "version", "data"] };
 
     fn id(&self) -> String {
-        Self::key(self.task, self.number)
+        self.task.part(self.number)
     }
 }

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Map;
 use utoipa::ToSchema;
 
-use super::{BodyId, VersionId};
+use super::{BodyId, Polled, VersionId};
 use crate::id::{BatchId, JobId, Name, NodeId, TaskId, WakeupId};
 use crate::store::Signal;
 use crate::store::row::{Record, Table, Value};
@@ -22,6 +22,8 @@ pub struct Job {
     pub phase: JobPhase,
     pub test: bool,
     pub source: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub polled: Option<Polled>,
     pub input: BodyId,
     pub format: Format,
     /// The input entries that it was started with.

@@ -3,6 +3,7 @@
 mod attempt;
 mod job;
 mod lane;
+mod poll;
 mod process;
 mod profile;
 mod task;
@@ -14,10 +15,11 @@ pub use job::{
     Format, Job, JobKey, JobLink, JobPhase, JobState, Line, RouteKind, RouteRun, RouteState, Variables, Wakeup,
 };
 pub use lane::{Condition, Lane, LaneStatus, Target};
+pub use poll::{Answer, Arrival, Poll, Polled, PolledItem, Question, Queue, RowKey};
 pub use process::{Correlation, Process, ProcessKey};
 pub use profile::{InputHealth, ProfileStatus, ProfileVersion, Suspension, VersionId};
 use serde::{Deserialize, Serialize};
-pub use task::{Cause, Doubt, Phase, Subject, SubmissionKey, Task, TaskState, Trouble};
+pub use task::{Cause, Doubt, Phase, StoredFile, Subject, SubmissionKey, Task, TaskState, Trouble};
 
 /// Names a message in the table of bodies. It starts with the ID of what it belongs to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -21,6 +21,8 @@ pub struct ProfileStatus {
     pub suspension: Option<Suspension>,
     /// Why its file is not the version in force.
     pub notice: Option<String>,
+    /// The hub queues that its version in force reads.
+    pub queues: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -52,7 +54,15 @@ pub struct InputHealth {
 
 impl ProfileStatus {
     pub fn new(name: Name) -> Self {
-        Self { name, version: None, active: true, active_in_file: true, suspension: None, notice: None }
+        Self {
+            name,
+            version: None,
+            active: true,
+            active_in_file: true,
+            suspension: None,
+            notice: None,
+            queues: Vec::new(),
+        }
     }
 
     pub fn is_suspended(&self, now: Timestamp) -> bool {

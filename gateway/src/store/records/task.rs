@@ -3,7 +3,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{BodyId, JobLink, Lane};
+use super::{BodyId, JobLink, Lane, Poll};
 use crate::id::{BatchId, NodeId, ProcessId, TaskId};
 use crate::store::Signal;
 use crate::store::row::{Record, Table, Value};
@@ -43,6 +43,24 @@ pub struct Task {
     /// From the reply's Content-Type, which its bytes need not repeat.
     pub reply_charset: Option<String>,
     pub warnings: Vec<String>,
+    /// The rows of its sheet, one for each connection.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rows: Vec<u32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<StoredFile>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reply_attachments: Vec<StoredFile>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub poll: Option<Poll>,
+}
+
+/// An attachment of a request or a reply.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StoredFile {
+    pub content_id: String,
+    pub media_type: String,
+    pub size: usize,
+    pub body: BodyId,
 }
 
 /// The state as delivery needs it: `pending` has three forms.

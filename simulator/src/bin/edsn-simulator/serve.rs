@@ -74,7 +74,7 @@ pub async fn run(options: Options) -> Result<(), Box<dyn Error>> {
         options.party.iter().chain([&example]).try_for_each(|party| folder.provide_party(party))?;
         builder = builder.tls(folder.server(options.listen.ip())?, folder.authority_pem());
         builder = builder.signing(folder.signer()?, folder.authority_pem());
-advice = Some(folder.advice(options.party.first().unwrap_or(&example)));
+        advice = Some(folder.advice(options.party.first().unwrap_or(&example)));
     }
     let stop_signal = stop_signal()?;
     let simulator = builder.ledger_size(options.ledger_size).script(options.script.unwrap_or_default()).start().await?;

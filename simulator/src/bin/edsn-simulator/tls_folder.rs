@@ -70,7 +70,7 @@ impl TlsFolder {
             file(&format!("{party}.pem")),
             file(&format!("{party}.key")),
             file(&format!("{party}.p12")),
-file("p4.pem"),
+            file("p4.pem"),
         )
     }
 }
