@@ -16,6 +16,7 @@ mod jobs;
 mod keys;
 #[cfg(target_os = "linux")]
 mod limits;
+mod market;
 mod mutual_tls;
 #[cfg(unix)]
 mod nodes;

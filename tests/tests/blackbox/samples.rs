@@ -14,7 +14,8 @@ fn the_sample_of_every_bundled_operation_is_answered() {
     let operations = write_samples(&workspace);
     assert!(operations.len() >= 15, "{operations:?}");
     for task in workspace.run("send xml json --simulate --json").exits(0).tasks() {
-        assert_eq!(task["warnings"], serde_json::json!([]), "{task}");
+        let lacks_receiver = task["service"] == "P4";
+        assert_eq!(task["warnings"].as_array().unwrap().len(), usize::from(lacks_receiver), "{task}");
     }
 }
 

@@ -1,27 +1,11 @@
 //! Long queues.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 
 use super::operator::{calling, idempotency_keys, routed, webhook, without_hub};
-use crate::support::{Served, heavy_turn, wait_for};
+use crate::support::heavy_turn;
 
 const JOBS: &str = "/v1/profiles/orders/jobs";
-
-/// Waits for as long as the count keeps rising.
-#[track_caller]
-fn wait_for_count(served: &Served, state: &str, wanted: usize) {
-    let mut reached = 0;
-    while reached < wanted {
-        reached = wait_for(&format!("more than {reached} jobs in {state}"), || {
-            // Counting takes time from the work that is counted.
-            std::thread::sleep(Duration::from_millis(200));
-            let count = served.get(&format!("/v1/jobs/count?state={state}")).is(200)["count"].as_u64().unwrap();
-            Some(count as usize).filter(|count| *count > reached)
-        });
-    }
-}
 
 #[test]
 #[ignore = "runs 10,000 jobs"]
@@ -38,7 +22,7 @@ fn a_long_queue_survives_a_kill_and_each_job_runs_once_oldest_first() {
     let served = workspace.serve();
     assert_eq!(served.get("/v1/jobs/count?state=suspended")["count"], COUNT);
     workspace.run("profiles unsuspend orders").exits(0);
-    wait_for_count(&served, "success", COUNT);
+    served.wait_for_jobs("success", COUNT);
 
     let mut keys = idempotency_keys(&webhook);
     keys.sort();
@@ -59,7 +43,7 @@ fn jobs_that_wait_for_the_hub_cost_no_thread_and_little_memory() {
     let served = workspace.configure("hub.retry = { first = '1s', max = '10s' }").serve();
     let peaks = [0..count / 2, count / 2..count].map(|numbers| {
         served.post_all(JOBS, numbers.clone().map(|number| move_in(&number.to_string())));
-        wait_for_count(&served, "running", numbers.end);
+        served.wait_for_jobs("running", numbers.end);
         served.process.status_figure("VmHWM")
     });
     let threads = served.process.status_figure("Threads");

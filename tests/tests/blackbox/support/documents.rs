@@ -12,6 +12,11 @@ pub fn move_in(reference: &str) -> String {
     MOVE_IN.replace("order-1001", reference)
 }
 
+/// The EAN of a made-up connection.
+pub fn ean(number: usize) -> String {
+    edsn_schemas::with_check_digit(&format!("87199991{number:08}1"))
+}
+
 /// A move-in whose EANID, on line 6, is too short.
 pub fn invalid_move_in() -> String {
     MOVE_IN.replace(EAN, "123")
@@ -45,7 +50,10 @@ pub fn fault(code: u32) -> String {
 
 /// The body element of a SOAP document.
 #[track_caller]
-pub fn body_element(envelope: &[u8]) -> Element {
+pub fn body_element(body: &[u8]) -> Element {
+    // In a multipart body the envelope comes first.
+    let find = |part: &[u8]| body.windows(part.len()).position(|window| window == part).unwrap();
+    let envelope = if body.starts_with(b"--") { &body[find(b"<?xml")..find(b"\r\n--")] } else { body };
     match soap::open(Element::parse(envelope).unwrap()).unwrap() {
         soap::Body::Message(message) => message,
         soap::Body::Fault(fault) => panic!("expected a message, not {fault}"),

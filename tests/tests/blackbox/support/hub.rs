@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use edsn_schemas::Header;
+use edsn_schemas::{Element, Header};
 use edsn_simulator::{Builder, Entry, Simulator, Totals};
 
 use super::{block_on, documents, poll};
@@ -25,6 +25,24 @@ impl Hub {
     /// Also ends a running `down`.
     pub fn set_script(&self, script: &str) {
         block_on(self.0.set_script(script.parse().unwrap()));
+    }
+
+    /// Queues an item about each of these connections for the workspace's party.
+    pub fn queue(&self, poll: &str, eans: impl IntoIterator<Item = String>) {
+        for ean in eans {
+            let mut item =
+                Element::new("", if poll.starts_with("P4") { "P4MeteringPoint" } else { "Portaal_MeteringPoint" });
+            item.ensure(&["EANID"]).text = ean.clone();
+            if !poll.starts_with("P4") {
+                item.ensure(&["Portaal_Mutation", "Dossier", "ID"]).text = ean[8..].to_owned();
+            }
+            self.0.queue_item(&super::PARTY.parse().unwrap(), poll, item).unwrap();
+        }
+    }
+
+    /// How many items wait to be polled.
+    pub fn queued(&self) -> usize {
+        self.0.queued().iter().map(|queue| queue.items).sum()
     }
 
     pub fn requests(&self) -> Vec<Arc<Entry>> {

@@ -1,13 +1,14 @@
 //! A running `serve`, and calls to its API.
 
 use std::ops::Deref;
+use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use reqwest::header::HeaderMap;
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::Value;
 
-use super::{Job, Process, Program, Task, Workspace, block_on};
+use super::{Job, Process, Program, Task, Workspace, block_on, wait_for};
 
 pub struct Served {
     pub process: Process,
@@ -54,6 +55,24 @@ impl Served {
         let posts = bodies.map(|body| Answer::read(self.request(Method::POST, path).body(body)));
         let id = |answer: Answer| answer.is(202)["id"].as_str().unwrap().to_owned();
         block_on(stream::iter(posts).buffered(32).map(id).collect())
+    }
+
+    /// Waits for as long as the count keeps rising.
+    #[track_caller]
+    pub fn wait_for_jobs(&self, state: &str, wanted: usize) {
+        let mut reached = 0;
+        while reached < wanted {
+            reached = wait_for(&format!("more than {reached} jobs in {state}"), || {
+                // Counting takes time from the work that is counted.
+                std::thread::sleep(Duration::from_millis(100));
+                Some(self.count(&format!("jobs/count?state={state}"))).filter(|count| *count > reached)
+            });
+        }
+    }
+
+    #[track_caller]
+    pub fn count(&self, route: &str) -> usize {
+        self.get(&format!("/v1/{route}")).is(200)["count"].as_u64().unwrap() as usize
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {

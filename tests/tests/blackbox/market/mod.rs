@@ -1,0 +1,13 @@
+//! Whole market processes: polls, signed P4, files and sheets.
+
+mod files;
+mod p4;
+mod polls;
+mod sheets;
+mod signatures;
+mod switch;
+
+/// A profile that polls every second. `more` are further keys of its input.
+fn polling(operation: &str, more: &str) -> String {
+    format!("[input]\ntype = 'poll'\noperation = '{operation}'\ncron = '* * * * * *'\n{more}\n")
+}
