@@ -15,6 +15,7 @@ use tokio::time::{Instant, timeout_at};
 use super::App;
 use super::problem::{Answer, ProblemDetails};
 use crate::id::Name;
+use crate::store::Format;
 
 /// Bytes of large bodies that are in memory at once. Further ones wait their turn.
 pub const ROOM: usize = MAX_DOCUMENT_BYTES * 3 / 2;
@@ -51,7 +52,7 @@ impl FromRequest<Arc<App>> for Document {
         }
         let content_type =
             head.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let is_csv = content_type.parse().is_ok_and(|media_type: mime::Mime| media_type.subtype() == mime::CSV);
+        let is_csv = Format::of_media_type(content_type).is_some();
         let limit = MAX_DOCUMENT_BYTES + if Package::is_multipart(content_type) { MAX_ATTACHMENT_BYTES } else { 0 };
         let announced = body.size_hint().exact().map(|size| within_limit(size as usize, limit)).transpose()?;
         let (mut bytes, mut room, mut started) = (Vec::new(), None, Instant::now());

@@ -80,7 +80,7 @@ async fn start_job(
         key: document.key.as_ref().or(starting.key.as_ref()).map(Name::to_string),
         given: given.collect::<Result<_, _>>().map_err(|advice| Error::invalid(format_args!("set: {advice}")))?,
         test: starting.test,
-        polled: None,
+        ..Offer::default()
     };
     let (store, id) = (&app.engine.gateway.store, app.engine.start_job(&name, &offer).await?.job);
     drop((offer, document));

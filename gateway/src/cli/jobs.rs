@@ -113,7 +113,7 @@ async fn start(engine: &Arc<Engine>, arguments: Start, json: bool) -> Result<Exi
         given: arguments.set.into_iter().collect(),
         test: arguments.test,
         source,
-        polled: None,
+        ..Offer::default()
     };
     let stop_requests = StopRequests::listen()?;
     let started = engine.start_job(&arguments.profile, &offer).await;

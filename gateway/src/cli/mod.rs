@@ -112,6 +112,8 @@ pub async fn run() -> ExitCode {
     let Cli { global, command } = Cli::parse();
     let usual = if matches!(command, Command::Serve) { "error,edsn_gateway=info" } else { "error,edsn_gateway=warn" };
     let filter = EnvFilter::try_from_env("EDSN_LOG").unwrap_or_else(|_| EnvFilter::new(usual));
+    // Its traces hold passwords and messages, and the input reports its failures.
+    let filter = filter.add_directive("lapin=off".parse().expect("it is valid"));
     let stderr_is_terminal = std::io::stderr().is_terminal();
     tracing_subscriber::fmt()
         .with_env_filter(filter)

@@ -89,7 +89,7 @@ impl Presence {
     async fn renew(&self) -> Result<(), StoreError> {
         self.store.renew_lease(self.lease).await?;
         let serving = self.store.serving_nodes().await?;
-        let rank = serving.iter().position(|node| *node == self.id());
+        let rank = serving.iter().position(|node| *node == self.id()).filter(|_| self.store.is_remote());
         self.state().share = rank.map_or(Share::ALL, |rank| Share { rank, nodes: serving.len() });
         Ok(())
     }

@@ -73,7 +73,7 @@ impl Inlet {
     /// Returns once the job is on disk. Input that cannot be read becomes a failed job.
     pub async fn store(&self, offer: &Offer) -> Result<JobId, String> {
         let still_taken = |status: &ProfileStatus, new: &mut NewJob| {
-            new.flaw = self.emptiness(offer).or(new.flaw.take());
+            new.flaw = offer.flaw.as_ref().map(Problem::new).or(self.emptiness(offer)).or(new.flaw.take());
             match self.profile.takes_input(status) {
                 true => Ok(()),
                 false => Err(Error::NotAllowed("the profile takes no input now".into())),

@@ -27,6 +27,15 @@ pub struct Offer {
     pub given: Variables,
     pub test: bool,
     pub polled: Option<Polled>,
+    /// Why its source could not fetch it.
+    pub flaw: Option<String>,
+}
+
+impl Offer {
+    /// Fetching it again makes no second job. Other bytes under the same ID do, so that nothing is lost.
+    pub fn identified(id: Option<String>, bytes: Vec<u8>) -> Self {
+        Self { key: id.map(|id| format!("{id} {}", digest(&bytes))), bytes: bytes.into(), ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -183,6 +192,10 @@ impl Format {
     /// What a file's name says, where the content cannot.
     pub fn of_file(name: &str) -> Option<Self> {
         name.to_lowercase().ends_with(".csv").then_some(Self::Csv)
+    }
+
+    pub fn of_media_type(content_type: &str) -> Option<Self> {
+        content_type.parse().is_ok_and(|parsed: mime::Mime| parsed.subtype() == mime::CSV).then_some(Self::Csv)
     }
 
     pub(super) fn media_type(self) -> &'static str {

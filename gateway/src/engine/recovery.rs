@@ -176,6 +176,7 @@ impl Engine {
             given: old.given.clone(),
             test: old.test,
             polled: old.polled.clone(),
+            flaw: None,
         };
         let mut new = destination.prepare(self, &offer);
         (new.job.restarted_from, new.job.depth) = (Some(old.id), old.depth);

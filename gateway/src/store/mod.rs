@@ -115,6 +115,11 @@ impl Store {
         self.failure.lock().unwrap_or_else(PoisonError::into_inner).clone().map_or(Ok(()), Err)
     }
 
+    /// Whether a lost race costs enough for nodes to divide the work, at the price of a strict order.
+    pub fn is_remote(&self) -> bool {
+        matches!(*self.backend, Backend::Postgres(_))
+    }
+
     pub fn listen(&self, signal: Signal) -> watch::Receiver<()> {
         self.signals.listen(signal)
     }

@@ -8,6 +8,8 @@ mod api;
 mod commands;
 mod configuration;
 mod conformance;
+#[cfg(target_os = "linux")]
+mod connectors;
 mod correlation;
 mod crashes;
 mod delivery_table;

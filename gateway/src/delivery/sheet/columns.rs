@@ -31,8 +31,8 @@ impl<'a> Columns<'a> {
 
     pub fn find(&self, heading: &str) -> Result<Column<'a>, String> {
         let mut written = Vec::new();
-        for part in heading.split(['.', '/']).map(|part| part.replace(' ', "")) {
-            let (name, index) = part.strip_suffix(']').and_then(|part| part.split_once('[')).unwrap_or((&part, "0"));
+        for part in heading.split(['.', '/']).map(str::trim) {
+            let (name, index) = part.strip_suffix(']').and_then(|part| part.split_once('[')).unwrap_or((part, "0"));
             let index = index.parse().ok().filter(|index| *index <= MAX_INDEX);
             let index =
                 index.ok_or_else(|| format!("the column {heading:.100} needs an index from 0 to {MAX_INDEX}"))?;
@@ -79,7 +79,7 @@ impl<'a> Columns<'a> {
     fn ending_in(&self, names: &[&str]) -> Vec<&(Vec<&'a str>, Shape<'a>)> {
         let fits = |(path, _): &&(Vec<&str>, _)| {
             let mut own = self.above.iter().chain(path).rev();
-            names.iter().rev().all(|name| own.next().is_some_and(|own| own.eq_ignore_ascii_case(name)))
+            names.iter().rev().all(|name| own.next().is_some_and(|own| letters(own).eq(letters(name))))
         };
         self.fields.iter().filter(fits).collect()
     }
@@ -110,4 +110,9 @@ impl Column<'_> {
         });
         target.text = text;
     }
+}
+
+/// People write `Grid operator company` for `GridOperator_Company`.
+fn letters(name: &str) -> impl Iterator<Item = char> {
+    name.chars().filter(|letter| letter.is_alphanumeric()).map(|letter| letter.to_ascii_lowercase())
 }

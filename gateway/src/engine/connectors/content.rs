@@ -51,6 +51,6 @@ impl Content {
 impl Payload {
     /// Where the bytes alone cannot say.
     pub fn format(&self) -> Option<Format> {
-        self.media_type.starts_with("text/csv").then_some(Format::Csv)
+        Format::of_media_type(self.media_type)
     }
 }

@@ -19,7 +19,7 @@ use crate::store::Format;
 
 const SCAN_INTERVAL: Duration = Duration::from_millis(200);
 /// A file that does not parse may have a writer that is only pausing, so it gets this many times `settle`.
-const PATIENCE: u32 = 10;
+pub(super) const PATIENCE: u32 = 10;
 
 pub struct Folder {
     path: PathBuf,

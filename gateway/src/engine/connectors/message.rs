@@ -87,6 +87,7 @@ impl MessageRoute {
             given,
             test: parent.test,
             polled,
+            flaw: None,
         };
         let mut new = destination.prepare(engine, &offer);
         if let Some(flaw) = new.flaw {

@@ -1,11 +1,17 @@
 //! One file for each type of input and of route.
 
+#[cfg(feature = "amqp")]
+mod amqp;
 mod content;
 pub mod edsn;
+mod endpoint;
 pub mod fail;
 mod file;
 mod folder;
+mod ftp;
 mod http;
+#[cfg(feature = "jms")]
+mod jms;
 pub mod message;
 mod poll;
 mod schedule;
@@ -23,6 +29,10 @@ use super::profile::{Loader, Section};
 use crate::error::Problem;
 use crate::store::{Format, RouteKind};
 
+/// How many messages a broker may send ahead of their acknowledgements.
+#[cfg(any(feature = "amqp", feature = "jms"))]
+const PREFETCH: u16 = 16;
+
 pub struct Input {
     pub kind: InputKind,
     pub format: Option<Format>,
@@ -39,6 +49,9 @@ pub enum InputKind {
     Folder,
     Schedule,
     Poll,
+    Ftp,
+    Amqp,
+    Jms,
 }
 
 /// Fetches input. It may be dropped at any moment, so it lets go of a piece only once the inlet has stored it.
@@ -90,8 +103,19 @@ impl Input {
         let source: Option<Box<dyn Source>> = match kind {
             InputKind::Http | InputKind::Message => None,
             InputKind::Folder => Some(Box::new(folder::Folder::parse(&mut section, loader)?)),
+            InputKind::Ftp => Some(Box::new(ftp::FtpInput::parse(&mut section, loader)?)),
+            #[cfg(feature = "amqp")]
+            InputKind::Amqp => Some(Box::new(amqp::Amqp::parse(&mut section, loader)?)),
+            #[cfg(feature = "jms")]
+            InputKind::Jms => Some(Box::new(jms::Jms::parse(&mut section, loader)?)),
             InputKind::Poll => Some(Box::new(poll::Poll::parse(&mut section, loader)?)),
             InputKind::Schedule => Some(Box::new(schedule::Schedule::parse(&mut section)?)),
+            #[cfg(not(all(feature = "amqp", feature = "jms")))]
+            _ => {
+                return Err(
+                    section.problem(format!("this gateway was built without {kind}; build it with that feature"))
+                );
+            }
         };
         section.finish().map(|()| Self { kind, format, source })
     }
@@ -103,6 +127,7 @@ pub fn route(kind: RouteKind, section: &mut Section, loader: &mut Loader) -> Res
         RouteKind::Message => return message::MessageRoute::parse(section, loader).map(Action::Message),
         RouteKind::Fail => return fail::Fail::parse(section, loader).map(Action::Fail),
         RouteKind::Http => Box::new(http::HttpRoute::parse(section, loader)?),
+        RouteKind::Ftp => Box::new(ftp::FtpRoute::parse(section, loader)?),
         RouteKind::File => Box::new(file::FileRoute::parse(section, loader)?),
     };
     Ok(Action::Outside(Content::parse(section, loader)?, outlet))

@@ -74,11 +74,9 @@ impl Escape {
     }
 
     pub(super) fn finish(self, rendered: String) -> Result<String, &'static str> {
-        static DECLARATION: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#"\A(\s*<\?xml\s[^>]*encoding\s*=\s*["'])[^"']*"#).expect("it is valid"));
         match self {
             // The result is UTF-8, however its template was saved.
-            Self::Xml => Ok(DECLARATION.replace(&rendered, "${1}UTF-8").into_owned()),
+            Self::Xml => Ok(declare_utf8(&rendered)),
             Self::Json => Ok(placing::in_json(&rendered)),
             Self::Csv => Ok(placing::in_csv(&rendered)),
             Self::Path => placing::in_path(&rendered),
@@ -107,6 +105,13 @@ impl Escape {
             Self::Path | Self::Text => text,
         })
     }
+}
+
+/// For XML that is now UTF-8, whatever its declaration said.
+pub fn declare_utf8(xml: &str) -> String {
+    static DECLARATION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"\A(\s*<\?xml\s[^>]*encoding\s*=\s*["'])[^"']*"#).expect("it is valid"));
+    DECLARATION.replace(xml, "${1}UTF-8").into_owned()
 }
 
 /// A value as people write it: `true`, nothing for none, and JSON for lists and maps.

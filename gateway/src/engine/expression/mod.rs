@@ -7,6 +7,8 @@ mod placing;
 use std::sync::LazyLock;
 
 use edsn_schemas::MAX_DOCUMENT_BYTES;
+#[cfg(feature = "jms")]
+pub use escape::declare_utf8;
 pub use escape::{Escape, text_of};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;

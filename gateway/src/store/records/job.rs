@@ -113,6 +113,7 @@ pub enum RouteKind {
     Edsn,
     Http,
     File,
+    Ftp,
     Message,
     Fail,
 }

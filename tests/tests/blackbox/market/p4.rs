@@ -82,6 +82,6 @@ fn requests_stay_under_five_megabytes() {
 
     let sample = crate::support::documents::sample("P4CollectedDataBatchRequest");
     let point = &sample[sample.find("<P4MeteringPoint>").unwrap()..sample.find("</P4Content>").unwrap()];
-    workspace.write("large.xml", sample.replace(point, &point.repeat(28_000)));
+    workspace.write("large.xml", sample.replace(point, &point.repeat(30_000)));
     workspace.run("validate large.xml").exits(2).says("limit of 5000000 bytes");
 }

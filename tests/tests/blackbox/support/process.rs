@@ -117,6 +117,11 @@ impl Process {
         wait_for(&format!("{text:?} in the log of {}", self.line), || read(&self.stderr).find(text));
     }
 
+    /// What it has written to stderr so far.
+    pub fn log(&self) -> String {
+        read(&self.stderr)
+    }
+
     #[track_caller]
     pub fn wait(self) -> Output {
         self.wait_up_to(DEADLINE)

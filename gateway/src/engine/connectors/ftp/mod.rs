@@ -1,0 +1,10 @@
+//! FTP and FTPS, as a route and as an input.
+
+mod input;
+mod route;
+mod session;
+
+pub use input::FtpInput;
+pub use route::FtpRoute;
+
+const SCHEMES: [(&str, u16); 2] = [("ftp", 21), ("ftps", 21)];

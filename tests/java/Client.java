@@ -1,0 +1,33 @@
+import java.nio.charset.StandardCharsets;
+import java.util.Collections;
+import javax.jms.BytesMessage;
+import javax.jms.Connection;
+import javax.jms.MessageProducer;
+import javax.jms.Queue;
+import javax.jms.Session;
+import org.apache.activemq.ActiveMQConnectionFactory;
+
+/** Sends each line of its input to the queue "orders", as text and as bytes in turn. Then prints the queue's depth. */
+public class Client {
+    /** The arguments are the broker's URL, the user and the password. */
+    public static void main(String[] arguments) throws Exception {
+        Connection connection = new ActiveMQConnectionFactory(arguments[0]).createConnection(arguments[1], arguments[2]);
+        connection.start();
+        Session session = connection.createSession(true, Session.SESSION_TRANSACTED);
+        Queue queue = session.createQueue("orders");
+        MessageProducer producer = session.createProducer(queue);
+        int count = 0;
+        for (String line : new String(System.in.readAllBytes(), StandardCharsets.UTF_8).lines().toList()) {
+            if (count++ % 2 == 0) {
+                producer.send(session.createTextMessage(line));
+            } else {
+                BytesMessage message = session.createBytesMessage();
+                message.writeBytes(line.getBytes(StandardCharsets.UTF_8));
+                producer.send(message);
+            }
+        }
+        session.commit();
+        System.out.println(Collections.list((java.util.Enumeration<?>) session.createBrowser(queue).getEnumeration()).size());
+        connection.close();
+    }
+}

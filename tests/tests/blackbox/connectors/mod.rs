@@ -1,0 +1,44 @@
+//! FTP, AMQP and JMS, against real servers on loopback.
+
+mod activemq;
+mod brokers;
+mod ftp;
+mod rabbitmq;
+
+use std::net::TcpStream;
+
+use edsn_simulator::Authority;
+
+use crate::support::{Served, Workspace, wait_for, wait_until};
+
+const PASSWORD: &str = "s3cr:t word";
+
+/// A workspace whose variable `PASSWORD` holds this one.
+fn serve(workspace: &Workspace, password: &str) -> Served {
+    Served::start(workspace.gateway("serve").env("PASSWORD", password).env("EDSN_LOG", "trace"))
+}
+
+fn without_hub() -> Workspace {
+    Workspace::new("http://127.0.0.1:1")
+}
+
+fn wait_for_port(port: u16) {
+    wait_until("the server to listen", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+}
+
+/// Waits until the input of the profile `orders` reports a problem with this text.
+#[track_caller]
+fn wait_for_problem(served: &Served, part: &str) -> String {
+    let problem = || served.get("/v1/profiles/orders")["input_problem"].as_str().map(str::to_owned);
+    wait_for(part, || problem().filter(|problem| problem.contains(part)))
+}
+
+/// Writes `ca.pem`, and `server.pem`, `server.key` and `server.p12` for 127.0.0.1.
+fn write_certificates(folder: &Workspace) {
+    let authority = Authority::generate().unwrap();
+    let server = authority.issue_server(&["127.0.0.1"]).unwrap();
+    folder
+        .write("ca.pem", authority.identity().certificate_pem())
+        .write("server.p12", server.to_pkcs12("server").unwrap());
+    folder.write("server.pem", server.certificate_pem()).write("server.key", server.key_pem());
+}
