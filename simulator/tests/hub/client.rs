@@ -78,7 +78,10 @@ impl Request {
     }
 
     pub async fn call(&self, simulator: &Simulator) -> soap::Body {
-        soap::open(Element::parse(body_of(&self.send(simulator).await.unwrap()).as_bytes()).unwrap()).unwrap()
+        let response = self.send(simulator).await.unwrap();
+        let content_type = response.lines().find_map(|line| line.strip_prefix("content-type: ")).unwrap();
+        let parts = edsn_schemas::Package::read(content_type, body_of(&response).to_owned().into()).unwrap();
+        soap::open(Element::parse(&parts.envelope).unwrap()).unwrap()
     }
 }
 

@@ -54,7 +54,7 @@ fn the_hub_has_no_default() {
 #[test]
 fn paths_are_relative_to_the_file() {
     let hub = Hub::start("");
-    let workspace = Workspace::new(hub.url());
+    let workspace = Workspace::on_sqlite(hub.url());
     workspace.write_schemas("etc/edsn", |text| text);
     workspace.write("etc/live.toml", format!("schemas = 'edsn'\n{}", workspace.read("gateway.toml")));
     workspace.run("--config etc/live.toml send move-in.xml").exits(0);

@@ -11,6 +11,9 @@ use clap::Parser;
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::LevelFilter;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A local stand-in for the EDSN hub that fails on demand.
 #[derive(Parser)]
 #[command(name = "edsn-simulator", version)]
