@@ -14,6 +14,9 @@ use rustls::{ClientConfig, RootCertStore};
 use crate::config::IdentityFiles;
 use crate::time;
 
+/// How long before its expiry a certificate gets a warning.
+pub const RENEWAL_NOTICE: std::time::Duration = std::time::Duration::from_secs(30 * 86_400);
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum CredentialError {
     #[error("{}: {cause}", file.display())]
@@ -27,7 +30,7 @@ pub struct Identity {
     pub subject: String,
     pub not_before: Timestamp,
     pub not_after: Timestamp,
-    key: Arc<CertifiedKey>,
+    pub key: Arc<CertifiedKey>,
     secret: PrivateKeyDer<'static>,
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -58,6 +59,16 @@ impl Error {
                 Self::Invalid(problems.into_iter().map(|problem| problem.in_file(file)).collect())
             }
             other => other,
+        }
+    }
+
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::Invalid(_) | Self::Config(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::KeyReused(_) | Self::NotAllowed(_) => StatusCode::CONFLICT,
+            Self::NotFound { .. } => StatusCode::NOT_FOUND,
+            Self::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Credentials(_) | Self::Io { .. } => StatusCode::INTERNAL_SERVER_ERROR,
         }
     }
 

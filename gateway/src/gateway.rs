@@ -7,9 +7,11 @@ use edsn_schemas::Catalogue;
 use edsn_simulator::Simulator;
 use tokio::sync::{Mutex, OnceCell};
 
+use crate::cached::Cached;
+use crate::meter::Meter;
 use crate::config::{Config, ServiceSettings};
 use crate::error::{Error, Result};
-use crate::store::{Lane, Store, StoreError};
+use crate::store::{Lane, Pause, Store, StoreError, Target};
 
 /// A conflict means that someone else made progress, so this is reached only under a fault.
 const MAX_CONFLICTS: u64 = 500;
@@ -18,6 +20,8 @@ pub struct Gateway {
     pub config: Config,
     pub catalogue: Arc<Catalogue>,
     pub store: Store,
+    pub meter: Meter,
+    pauses: Cached<Vec<Pause>>,
     /// Started when simulated or test traffic first needs it.
     simulator: OnceCell<Simulator>,
 }
@@ -25,7 +29,21 @@ pub struct Gateway {
 impl Gateway {
     pub async fn open(config: Config, catalogue: Arc<Catalogue>) -> Result<Arc<Self>> {
         let store = Store::open(&config.store).await?;
-        Ok(Arc::new(Self { store, config, catalogue, simulator: OnceCell::new() }))
+        Ok(Arc::new(Self { store, config, catalogue, meter: Meter::default(), pauses: Cached::default(), simulator: OnceCell::new() }))
+    }
+
+    pub async fn pauses(&self) -> Result<Arc<Vec<Pause>>> {
+        Ok(self.pauses.get(self.store.all()).await?)
+    }
+
+    /// Test traffic is never paused.
+    pub async fn pause_of(&self, lane: &Lane) -> Result<Option<Pause>> {
+        Ok(self.pauses().await?.iter().find(|pause| lane.target == Target::Live && pause.covers(&lane.service)).cloned())
+    }
+
+    /// Whether everything is paused, jobs too.
+    pub async fn is_halted(&self) -> Result<bool> {
+        Ok(self.pauses().await?.iter().any(|pause| pause.service.is_none()))
     }
 
     /// A lane's settings, with the embedded simulator's address where that is its hub.

@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+pub trait Dated {
+    fn made_at(self) -> Timestamp;
+}
+
 /// IDs are version 7 UUIDs behind a prefix, so they sort by age and say what they identify.
 macro_rules! id_type {
     ($name:ident, $prefix:literal) => {
@@ -19,6 +23,12 @@ macro_rules! id_type {
         impl $name {
             pub fn generate() -> Self {
                 Self(Uuid::now_v7())
+            }
+        }
+
+        impl crate::id::Dated for $name {
+            fn made_at(self) -> Timestamp {
+                Timestamp::from_millisecond((self.0.as_u128() >> 80) as i64).unwrap_or(Timestamp::MAX)
             }
         }
 
@@ -60,6 +70,7 @@ id_type!(ProcessId, "process");
 id_type!(NodeId, "node");
 id_type!(JobId, "job");
 id_type!(WakeupId, "wakeup");
+id_type!(AuditId, "audit");
 
 impl TaskId {
     /// The ID of an attempt, item or question of this task. Those sort by their number.

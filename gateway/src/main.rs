@@ -1,10 +1,12 @@
 //! Sends EDSN messages durably, by EDSN's retry rules.
 //!
-//! Arrows point one way: `cli` -> `api` -> `operations` -> `engine` -> `delivery` -> `store`.
+//! Arrows point one way: `cli` -> `api` -> `console` -> `operations` -> `engine` -> `delivery` -> `store`.
 
 mod api;
+mod cached;
 mod cli;
 mod config;
+mod console;
 mod credentials;
 mod delivery;
 mod digest;
@@ -12,6 +14,7 @@ mod engine;
 mod error;
 mod gateway;
 mod id;
+mod meter;
 mod operations;
 mod store;
 mod table;

@@ -1,31 +1,39 @@
 //! What every request must pass before its handler sees it.
 
 use std::collections::HashMap;
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::extract::{MatchedPath, Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use http::uri::Authority;
-use http::{HeaderMap, Method, StatusCode, header};
+use http::request::Parts;
+use http::{Method, StatusCode};
 use utoipa::openapi::path::ParameterIn;
 use utoipa::openapi::{OpenApi, RefOr};
 
-use super::problem::{self, ProblemDetails};
+use super::access::{self, Door};
+use super::problem::{self, Answer, ProblemDetails};
+use crate::console;
+use crate::gateway::Gateway;
 
-/// The query parameters of each route, taken from the OpenAPI document so that the two agree.
-pub struct Guard(HashMap<String, HashMap<Method, Vec<String>>>);
+pub struct Guard {
+    gateway: Arc<Gateway>,
+    door: Door,
+    /// The query parameters of each route, taken from the OpenAPI document so that the two agree.
+    parameters: HashMap<String, HashMap<Method, Vec<String>>>,
+}
 
 pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    match require_own_site(request.headers()).and_then(|()| guard.require_known_parameters(&request)) {
-        Ok(()) => problem::from_plain_refusal(next.run(request).await).await,
+    let (mut head, body) = request.into_parts();
+    let response = match guard.admit(&mut head).await {
+        Ok(()) => return problem::from_plain_refusal(next.run(Request::from_parts(head, body)).await).await,
         Err(problem) => problem.into_response(),
-    }
+    };
+    if response.status() == StatusCode::UNAUTHORIZED && console::is_browsing(&head) { console::to_login(&head) } else { response }
 }
 
 impl Guard {
-    pub fn new(description: &OpenApi) -> Self {
+    pub fn new(gateway: Arc<Gateway>, description: &OpenApi) -> Self {
         let routes = description.paths.paths.iter().map(|(path, item)| {
             let methods = [(Method::GET, &item.get), (Method::POST, &item.post)].into_iter();
             let names = methods.filter_map(|(method, operation)| {
@@ -38,14 +46,24 @@ impl Guard {
             });
             (path.clone(), names.collect())
         });
-        Self(routes.collect())
+        Self { gateway, door: Door::default(), parameters: routes.collect() }
+    }
+
+    async fn admit(&self, head: &mut Parts) -> Answer<()> {
+        access::require_own_site(head)?;
+        let route = head.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
+        if let Some(role) = access::role_for(&head.method, route) {
+            let caller = self.door.admit(&self.gateway, head, role).await?;
+            head.extensions.insert(caller);
+        }
+        self.require_known_parameters(head)
     }
 
     /// A misspelt `test` or filter must not be passed over: it would act on the wrong things.
-    fn require_known_parameters(&self, request: &Request) -> Result<(), ProblemDetails> {
-        let route = request.extensions().get::<MatchedPath>().and_then(|path| self.0.get(path.as_str()));
-        let Some(known) = route.and_then(|methods| methods.get(request.method())) else { return Ok(()) };
-        let mut given = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+    fn require_known_parameters(&self, head: &Parts) -> Answer<()> {
+        let route = head.extensions.get::<MatchedPath>().and_then(|path| self.parameters.get(path.as_str()));
+        let Some(known) = route.and_then(|methods| methods.get(&head.method)) else { return Ok(()) };
+        let mut given = url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
         let Some((unknown, _)) = given.find(|(name, _)| !known.iter().any(|known| known == name)) else {
             return Ok(());
         };
@@ -55,23 +73,3 @@ impl Guard {
     }
 }
 
-/// A web page in the operator's browser can reach loopback, by a form or by rebinding its own name.
-fn require_own_site(headers: &HeaderMap) -> Result<(), ProblemDetails> {
-    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    let host = text(header::HOST);
-    let refusal = if !host.is_none_or(is_loopback) {
-        "the Host header names another machine; call this gateway as 127.0.0.1 or localhost"
-    } else if text(header::ORIGIN).is_some_and(|origin| origin.split_once("://").map(|(_, site)| site) != host) {
-        "a page of another site may not call this gateway; call it from your server instead"
-    } else {
-        return Ok(());
-    };
-    Err(ProblemDetails::new(StatusCode::FORBIDDEN, refusal))
-}
-
-fn is_loopback(host: &str) -> bool {
-    host.parse::<Authority>().is_ok_and(|authority| {
-        let name = authority.host().trim_matches(['[', ']']);
-        name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-    })
-}

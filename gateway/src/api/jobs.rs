@@ -12,13 +12,13 @@ use super::document::Document;
 use super::lists::{Count, DryRun, List, Paging};
 use super::problem::{Answer, ProblemDetails};
 use super::tasks::selection;
-use super::waiting::{Wait, submitted};
+use super::waiting::{Wait, submitted, unless_purged};
 use super::{App, Routes, Shared};
 use crate::delivery::Selection;
 use crate::engine::{JobAction, Offer};
 use crate::error::Error;
 use crate::id::{JobId, Name};
-use crate::operations::{JobReport, JobView, act_on_jobs, entry, job_end, job_input};
+use crate::operations::{Actor, JobReport, JobView, act_on_jobs, entry, job_end, job_input};
 use crate::store::{Format, JobFilter, JobState};
 
 #[derive(Deserialize, IntoParams)]
@@ -49,7 +49,7 @@ pub fn routes() -> Routes {
         .routes(routes!(remove_job))
         .routes(routes!(retry_jobs))
         .routes(routes!(restart_jobs))
-        .routes(routes!(remove_jobs))
+        .routes(routes!(remove_jobs)).routes(routes!(check_job)).routes(routes!(check_jobs))
 }
 
 /// Store input as a job, and run it
@@ -85,7 +85,7 @@ async fn start_job(
     let (store, id) = (&app.engine.gateway.store, app.engine.start_job(&name, &offer).await?.job);
     drop((offer, document));
     wait.until(&app, job_end(store, id)).await;
-    match JobView::load(store, id).await.ok() {
+    match unless_purged(JobView::load(store, id).await)? {
         // Only `error_when_suspended` fails a job from here before it starts.
         Some(JobView { state: JobState::Error, started_at: None, error: Some(refusal), .. }) => {
             let mut problem = ProblemDetails::new(StatusCode::CONFLICT, refusal);
@@ -129,60 +129,74 @@ async fn show_input(app: Shared, Path(id): Path<JobId>) -> Answer<impl IntoRespo
 /// Reopen a job at its first failed route
 #[utoipa::path(post, path = "/v1/jobs/{id}/retry", tag = "jobs", params(("id" = JobId, Path), Force),
     responses((status = 200, description = "The job", body = JobView)))]
-async fn retry_job(app: Shared, Path(id): Path<JobId>, guard: Query<Force>) -> Answer<Json<JobView>> {
-    change_one(&app, id, JobAction::Retry { force: guard.force }).await
+async fn retry_job(app: Shared, actor: Actor, Path(id): Path<JobId>, guard: Query<Force>) -> Answer<Json<JobView>> {
+    change_one(&app, &actor, id, JobAction::Retry { force: guard.force }).await
 }
 
 /// Make a new job from a job's input, and cancel its unfinished tasks
 #[utoipa::path(post, path = "/v1/jobs/{id}/restart", tag = "jobs", params(("id" = JobId, Path), Force),
     responses((status = 200, description = "The new job", body = JobView)))]
-async fn restart_job(app: Shared, Path(id): Path<JobId>, guard: Query<Force>) -> Answer<Json<JobView>> {
-    change_one(&app, id, JobAction::Restart { force: guard.force }).await
+async fn restart_job(app: Shared, actor: Actor, Path(id): Path<JobId>, guard: Query<Force>) -> Answer<Json<JobView>> {
+    change_one(&app, &actor, id, JobAction::Restart { force: guard.force }).await
 }
 
 /// Take a job out of its queue
 #[utoipa::path(post, path = "/v1/jobs/{id}/remove", tag = "jobs", params(("id" = JobId, Path)),
     responses((status = 200, description = "The job", body = JobView)))]
-async fn remove_job(app: Shared, Path(id): Path<JobId>) -> Answer<Json<JobView>> {
-    change_one(&app, id, JobAction::Remove).await
+async fn remove_job(app: Shared, actor: Actor, Path(id): Path<JobId>) -> Answer<Json<JobView>> {
+    change_one(&app, &actor, id, JobAction::Remove).await
 }
 
 /// Retry all jobs that a filter finds
 #[utoipa::path(post, path = "/v1/jobs/retry", tag = "jobs", params(JobFilter, Force, DryRun),
     responses((status = 200, description = "What was done", body = JobReport)))]
 async fn retry_jobs(
-    app: Shared,
+    app: Shared, actor: Actor,
     filter: Query<JobFilter>,
     guard: Query<Force>,
     run: Query<DryRun>,
 ) -> Answer<Json<JobReport>> {
-    change_all(&app, filter.0, JobAction::Retry { force: guard.force }, &run).await
+    change_all(&app, filter.0, JobAction::Retry { force: guard.force }, run.or(&actor)).await
 }
 
 /// Restart all jobs that a filter finds
 #[utoipa::path(post, path = "/v1/jobs/restart", tag = "jobs", params(JobFilter, Force, DryRun),
     responses((status = 200, description = "What was done", body = JobReport)))]
 async fn restart_jobs(
-    app: Shared,
+    app: Shared, actor: Actor,
     filter: Query<JobFilter>,
     guard: Query<Force>,
     run: Query<DryRun>,
 ) -> Answer<Json<JobReport>> {
-    change_all(&app, filter.0, JobAction::Restart { force: guard.force }, &run).await
+    change_all(&app, filter.0, JobAction::Restart { force: guard.force }, run.or(&actor)).await
 }
 
 /// Remove all jobs that a filter finds
 #[utoipa::path(post, path = "/v1/jobs/remove", tag = "jobs", params(JobFilter, DryRun),
     responses((status = 200, description = "What was done", body = JobReport)))]
-async fn remove_jobs(app: Shared, filter: Query<JobFilter>, run: Query<DryRun>) -> Answer<Json<JobReport>> {
-    change_all(&app, filter.0, JobAction::Remove, &run).await
+async fn remove_jobs(app: Shared, actor: Actor, filter: Query<JobFilter>, run: Query<DryRun>) -> Answer<Json<JobReport>> {
+    change_all(&app, filter.0, JobAction::Remove, run.or(&actor)).await
 }
 
-async fn change_one(app: &App, id: JobId, action: JobAction) -> Answer<Json<JobView>> {
-    let report = act_on_jobs(&app.engine, &Selection::Ids(vec![id]), action, false).await?;
+/// Accept a job's failure
+#[utoipa::path(post, path = "/v1/jobs/{id}/check", tag = "jobs", params(("id" = JobId, Path)),
+    responses((status = 200, description = "The job", body = JobView)))]
+async fn check_job(app: Shared, actor: Actor, Path(id): Path<JobId>) -> Answer<Json<JobView>> {
+    change_one(&app, &actor, id, JobAction::Check).await
+}
+
+/// Check all jobs that a filter finds
+#[utoipa::path(post, path = "/v1/jobs/check", tag = "jobs", params(JobFilter, DryRun),
+    responses((status = 200, description = "What was done", body = JobReport)))]
+async fn check_jobs(app: Shared, actor: Actor, filter: Query<JobFilter>, run: Query<DryRun>) -> Answer<Json<JobReport>> {
+    change_all(&app, filter.0, JobAction::Check, run.or(&actor)).await
+}
+
+async fn change_one(app: &App, actor: &Actor, id: JobId, action: JobAction) -> Answer<Json<JobView>> {
+    let report = act_on_jobs(&app.engine, Some(actor), &Selection::Ids(vec![id]), action).await?;
     Ok(Json(JobView::load(&app.engine.gateway.store, report.changed.first().copied().unwrap_or(id)).await?))
 }
 
-async fn change_all(app: &App, filter: JobFilter, action: JobAction, run: &DryRun) -> Answer<Json<JobReport>> {
-    Ok(Json(act_on_jobs(&app.engine, &selection(filter)?, action, run.dry_run).await?))
+async fn change_all(app: &App, filter: JobFilter, action: JobAction, actor: Option<&Actor>) -> Answer<Json<JobReport>> {
+    Ok(Json(act_on_jobs(&app.engine, actor, &selection(filter)?, action).await?))
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::error::Result;
+use crate::operations::Actor;
 use crate::store::{Page, Record, Stored};
 
 const USUAL_PAGE: usize = 100;
@@ -37,13 +38,19 @@ pub struct Count {
 pub struct DryRun {
     /// Only say what would happen
     #[serde(default)]
-    pub dry_run: bool,
+    dry_run: bool,
+}
+
+impl DryRun {
+    pub fn or<'a>(&self, actor: &'a Actor) -> Option<&'a Actor> {
+        (!self.dry_run).then_some(actor)
+    }
 }
 
 impl Paging {
     /// One more than is shown, to know whether there is a next page.
     pub fn page(&self) -> Page {
-        Page { after: self.after.clone(), limit: self.size() + 1 }
+        Page { after: self.after.clone(), ..Page::first(self.size() + 1) }
     }
 
     pub async fn list<R: Record, T, F: Future<Output = Result<T>>>(

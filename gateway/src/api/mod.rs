@@ -1,5 +1,8 @@
 //! The HTTP API: a thin front over the same operations as the commands.
 
+mod access;
+mod operating;
+mod tls;
 mod catalogue;
 mod document;
 mod guard;
@@ -60,14 +63,17 @@ fn router(engine: Arc<Engine>, stopping: CancellationToken) -> Router {
         jobs::routes,
         profiles::routes,
         catalogue::routes,
+        operating::routes,
         health::routes,
     ];
     let all = parts.into_iter().fold(Routes::with_openapi(Description::openapi()), |all, part| all.merge(part()));
     let (router, mut description) = all.split_for_parts();
     problem::describe(&mut description);
-    let guard = Arc::new(guard::Guard::new(&description));
+    access::describe(&mut description);
+    let guard = Arc::new(guard::Guard::new(engine.gateway.clone(), &description));
     router
         .route("/openapi.json", get(Json(Arc::new(description))))
+        .merge(crate::console::router(engine.clone()))
         .layer(middleware::from_fn_with_state(guard, guard::check))
         .with_state(Arc::new(App { engine, stopping, room: Arc::new(Semaphore::new(document::ROOM)) }))
 }

@@ -41,7 +41,7 @@ impl ProblemDetails {
 
 /// The router's own refusals are plain text or empty.
 pub async fn from_plain_refusal(response: Response) -> Response {
-    let is_ours = response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == MEDIA_TYPE);
+    let is_ours = response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == MEDIA_TYPE || kind.as_bytes().starts_with(b"text/html"));
     if is_ours || !response.status().is_client_error() {
         return response;
     }
@@ -63,14 +63,7 @@ pub fn describe(description: &mut OpenApi) {
 impl<E: Into<Error>> From<E> for ProblemDetails {
     fn from(error: E) -> Self {
         let error = error.into();
-        let status = match &error {
-            Error::Invalid(_) | Error::Config(_) => StatusCode::UNPROCESSABLE_ENTITY,
-            Error::KeyReused(_) | Error::NotAllowed(_) => StatusCode::CONFLICT,
-            Error::NotFound { .. } => StatusCode::NOT_FOUND,
-            Error::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
-            Error::Credentials(_) | Error::Io { .. } => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        let details = Self::new(status, &error);
+        let details = Self::new(error.status(), &error);
         if let Error::Invalid(errors) = error { Self { errors, ..details } } else { details }
     }
 }
@@ -79,7 +72,8 @@ impl IntoResponse for ProblemDetails {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or_default();
         let retry_after = (status == StatusCode::SERVICE_UNAVAILABLE).then_some([(header::RETRY_AFTER, "1")]);
-        (status, [(header::CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE))], retry_after, Json(self))
+        let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (status, challenge, [(header::CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE))], retry_after, Json(self))
             .into_response()
     }
 }

@@ -12,12 +12,11 @@ use super::problem::Answer;
 use super::{Routes, Shared};
 use crate::engine::Reloaded;
 use crate::id::Name;
-use crate::operations::ProfileView;
+use crate::operations::{self, Actor, ProfileAction, ProfileView, act_on_profile};
 use crate::time;
 
 #[derive(Deserialize, IntoParams)]
 struct Suspending {
-    reason: Option<String>,
     /// Begin at this time, or after this long
     #[serde(default, deserialize_with = "time::future")]
     #[param(value_type = Option<String>)]
@@ -56,42 +55,42 @@ async fn show_profile(app: Shared, Path(name): Path<Name>) -> Answer<Json<Profil
 /// Read the profiles' files again
 #[utoipa::path(post, path = "/v1/reload", tag = "profiles",
     responses((status = 200, description = "What became of each file", body = List<Reloaded>)))]
-async fn reload_profiles(app: Shared) -> Answer<Json<List<Reloaded>>> {
-    Ok(Json(app.engine.reload().await?.into()))
+async fn reload_profiles(app: Shared, actor: Actor) -> Answer<Json<List<Reloaded>>> {
+    Ok(Json(operations::reload_profiles(&app.engine, &actor).await?.into()))
 }
 
 /// Queue a profile's jobs instead of starting them
 #[utoipa::path(post, path = "/v1/profiles/{name}/suspend", tag = "profiles", params(("name" = Name, Path), Suspending),
     responses((status = 200, description = "The profile", body = ProfileView)))]
 async fn suspend_profile(
-    app: Shared,
+    app: Shared, actor: Actor,
     Path(name): Path<Name>,
-    Query(Suspending { reason, from, until }): Query<Suspending>,
+    Query(Suspending { from, until }): Query<Suspending>,
 ) -> Answer<Json<ProfileView>> {
-    app.engine.suspend(&name, reason, from, until).await?;
+    act_on_profile(&app.engine, &actor, &name, ProfileAction::Suspend { from, until }).await?;
     show_profile(app, Path(name)).await
 }
 
 /// End a suspension, and start its queue
 #[utoipa::path(post, path = "/v1/profiles/{name}/unsuspend", tag = "profiles", params(("name" = Name, Path)),
     responses((status = 200, description = "The profile", body = ProfileView)))]
-async fn unsuspend_profile(app: Shared, Path(name): Path<Name>) -> Answer<Json<ProfileView>> {
-    app.engine.unsuspend(&name).await?;
+async fn unsuspend_profile(app: Shared, actor: Actor, Path(name): Path<Name>) -> Answer<Json<ProfileView>> {
+    act_on_profile(&app.engine, &actor, &name, ProfileAction::Unsuspend).await?;
     show_profile(app, Path(name)).await
 }
 
 /// Take input again
 #[utoipa::path(post, path = "/v1/profiles/{name}/activate", tag = "profiles", params(("name" = Name, Path)),
     responses((status = 200, description = "The profile", body = ProfileView)))]
-async fn activate_profile(app: Shared, Path(name): Path<Name>) -> Answer<Json<ProfileView>> {
-    app.engine.set_active(&name, true).await?;
+async fn activate_profile(app: Shared, actor: Actor, Path(name): Path<Name>) -> Answer<Json<ProfileView>> {
+    act_on_profile(&app.engine, &actor, &name, ProfileAction::Activate).await?;
     show_profile(app, Path(name)).await
 }
 
 /// Refuse input
 #[utoipa::path(post, path = "/v1/profiles/{name}/deactivate", tag = "profiles", params(("name" = Name, Path)),
     responses((status = 200, description = "The profile", body = ProfileView)))]
-async fn deactivate_profile(app: Shared, Path(name): Path<Name>) -> Answer<Json<ProfileView>> {
-    app.engine.set_active(&name, false).await?;
+async fn deactivate_profile(app: Shared, actor: Actor, Path(name): Path<Name>) -> Answer<Json<ProfileView>> {
+    act_on_profile(&app.engine, &actor, &name, ProfileAction::Deactivate).await?;
     show_profile(app, Path(name)).await
 }

@@ -11,10 +11,14 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_rustls::TlsAcceptor;
 
 use crate::delivery::{Node, POLL_INTERVAL};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
+use crate::gateway::Gateway;
+use crate::store::Token;
 
 /// Further ones wait in the kernel's backlog.
 const MAX_CONNECTIONS: usize = 900;
@@ -25,22 +29,26 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(15);
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
+    tls: Option<TlsAcceptor>,
 }
 
 impl Listener {
-    pub async fn bind(address: SocketAddr) -> Result<Self> {
-        if !address.ip().is_loopback() {
+    pub async fn bind(gateway: &Gateway) -> Result<Self> {
+        let (address, tls) = (gateway.config.listen, gateway.config.tls.as_ref().map(super::tls::acceptor).transpose()?);
+        if !address.ip().is_loopback() && gateway.store.all::<Token>().await?.is_empty() {
             return Err(Error::NotAllowed(format!(
-                "listen = \"{address}\" would let anyone on the network send messages; use 127.0.0.1"
+                "listen = \"{address}\" would let anyone on the network send messages; use 127.0.0.1, or make a token with `tokens add`"
             )));
+        } else if !address.ip().is_loopback() && tls.is_none() {
+            tracing::warn!("tokens and messages cross the network unencrypted; set `tls`, or put a TLS proxy in front");
         }
         let bound = TcpListener::bind(address).await.and_then(|socket| Ok((socket.local_addr()?, socket)));
         let (address, socket) = bound.map_err(Error::io(format!("listen on {address} (set `listen` to change it)")))?;
-        Ok(Self { socket, address })
+        Ok(Self { socket, address, tls })
     }
 
     pub fn url(&self) -> String {
-        format!("http://{}", self.address)
+        format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
     }
 
     pub fn serve(self, engine: Arc<Engine>, node: &Arc<Node>) {
@@ -54,7 +62,7 @@ impl Listener {
             let slot = slots.clone().acquire_owned().await;
             match self.socket.accept().await {
                 Ok((stream, _)) => {
-                    let conversation = converse(stream, router.clone(), node.clone());
+                    let conversation = greet(stream, self.tls.clone(), router.clone(), node.clone());
                     node.tasks.spawn(async move { (conversation.await, slot) });
                 }
                 Err(error) => {
@@ -66,8 +74,16 @@ impl Listener {
     }
 }
 
-async fn converse(stream: TcpStream, router: Router, node: Arc<Node>) {
+async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, node: Arc<Node>) {
     _ = stream.set_nodelay(true);
+    let Some(tls) = tls else { return converse(stream, router, node).await };
+    let handshake = tokio::time::timeout(HEAD_TIMEOUT, tls.accept(stream));
+    if let Some(Ok(Ok(stream))) = node.stopping.run_until_cancelled(handshake).await {
+        converse(stream, router, node).await;
+    }
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, node: Arc<Node>) {
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));

@@ -13,12 +13,12 @@ use super::catalogue::Reading;
 use super::document::Document;
 use super::lists::{Count, DryRun, List, Paging};
 use super::problem::Answer;
-use super::waiting::{Wait, submitted};
+use super::waiting::{Wait, submitted, unless_purged};
 use super::{App, Routes, Shared};
 use crate::delivery::{Accepted, Action, ActionReport, Request, Selection, Submission, submit};
 use crate::error::Error;
 use crate::id::{BatchId, Name, TaskId};
-use crate::operations::{Detail, TaskView, act_on_tasks, task_end};
+use crate::operations::{Actor, Detail, TaskView, act_on_tasks, task_end};
 use crate::store::{TaskFilter, TaskState};
 use crate::time;
 
@@ -73,7 +73,7 @@ pub fn routes() -> Routes {
         .routes(routes!(retry_task))
         .routes(routes!(cancel_task))
         .routes(routes!(retry_tasks))
-        .routes(routes!(cancel_tasks))
+        .routes(routes!(cancel_tasks)).routes(routes!(check_task)).routes(routes!(check_tasks))
 }
 
 /// Store a request, and deliver it
@@ -106,7 +106,7 @@ async fn send_task(
         return Ok(sheet_submitted(&app, batch, &accepted, wait).await);
     }
     wait.until(&app, task_end(&gateway.store, id)).await;
-    let view = TaskView::load(gateway, id, Detail::Full).await.ok();
+    let view = unless_purged(TaskView::load(gateway, id, Detail::Full).await)?;
     Ok(submitted("tasks", id, view.as_ref().map(|view| (view, view.state != TaskState::Pending))))
 }
 
@@ -144,7 +144,7 @@ async fn show_task(
     request_body(description = "A corrected document to send instead", content((Option<String> = "application/xml"))),
     responses((status = 200, description = "The task", body = TaskView)))]
 async fn retry_task(
-    app: Shared,
+    app: Shared, actor: Actor,
     Path(id): Path<TaskId>,
     retrying: Query<Retrying>,
     document: Document,
@@ -153,34 +153,48 @@ async fn retry_task(
         [] => Action::Retry { new_id: retrying.new_id },
         corrected => Action::Correct(Request::correction(&app.engine.gateway, id, corrected).await?.into()),
     };
-    change_one(&app, id, &action, retrying.force).await
+    change_one(&app, &actor, id, &action, retrying.force).await
 }
 
 /// Stop a pending task, or one in error, for good
 #[utoipa::path(post, path = "/v1/tasks/{id}/cancel", tag = "tasks", params(("id" = TaskId, Path)),
     responses((status = 200, description = "The task", body = TaskView)))]
-async fn cancel_task(app: Shared, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
-    change_one(&app, id, &Action::Cancel, false).await
+async fn cancel_task(app: Shared, actor: Actor, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
+    change_one(&app, &actor, id, &Action::Cancel, false).await
 }
 
 /// Retry all tasks that a filter finds
 #[utoipa::path(post, path = "/v1/tasks/retry", tag = "tasks", params(TaskFilter, Retrying, DryRun),
     responses((status = 200, description = "What was done", body = ActionReport)))]
 async fn retry_tasks(
-    app: Shared,
+    app: Shared, actor: Actor,
     Query(filter): Query<TaskFilter>,
     retrying: Query<Retrying>,
     run: Query<DryRun>,
 ) -> Answer<Json<ActionReport>> {
     let action = Action::Retry { new_id: retrying.new_id };
-    Ok(Json(act_on_tasks(&app.engine, &selection(filter)?, &action, retrying.force, run.dry_run).await?))
+    Ok(Json(act_on_tasks(&app.engine, run.or(&actor), &selection(filter)?, &action, retrying.force).await?))
 }
 
 /// Cancel all tasks that a filter finds
 #[utoipa::path(post, path = "/v1/tasks/cancel", tag = "tasks", params(TaskFilter, DryRun),
     responses((status = 200, description = "What was done", body = ActionReport)))]
-async fn cancel_tasks(app: Shared, Query(filter): Query<TaskFilter>, run: Query<DryRun>) -> Answer<Json<ActionReport>> {
-    Ok(Json(act_on_tasks(&app.engine, &selection(filter)?, &Action::Cancel, false, run.dry_run).await?))
+async fn cancel_tasks(app: Shared, actor: Actor, Query(filter): Query<TaskFilter>, run: Query<DryRun>) -> Answer<Json<ActionReport>> {
+    Ok(Json(act_on_tasks(&app.engine, run.or(&actor), &selection(filter)?, &Action::Cancel, false).await?))
+}
+
+/// Say that someone has looked into a task's marks
+#[utoipa::path(post, path = "/v1/tasks/{id}/check", tag = "tasks", params(("id" = TaskId, Path)),
+    responses((status = 200, description = "The task", body = TaskView)))]
+async fn check_task(app: Shared, actor: Actor, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
+    change_one(&app, &actor, id, &Action::Check, false).await
+}
+
+/// Check all tasks that a filter finds
+#[utoipa::path(post, path = "/v1/tasks/check", tag = "tasks", params(TaskFilter, DryRun),
+    responses((status = 200, description = "What was done", body = ActionReport)))]
+async fn check_tasks(app: Shared, actor: Actor, Query(filter): Query<TaskFilter>, run: Query<DryRun>) -> Answer<Json<ActionReport>> {
+    Ok(Json(act_on_tasks(&app.engine, run.or(&actor), &selection(filter)?, &Action::Check, false).await?))
 }
 
 async fn sheet_submitted(app: &App, batch: BatchId, accepted: &[Accepted], wait: Wait) -> Response {
@@ -199,8 +213,8 @@ async fn sheet_submitted(app: &App, batch: BatchId, accepted: &[Accepted], wait:
     (status, [(header::LOCATION, format!("/v1/tasks?batch={batch}"))], Json(view)).into_response()
 }
 
-async fn change_one(app: &App, id: TaskId, action: &Action, force: bool) -> Answer<Json<TaskView>> {
-    act_on_tasks(&app.engine, &Selection::Ids(vec![id]), action, force, false).await?;
+async fn change_one(app: &App, actor: &Actor, id: TaskId, action: &Action, force: bool) -> Answer<Json<TaskView>> {
+    act_on_tasks(&app.engine, Some(actor), &Selection::Ids(vec![id]), action, force).await?;
     Ok(Json(TaskView::load(&app.engine.gateway, id, Detail::Full).await?))
 }
 

@@ -11,6 +11,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::IntoParams;
 
 use super::App;
+use super::problem::{Answer, ProblemDetails};
+use crate::error::Error;
 
 const MAX_WAIT: Duration = Duration::from_secs(600);
 
@@ -39,6 +41,12 @@ pub fn submitted(collection: &str, id: impl Display, view: Option<(impl Serializ
         Some((view, false)) => (StatusCode::ACCEPTED, location, Json(view)).into_response(),
         None => (StatusCode::ACCEPTED, location, Json(serde_json::json!({ "id": id.to_string() }))).into_response(),
     }
+}
+
+/// A key outlasts its task or job. Any other failure to read one is no reason to refuse.
+pub fn unless_purged<T>(view: crate::error::Result<T>) -> Answer<Option<T>> {
+    let Err(Error::NotFound { name, .. }) = view else { return Ok(view.ok()) };
+    Err(ProblemDetails::new(StatusCode::GONE, format!("this key made {name}, which has finished and was purged; nothing was stored")))
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {

@@ -1,7 +1,6 @@
 //! `check`: tests everything that can be tested without sending.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use edsn_schemas::Origin;
 use jiff::Timestamp;
@@ -10,6 +9,7 @@ use serde::Serialize;
 use super::setup::Setup;
 use super::{Exit, Global, output};
 use crate::config::PartySettings;
+use crate::credentials::{Identity, RENEWAL_NOTICE};
 use crate::delivery::HubClient;
 use crate::engine::read_profiles;
 use crate::error::Result;
@@ -17,7 +17,6 @@ use crate::id::Name;
 use crate::store::{Location, Store};
 use crate::time;
 
-const RENEWAL_NOTICE: Duration = Duration::from_secs(30 * 86_400);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -42,6 +41,11 @@ pub async fn run(global: &Global) -> Result<Exit> {
     }
     for (name, party) in &setup.config.parties {
         check_party(&setup, name, party, &mut report);
+    }
+    match setup.config.tls.as_ref().map(Identity::load) {
+        Some(Ok(identity)) => check_expiry(&identity, "tls", &mut report),
+        Some(Err(error)) => report.add(Level::Error, error),
+        None => {}
     }
     check_profiles(&setup, &mut report)?;
     check_store(&setup.config.store, &mut report).await;
@@ -129,9 +133,13 @@ fn check_client(client: &HubClient, name: &Name, report: &mut Report) {
     if url.scheme() == "http" {
         report.add(Level::Warning, format!("{url} is not https, so no certificate is shown and nothing is encrypted"));
     }
+    check_expiry(identity, &format!("party {name}"), report);
+}
+
+fn check_expiry(identity: &Identity, owner: &str, report: &mut Report) {
     let now = Timestamp::now();
     let summary = format!(
-        "party {name}: the certificate of {} is valid until {}",
+        "{owner}: the certificate of {} is valid until {}",
         identity.subject,
         time::display(identity.not_after)
     );

@@ -18,7 +18,7 @@ use crate::engine::{self, Engine, JobAction, Offer};
 use crate::error::{Error, Result};
 use crate::id::{JobId, Name};
 use crate::operations::{JobView, act_on_jobs, entry, job_end, job_input};
-use crate::store::{Format, JobFilter, JobState, Scope};
+use crate::store::{Format, Job, JobFilter, JobState, Scope};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -44,6 +44,8 @@ pub enum Command {
     Restart(Guarded),
     /// Take jobs out of their queue
     Remove(Choice<JobId, JobFilter>),
+    /// Accept the failure of jobs, so that they leave the overview and can be purged
+    Check(Choice<JobId, JobFilter>),
 }
 
 #[derive(Args)]
@@ -92,12 +94,13 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
             std::io::stdout().write_all(&job_input(store, id).await?).map_err(Error::io("print the input"))?;
         }
         Command::Retry(Guarded { force, choice }) => {
-            change(engine, choice, JobAction::Retry { force }, global.json).await?
+            change(engine, choice, JobAction::Retry { force }, global).await?
         }
         Command::Restart(Guarded { force, choice }) => {
-            change(engine, choice, JobAction::Restart { force }, global.json).await?
+            change(engine, choice, JobAction::Restart { force }, global).await?
         }
-        Command::Remove(choice) => change(engine, choice, JobAction::Remove, global.json).await?,
+        Command::Remove(choice) => change(engine, choice, JobAction::Remove, global).await?,
+Command::Check(choice) => change(engine, choice, JobAction::Check, global).await?,
     }
     Ok(Exit::Done)
 }
@@ -120,6 +123,10 @@ async fn start(engine: &Arc<Engine>, arguments: Start, json: bool) -> Result<Exi
     let started = started.map_err(|error| offer.source.iter().fold(error, |error, file| error.in_file(file)))?;
     if !started.is_new {
         output::note("the key was used before, so no second job was made");
+if store.get::<Job>(started.job).await?.is_none() {
+    output::note(format_args!("{} has finished, and was purged", started.job));
+    return Ok(Exit::Done);
+}
     }
     // The job is stored now, so no later failure may be reported as a refusal.
     let view = async {
@@ -153,23 +160,19 @@ async fn start(engine: &Arc<Engine>, arguments: Start, json: bool) -> Result<Exi
     Ok(exit)
 }
 
-async fn change(engine: &Engine, choice: Choice<JobId, JobFilter>, action: JobAction, json: bool) -> Result<()> {
+async fn change(engine: &Engine, choice: Choice<JobId, JobFilter>, action: JobAction, global: &Global) -> Result<()> {
     let (selection, dry_run) = choice.selection()?;
-    let report = act_on_jobs(engine, &selection, action, dry_run).await?;
-    let verb = match action {
-        JobAction::Retry { .. } => "retried",
-        JobAction::Restart { .. } => "restarted",
-        JobAction::Remove => "removed",
-    };
+    let report = act_on_jobs(engine, (!dry_run).then(|| global.actor()).as_ref(), &selection, action).await?;
+    let [_, verb] = action.verbs();
     let jobs = output::counted(report.changed.len(), "job");
     output::passed_over(report.passed_over, "job", report.objection.as_deref());
     if dry_run {
         return Err(Error::NotAllowed(format!("{jobs} would be {verb}; add --yes to go ahead")));
     }
     for id in &report.changed {
-        output::either(json, &JobView::load(&engine.gateway.store, *id).await?, job_text::line);
+        output::either(global.json, &JobView::load(&engine.gateway.store, *id).await?, job_text::line);
     }
-    let goes_on = action != JobAction::Remove && !report.changed.is_empty();
+    let goes_on = !matches!(action, JobAction::Remove | JobAction::Check) && !report.changed.is_empty();
     output::note(format_args!("{jobs} {verb}{}", if goes_on { "; `serve` or `run` goes on with them" } else { "" }));
     Ok(())
 }

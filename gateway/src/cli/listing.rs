@@ -25,7 +25,7 @@ impl Listing {
         let (mut after, mut listed) = (None, 0);
         loop {
             let records =
-                read(&Page { after, limit: PAGE_SIZE.min(self.limit.unwrap_or(usize::MAX) - listed) }).await?;
+                read(&Page { after, ..Page::first(PAGE_SIZE.min(self.limit.unwrap_or(usize::MAX) - listed)) }).await?;
             let Some(last) = records.last() else { break };
             (after, listed) = (Some(last.id()), listed + records.len());
             for record in records {

@@ -1,5 +1,9 @@
 //! The command line.
 
+mod access;
+mod logging;
+mod services;
+mod store;
 mod attachments;
 mod catalogue;
 mod check;
@@ -9,7 +13,6 @@ mod init;
 mod job_text;
 mod jobs;
 mod listing;
-mod migrate;
 mod output;
 mod processes;
 mod profiles;
@@ -23,15 +26,14 @@ mod tasks;
 mod validate;
 mod waiting;
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use edsn_simulator::Script;
-use tracing_subscriber::EnvFilter;
 
 use crate::error::Result;
+use crate::operations::Actor;
 use crate::store::TaskState;
 
 const EXIT_STATUSES: &str = "Exit status: 0 done; 1 something ended rejected or in error; \
@@ -60,6 +62,12 @@ struct Global {
     /// attempt, such as "timeout-after, fault:3*2, ok"
     #[arg(long, global = true, value_name = "SCRIPT", num_args = 0..=1, require_equals = true, default_missing_value = "")]
     simulate: Option<Script>,
+    /// Why you do this, for the audit
+    #[arg(long, global = true, value_name = "TEXT")]
+    reason: Option<String>,
+    /// How log lines are written
+    #[arg(long, global = true, env = "EDSN_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    log_format: logging::Format,
 }
 
 #[derive(Subcommand)]
@@ -68,7 +76,7 @@ enum Command {
     Send(send::Arguments),
     /// Work off what is pending, then exit
     Run(run::Arguments),
-    /// Run the profiles, deliver tasks and offer the HTTP API, until stopped
+    /// Run the profiles, deliver tasks and offer the HTTP API and the console, until stopped
     Serve,
     /// Write a commented configuration and example profiles
     Init,
@@ -92,6 +100,30 @@ enum Command {
     /// List, reload, suspend and activate profiles
     #[command(subcommand)]
     Profiles(profiles::Command),
+    /// Say what needs attention, with the remedies
+    Status,
+    /// List, pause and resume services
+    #[command(subcommand)]
+    Services(services::Command),
+    /// Add, list and revoke the tokens for the API and the console
+    #[command(subcommand)]
+    Tokens(access::Command),
+    /// List what operators have done, oldest first
+    Audit {
+        #[command(flatten)]
+        listing: listing::Listing,
+        /// To this task, job, profile or service
+        #[arg(long, value_name = "ID")]
+        subject: Option<String>,
+    },
+    /// Copy the store to a new file, while gateways go on
+    Backup { file: PathBuf },
+    /// Make the store from a backup. It starts paused, with its unfinished work marked
+    Restore { file: PathBuf },
+    /// Purge now what the retention allows; `serve` does so by itself
+    Purge,
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
     /// Move a SQLite store into the empty PostgreSQL database that `store` names
     Migrate {
         /// The SQLite file. It cannot be used afterwards
@@ -110,17 +142,7 @@ enum Exit {
 
 pub async fn run() -> ExitCode {
     let Cli { global, command } = Cli::parse();
-    let usual = if matches!(command, Command::Serve) { "error,edsn_gateway=info" } else { "error,edsn_gateway=warn" };
-    let filter = EnvFilter::try_from_env("EDSN_LOG").unwrap_or_else(|_| EnvFilter::new(usual));
-    // Its traces hold passwords and messages, and the input reports its failures.
-    let filter = filter.add_directive("lapin=off".parse().expect("it is valid"));
-    let stderr_is_terminal = std::io::stderr().is_terminal();
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(stderr_is_terminal)
-        .with_target(false)
-        .init();
+    logging::start(global.log_format, matches!(command, Command::Serve));
     let exit = dispatch(&global, command).await.unwrap_or_else(|error| {
         output::error(&error);
         Exit::Refused
@@ -142,12 +164,32 @@ async fn dispatch(global: &Global, command: Command) -> Result<Exit> {
         Command::Profiles(command) => profiles::run(global, command).await,
         Command::Init => init::run(global),
         Command::Check => check::run(global).await,
-        Command::Migrate { file } => migrate::run(global, &file).await,
+        Command::Migrate { file } => store::migrate(global, &file).await,
+Command::Backup { file } => store::backup(global, &file).await,
+Command::Restore { file } => store::restore(global, &file).await,
+Command::Purge => store::purge(global).await,
+Command::Status => services::status(global).await,
+Command::Services(command) => services::run(global, command).await,
+Command::Tokens(command) => access::tokens(global, command).await,
+Command::Audit { listing, subject } => access::audit(global, listing, subject).await,
+Command::Completions { shell } => {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "edsn-gateway", &mut script);
+    output::verbatim(&String::from_utf8_lossy(&script));
+    Ok(Exit::Done)
+}
         Command::Operations => catalogue::operations(global),
         Command::Sample(arguments) => catalogue::sample(global, &arguments),
         Command::Processes(command) => processes::run(global, command).await,
         Command::Validate(arguments) => validate::run(global, &arguments),
         Command::Tasks(command) => tasks::run(global, command).await,
+    }
+}
+
+impl Global {
+    fn actor(&self) -> Actor {
+        let user = ["SUDO_USER", "USER", "USERNAME"].iter().find_map(|name| std::env::var(name).ok());
+        Actor::new(format!("{} (command line)", user.as_deref().unwrap_or("unknown")), self.reason.clone())
     }
 }
 

@@ -5,6 +5,8 @@ use std::io::Write;
 
 use serde::Serialize;
 
+pub use crate::operations::counted;
+
 /// A reader that has gone away, such as `head`, must not stop a delivery, so errors are dropped.
 pub fn result(text: impl Display) {
     _ = writeln!(std::io::stdout(), "{}", printable(&text.to_string()));
@@ -49,10 +51,6 @@ pub fn passed_over(count: usize, noun: &str, objection: Option<&str>) {
     objection
         .into_iter()
         .for_each(|objection| warning(format_args!("{} passed over; the first: {objection}", counted(count, noun))));
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Text from files and from the hub must not steer the terminal.

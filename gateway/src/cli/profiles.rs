@@ -9,7 +9,7 @@ use super::{Exit, Global, output};
 use crate::engine::{Change, Engine};
 use crate::error::Result;
 use crate::id::Name;
-use crate::operations::ProfileView;
+use crate::operations::{ProfileAction, ProfileView, act_on_profile, reload_profiles};
 use crate::time;
 
 #[derive(Subcommand)]
@@ -23,8 +23,6 @@ pub enum Command {
     /// Queue a profile's jobs instead of starting them
     Suspend {
         name: Name,
-        #[arg(long)]
-        reason: Option<String>,
         /// Begin at this time, or after this long
         #[arg(long, value_name = "TIME", value_parser = time::parse_future)]
         from: Option<Timestamp>,
@@ -44,18 +42,19 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
     let setup = Setup::required(global)?;
     let engine =
         &if matches!(command, Command::Reload) { Engine::new(setup.open().await?) } else { setup.engine().await? };
-    let (name, words): (_, fn(&ProfileView) -> String) = match command {
+    let (name, action) = match command {
         Command::List => return list(engine, global.json).await,
-        Command::Reload => return reload(engine, global.json).await,
-        Command::Show { name } => (name, story),
-        Command::Suspend { name, reason, from, until } => {
-            engine.suspend(&name, reason, from, until).await.map(|()| (name, line as _))?
-        }
-        Command::Unsuspend { name } => engine.unsuspend(&name).await.map(|_| (name, line as _))?,
-        Command::Activate { name } => engine.set_active(&name, true).await.map(|()| (name, line as _))?,
-        Command::Deactivate { name } => engine.set_active(&name, false).await.map(|()| (name, line as _))?,
+        Command::Reload => return reload(engine, global).await,
+        Command::Show { name } => (name, None),
+        Command::Suspend { name, from, until } => (name, Some(ProfileAction::Suspend { from, until })),
+        Command::Unsuspend { name } => (name, Some(ProfileAction::Unsuspend)),
+        Command::Activate { name } => (name, Some(ProfileAction::Activate)),
+        Command::Deactivate { name } => (name, Some(ProfileAction::Deactivate)),
     };
-    output::either(global.json, &ProfileView::load(engine, &name).await?, words);
+    if let Some(action) = action {
+        act_on_profile(engine, &global.actor(), &name, action).await?;
+    }
+    output::either(global.json, &ProfileView::load(engine, &name).await?, if action.is_some() { line } else { story });
     Ok(Exit::Done)
 }
 
@@ -68,10 +67,10 @@ async fn list(engine: &Engine, json: bool) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-async fn reload(engine: &Engine, json: bool) -> Result<Exit> {
-    let reloaded = engine.reload().await?;
+async fn reload(engine: &Engine, global: &Global) -> Result<Exit> {
+    let reloaded = reload_profiles(engine, &global.actor()).await?;
     for one in &reloaded {
-        output::either(json, one, |one| format!("{:16}  {}", one.profile, one.change));
+        output::either(global.json, one, |one| format!("{:16}  {}", one.profile, one.change));
         match notice(one) {
             Some(notice) if one.change == Change::Refused => output::error(&notice),
             notice => notice.into_iter().for_each(output::warning),

@@ -13,6 +13,7 @@ use super::{Exit, Global, output};
 use crate::delivery::{Delivery, POLL_INTERVAL};
 use crate::engine;
 use crate::error::Result;
+use crate::gateway::Gateway;
 use crate::operations::{Detail, TaskView};
 use crate::store::{JobFilter, JobState, Scope, Store, TaskFilter, TaskState};
 
@@ -38,7 +39,7 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
         let delivery = Delivery::start(gateway.clone(), Scope::Everything, Some(settled)).await?;
         engine::work(engine.clone(), delivery.node());
         let until_idle = async {
-            while has_moving_work(store).await? {
+            while has_moving_work(gateway).await? {
                 tokio::time::sleep(POLL_INTERVAL / 5).await;
             }
             Ok(())
@@ -58,7 +59,9 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
     worked.and(printed)?;
     tally.pending = store.count_tasks(&TaskFilter { state: Some(TaskState::Pending), ..TaskFilter::default() }).await?;
     output::note(&tally);
-    if tally.pending > 0 && !has_moving_work(store).await? {
+    if !gateway.pauses().await?.is_empty() {
+ output::note("delivery is paused; see `edsn-gateway services list`");
+ } else if tally.pending > 0 && !has_moving_work(gateway).await? {
         output::note("what is pending waits behind a task in error; see `edsn-gateway processes list --open`");
     } else {
         tally.advise();
@@ -79,10 +82,12 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
     Ok(exit)
 }
 
-async fn has_moving_work(store: &Store) -> Result<bool> {
+async fn has_moving_work(gateway: &Gateway) -> Result<bool> {
+    let paused: Option<Vec<_>> = gateway.pauses().await?.iter().map(|pause| pause.service.clone()).collect();
+    let (store, Some(paused)) = (&gateway.store, paused) else { return Ok(false) };
     let (profiles, now) = (store.profiles().await?, Timestamp::now());
     let startable = profiles.iter().filter(|status| status.version.is_some() && !status.is_suspended(now));
-    Ok(store.has_moving_work(&startable.map(|status| status.name.clone()).collect::<Vec<_>>()).await?)
+    Ok(store.has_moving_work(&startable.map(|status| status.name.clone()).collect::<Vec<_>>(), &paused).await?)
 }
 
 async fn count_jobs(store: &Store, states: &[JobState]) -> Result<u64> {

@@ -14,7 +14,7 @@ use super::report::Report;
 use super::setup::Setup;
 use super::waiting::StopRequests;
 use super::{Exit, Global, output};
-use crate::delivery::{Delivery, HubClient, Request, Submission, submit};
+use crate::delivery::{Accepted, Delivery, HubClient, Request, Submission, submit};
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::id::{Name, TaskId};
@@ -63,7 +63,7 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
     let polls = simulation.is_none() && submission.requests.iter().any(|request| request.operation.is_poll());
     let gateway = if polls { setup.engine().await?.gateway.clone() } else { setup.open().await? };
     let stop_requests = StopRequests::listen()?;
-    let accepted = submit(&gateway.store, &submission).await?;
+    let accepted = without_purged(&gateway.store, submit(&gateway.store, &submission).await?).await;
     let batch = submission.batch;
     drop(submission);
     let mut report = Report::new(&gateway, &accepted, global.json, arguments.save_attachments);
@@ -109,6 +109,17 @@ fn requests(arguments: &Arguments, setup: &Setup) -> Result<Vec<Request>> {
         }
     }
     if problems.is_empty() { Ok(requests) } else { Err(Error::Invalid(problems)) }
+}
+
+/// A key outlasts its task.
+async fn without_purged(store: &Store, mut accepted: Vec<Accepted>) -> Vec<Accepted> {
+    let known: Vec<_> = accepted.iter().filter(|one| !one.is_new).map(|one| one.task).collect();
+    let Ok(stored) = store.get_many::<Task>(&known).await else { return accepted };
+    let stored: BTreeSet<_> = stored.iter().map(|task| task.id).collect();
+    for purged in accepted.extract_if(.., |one| !one.is_new && !stored.contains(&one.task)) {
+        output::note(format_args!("not sent again: this was {}, which has finished and was purged", purged.task));
+    }
+    accepted
 }
 
 /// Unreadable credentials refuse the command. An expired certificate only holds the tasks.

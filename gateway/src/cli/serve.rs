@@ -9,11 +9,12 @@ use crate::api::Listener;
 use crate::delivery::Delivery;
 use crate::engine::{self, Change, Engine, Reloaded};
 use crate::error::{Error, Result};
+use crate::operations::{Actor, keep_purging, reload_profiles};
 
 pub async fn run(global: &Global) -> Result<Exit> {
     let setup = Setup::required(global)?;
-    let listener = Listener::bind(setup.config.listen).await?;
     let engine = Engine::new(setup.open().await?);
+    let listener = Listener::bind(&engine.gateway).await?;
     let mut stop_requests = StopRequests::listen()?;
     let _reloader = reload_on_hangup(engine.clone())?;
     let loaded = engine.reload().await?;
@@ -26,6 +27,8 @@ pub async fn run(global: &Global) -> Result<Exit> {
     let delivery = Delivery::serve(engine.gateway.clone()).await?;
     engine::work(engine.clone(), delivery.node());
     engine::take_input(engine.clone(), delivery.node());
+    let node = delivery.node();
+    node.tasks.spawn(node.stopping.clone().run_until_cancelled_owned(keep_purging(engine.gateway.clone())));
     let url = listener.url();
     listener.serve(engine.clone(), delivery.node());
     output::either(global.json, &serde_json::json!({ "url": url }), |_| format!("listening on {url}"));
@@ -41,7 +44,7 @@ fn reload_on_hangup(engine: Arc<Engine>) -> Result<impl Sized> {
     let mut hangups = signal(SignalKind::hangup()).map_err(Error::io("listen for signals"))?;
     Ok(tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move {
         while hangups.recv().await.is_some() {
-            match engine.reload().await {
+            match reload_profiles(&engine, &Actor::new("SIGHUP".into(), None)).await {
                 Ok(reloaded) => log(&reloaded),
                 Err(error) => tracing::error!("{error}"),
             }

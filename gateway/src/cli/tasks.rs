@@ -9,12 +9,12 @@ use super::documents::{label, read_bytes};
 use super::listing::Listing;
 use super::setup::Setup;
 use super::{Exit, Global, attachments, output, task_text};
-use crate::delivery::{Action, Request, ask_again};
+use crate::delivery::{Action, Request};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::id::TaskId;
-use crate::operations::{Detail, TaskView, UnansweredView, act_on_tasks, sheet_heading, sheet_rows};
+use crate::operations::{Detail, TaskView, UnansweredView, act_on_tasks, ask_again, sheet_heading, sheet_rows};
 use crate::store::{Question, Task, TaskFilter};
 use crate::table::Separator;
 
@@ -72,6 +72,11 @@ pub enum Command {
         #[command(flatten)]
         chosen: Choice<TaskId, TaskFilter>,
     },
+    /// Say that you have looked into the marks of possible duplicates and losses
+    Check {
+        #[command(flatten)]
+        chosen: Choice<TaskId, TaskFilter>,
+    },
     /// Stop pending tasks and tasks in error for good
     Cancel {
         #[command(flatten)]
@@ -108,7 +113,7 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
             listing.each("connection", async |page| gateway.store.unanswered(&filter, page).await, print).await?;
         }
         Command::AskAgain { yes, filter } => {
-            let asked = ask_again(gateway, &filter, !yes).await?;
+            let asked = ask_again(gateway, yes.then(|| global.actor()).as_ref(), &filter).await?;
             let connections = output::counted(asked.connections, "connection");
             if !yes {
                 return Err(Error::NotAllowed(format!(
@@ -139,12 +144,13 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
         }
         Command::Retry { chosen, document: Some(file), force, .. } => {
             let action = Action::Correct(correction(gateway, &chosen.ids, &file).await?.into());
-            change(engine, chosen, &action, force, global.json).await?;
+            change(engine, chosen, &action, force, global).await?;
         }
         Command::Retry { chosen, new_id, force, .. } => {
-            change(engine, chosen, &Action::Retry { new_id }, force, global.json).await?
+            change(engine, chosen, &Action::Retry { new_id }, force, global).await?
         }
-        Command::Cancel { chosen } => change(engine, chosen, &Action::Cancel, false, global.json).await?,
+        Command::Check { chosen } => change(engine, chosen, &Action::Check, false, global).await?,
+        Command::Cancel { chosen } => change(engine, chosen, &Action::Cancel, false, global).await?,
     }
     Ok(Exit::Done)
 }
@@ -160,25 +166,25 @@ async fn change(
     chosen: Choice<TaskId, TaskFilter>,
     action: &Action,
     force: bool,
-    json: bool,
+    global: &Global,
 ) -> Result<()> {
     let (selection, unconfirmed) = chosen.selection()?;
-    let report = act_on_tasks(engine, &selection, action, force, unconfirmed).await?;
+    let report = act_on_tasks(engine, (!unconfirmed).then(|| global.actor()).as_ref(), &selection, action, force).await?;
     output::passed_over(report.passed_over, "task", report.objection.as_deref());
-    let verb = if matches!(action, Action::Cancel) { "cancelled" } else { "retried" };
+    let [_, verb] = action.verbs();
     let marked = (report.marked > 0).then(|| format!(", {} of them marked as a possible duplicate", report.marked));
     let (tasks, marked) = (output::counted(report.changed.len(), "task"), marked.unwrap_or_default());
     if unconfirmed {
         return Err(Error::NotAllowed(format!("{tasks} would be {verb}{marked}; add --yes to go ahead")));
     }
-    if json {
+    if global.json {
         for id in &report.changed {
             output::json(&TaskView::load(&engine.gateway, *id, Detail::Full).await?);
         }
     } else {
         output::result(format_args!("{tasks} {verb}{marked}"));
     }
-    if !report.changed.is_empty() && !matches!(action, Action::Cancel) {
+    if !report.changed.is_empty() && !matches!(action, Action::Cancel | Action::Check) {
         output::note("a running gateway sends them now; otherwise use `edsn-gateway run`");
     }
     Ok(())

@@ -24,6 +24,8 @@ pub(super) struct ConfigFile {
     pub profiles: Option<PathBuf>,
     pub listen: Option<SocketAddr>,
     pub handle_responses_without_dependencies_as_error: bool,
+    pub tls: Option<TlsSection>,
+    pub retention: RetentionSection,
     pub lease: Option<Period>,
     pub stop_grace: Option<Period>,
     pub party: Option<PartySection>,
@@ -41,6 +43,22 @@ pub(super) struct PartySection {
     pub key: Option<PathBuf>,
     pub password_env: Option<String>,
     pub password_file: Option<PathBuf>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct TlsSection {
+    pub certificate: Option<PathBuf>,
+    pub key: Option<PathBuf>,
+    pub password_env: Option<String>,
+    pub password_file: Option<PathBuf>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct RetentionSection {
+    pub finished: Option<Period>,
+    pub keys: Option<Period>,
 }
 
 /// `[hub]`, or a `[services.NAME]` that overrides it.

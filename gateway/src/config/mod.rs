@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use edsn_schemas::{Catalogue, Party};
 use edsn_simulator::Script;
-use file::{ConfigFile, HubSection, PartySection};
+use file::{ConfigFile, HubSection, PartySection, RetentionSection, TlsSection};
 pub use file::{HttpUrl, Period, SignatureSettings};
 pub use secret::Secret;
 pub use service::{Backoff, FaultAction, RetryPolicy, ServiceSettings};
@@ -26,6 +26,8 @@ use crate::store::{Location, PostgresAddress};
 pub const TEMPLATE: &str = include_str!("gateway.toml");
 pub const DEFAULT_FILE: &str = "gateway.toml";
 
+const KEYS_KEPT_FOR: Duration = Duration::from_secs(2 * 366 * 86_400);
+
 pub struct Config {
     pub store: Location,
     pub lease: Duration,
@@ -33,6 +35,10 @@ pub struct Config {
     pub parties: BTreeMap<Name, PartySettings>,
     pub profiles: PathBuf,
     pub listen: SocketAddr,
+    /// The listener's certificate.
+    pub tls: Option<IdentityFiles>,
+    /// `None` keeps everything.
+    pub retention: Option<Retention>,
     pub handle_responses_without_dependencies_as_error: bool,
     /// With `--simulate`: the script of the simulator that takes the place of the hub.
     pub simulation: Option<Script>,
@@ -40,6 +46,14 @@ pub struct Config {
     schemas: Option<PathBuf>,
     hub: HubSection,
     services: BTreeMap<String, HubSection>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Retention {
+    /// For tasks and jobs, with their messages.
+    pub finished: Duration,
+    /// For keys, processes with their CorrelationIDs, and the record of operators' actions.
+    pub keys: Duration,
 }
 
 #[derive(Clone, Debug)]
@@ -156,6 +170,8 @@ impl Config {
         let store = store_location(&source, &file)?;
         Ok(Self {
             store,
+tls: file.tls.as_ref().map(|section| listener_identity(&source, section)).transpose()?,
+retention: retention(&source, &file.retention)?,
             lease: file.lease.map_or(Duration::from_secs(10), Into::into),
             stop_grace: file.stop_grace.map_or(Duration::from_secs(10), Into::into),
             parties,
@@ -180,6 +196,22 @@ fn store_location(source: &Source, file: &ConfigFile) -> Result<Location, Config
     let password = Secret::from_keys(file.store_password_env.clone(), password_file);
     let address = PostgresAddress::parse(given, password, |path| source.path(path));
     Ok(Location::Postgres(address.map_err(|cause| source.error(&["store"], cause))?.into()))
+}
+
+fn retention(source: &Source, section: &RetentionSection) -> Result<Option<Retention>, ConfigError> {
+    let finished = section.finished.map(Duration::from);
+    let keys = section.keys.map_or(finished.unwrap_or_default().max(KEYS_KEPT_FOR), Into::into);
+    if section.keys.is_some() && finished.is_none_or(|finished| finished > keys) {
+        return Err(source.error(&["retention"], "keys must outlast finished work; set `finished` to a shorter time"));
+    }
+    Ok(finished.map(|finished| Retention { finished, keys }))
+}
+
+fn listener_identity(source: &Source, section: &TlsSection) -> Result<IdentityFiles, ConfigError> {
+    let path = |file: &Option<PathBuf>| file.as_deref().map(|file| source.path(file));
+    let certificate = path(&section.certificate).ok_or_else(|| source.error(&["tls"], "add certificate = \"FILE\""))?;
+    let password = Secret::from_keys(section.password_env.clone(), path(&section.password_file));
+    Ok(IdentityFiles { certificate, key: path(&section.key), password })
 }
 
 fn party_settings(source: &Source, place: &[&str], section: &PartySection) -> Result<PartySettings, ConfigError> {

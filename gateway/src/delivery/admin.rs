@@ -23,6 +23,8 @@ pub enum Action {
     /// A retry with a corrected document.
     Correct(Box<Request>),
     Cancel,
+    /// Says that someone has looked into its marks.
+    Check,
 }
 
 pub enum Selection<Id, Filter> {
@@ -67,7 +69,7 @@ pub async fn act(
             let last = tasks.last().map(|task| task.id.to_string());
             tasks.retain(|task| action.obstacle(task).is_none());
             let (changes, vetoes) =
-                if matches!(action, Action::Cancel) { Default::default() } else { oversight.review(&tasks).await? };
+                if matches!(action, Action::Cancel | Action::Check) { Default::default() } else { oversight.review(&tasks).await? };
             let objection = vetoes.first_key_value().map(|(id, veto)| format!("{id} {veto}"));
             if let (Selection::Ids(_), Some(objection)) = (selection, &objection) {
                 return Err(Error::NotAllowed(objection.clone()));
@@ -122,6 +124,12 @@ async fn apply(draft: &mut Draft<'_>, tasks: Vec<Stored<Task>>, action: &Action)
         let was_marked = task.possible_duplicate;
         let mut keys = Vec::new();
         match action {
+            Action::Check => {
+                task.checked = true;
+                report.changed.push(task.id);
+                draft.changes.save(&mut task);
+                continue;
+            }
             Action::Cancel => lifecycle::cancel(&mut task, draft.now),
             Action::Retry { new_id } => {
                 if *new_id {
@@ -151,9 +159,21 @@ async fn apply(draft: &mut Draft<'_>, tasks: Vec<Stored<Task>>, action: &Action)
 }
 
 impl Action {
+    /// As an order, and as a past participle.
+    pub fn verbs(&self) -> [&'static str; 2] {
+        match self {
+            Self::Retry { new_id: false } => ["retry", "retried"],
+            Self::Retry { new_id: true } => ["retry under a new MessageID", "retried"],
+            Self::Correct(_) => ["correct", "retried"],
+            Self::Cancel => ["cancel", "cancelled"],
+            Self::Check => ["check", "checked"],
+        }
+    }
+
     /// Completes a sentence that starts with the task's ID.
     fn obstacle(&self, task: &Task) -> Option<String> {
         match (self, task.state()) {
+(Self::Check, _) => (!task.has_open_mark()).then(|| "has no mark, or is checked already".into()),
             (_, state @ (TaskState::Ready | TaskState::Rejected | TaskState::Cancelled)) => {
                 Some(format!("is {state}, which is final; to send it again, submit it anew"))
             }

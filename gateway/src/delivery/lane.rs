@@ -16,7 +16,7 @@ use super::{lifecycle, worker};
 use crate::config::ServiceSettings;
 use crate::error::Result;
 use crate::id::TaskId;
-use crate::store::{Cause, Changes, Condition, Lane, LaneStatus, Signal, StoreError, Stored, Task};
+use crate::store::{Cause, Condition, Lane, LaneStatus, Signal, StoreError, Stored, Task};
 use crate::time;
 
 /// Tasks read beyond those that can start at once, to save queries.
@@ -94,6 +94,10 @@ impl LaneRunner {
         };
         self.publish(self.condition()).await?;
 
+        if gateway.pause_of(&self.lane).await?.is_some() {
+            self.due.clear();
+            return Ok(Duration::MAX);
+        }
         let not_before =
             self.resting_until.max(self.outage.as_ref().map_or(Timestamp::MIN, |outage| outage.next_probe));
         if not_before > Timestamp::now() {
@@ -172,11 +176,7 @@ impl LaneRunner {
         }
         let (store, lane) = (&self.node.gateway.store, &self.lane);
         let status = LaneStatus { lane: lane.clone(), condition: condition.clone(), since: Timestamp::now() };
-        let mut stored = store.get(lane.key()).await?.unwrap_or_else(|| Stored::new(status.clone()));
-        *stored = status;
-        let mut changes = Changes::default();
-        changes.save(&mut stored);
-        match store.commit(changes).await {
+        match store.put(status).await {
             // Another process has just reported on the same lane.
             Ok(()) | Err(StoreError::Conflict) => {}
             Err(error) => return Err(error.into()),

@@ -165,6 +165,11 @@ pub fn give_up_doubt(task: &mut Task, why: &str) {
     }
 }
 
+/// The store that a backup was taken from may have sent it afterwards.
+pub fn mark_restored(task: &mut Task) {
+    mark_possible_duplicate(task, "may have been sent after the backup that this store was restored from");
+}
+
 pub fn move_to(task: &mut Task, phase: Phase, now: Timestamp) {
     task.phase = phase;
     task.updated_at = now;
@@ -178,13 +183,14 @@ fn doubt(task: &mut Task, attempt: &Attempt) {
 
 fn mark_possible_loss(task: &mut Task) {
     if task.poll.is_some() && !std::mem::replace(&mut task.possible_loss, true) {
+task.checked = false;
         task.warnings.push("possible loss: a page may have left the hub's queue unread; see `tasks unanswered`".into());
     }
 }
 
 fn mark_possible_duplicate(task: &mut Task, what_happened: &str) {
     mark_possible_loss(task);
-    if !std::mem::replace(&mut task.possible_duplicate, true) {
+    if std::mem::take(&mut task.checked) | !std::mem::replace(&mut task.possible_duplicate, true) {
         let id =
             task.doubt.as_ref().map_or("the request".to_owned(), |doubt| format!("MessageID {}", doubt.message_id));
         task.warnings.push(format!("possible duplicate: {id} {what_happened}; check at the hub what took effect"));

@@ -33,6 +33,7 @@ pub use admin::{Action, ActionReport, Oversight, Selection, act};
 pub use draft::{Draft, blocker};
 pub use hub::{HubClient, retry_after, root_cause};
 pub use intake::{Accepted, Submission, submit};
+pub use lifecycle::mark_restored;
 pub use node::{Delivery, Node, POLL_INTERVAL};
 pub use page::items_of;
 pub use questions::{AskedAgain, ask_again};

@@ -85,6 +85,7 @@ impl Delivery {
         }
         self.node.abandon.cancel();
         self.node.tasks.wait().await;
+        self.node.gateway.meter.save(&self.node.gateway.store, self.node.presence.id()).await;
         drop(self.lease);
         if let Err(error) = self.node.presence.leave().await {
             tracing::warn!("the lease is left to run out: {error}");
@@ -95,13 +96,15 @@ impl Delivery {
 impl Node {
     /// A fault's text may quote the message, so only its code is logged.
     pub(super) fn report(&self, task: Task, attempt: &Attempt) {
+        self.gateway.meter.count(&task, attempt);
         if let Some(end) = &attempt.end {
+let job = task.job.as_ref().map(|job| tracing::field::display(job.id));
             let fault = task.fault().and_then(|fault| fault.code).map(|code| code.0);
             let (service, state, message_id) = (&task.lane.service, task.state(), attempt.message_id);
             if task.trouble.is_some() {
-                tracing::info!(task = %task.id, service, %message_id, outcome = %end.outcome, fault, %state, "{}", end.next);
+                tracing::info!(task = %task.id, job, service, %message_id, outcome = %end.outcome, fault, %state, "{}", end.next);
             } else {
-                tracing::debug!(task = %task.id, service, %message_id, %state, "{}", end.next);
+                tracing::debug!(task = %task.id, job, service, %message_id, %state, "{}", end.next);
             }
         }
         self.announce(task);
@@ -156,6 +159,7 @@ async fn supervise(node: Arc<Node>) {
             let mut results = vec![node.open_lanes(&mut open).await];
             if swept.is_none_or(|swept| swept.elapsed() >= POLL_INTERVAL) {
                 swept = Some(Instant::now());
+node.gateway.meter.save(&node.gateway.store, node.presence.id()).await;
                 results.extend([node.take_over_abandoned().await, node.expire_overdue().await]);
             }
             if let Some(error) = results

@@ -180,7 +180,7 @@ impl Request {
             failures: 0,
             doubt: None,
             possible_duplicate: false,
-            possible_loss: false,
+            possible_loss: false, checked: false,
             correlation_id: self.marks.correlation_id.clone(),
             trouble: None,
             rejections: Vec::new(),

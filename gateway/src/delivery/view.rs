@@ -24,6 +24,8 @@ pub struct TaskView {
     pub state: TaskState,
     pub possible_duplicate: bool,
     pub possible_loss: bool,
+    /// Whether an operator has looked into those marks.
+    pub checked: bool,
     pub in_doubt: bool,
     pub party: Name,
     pub target: Target,
@@ -127,7 +129,7 @@ impl TaskView {
         Ok(Self {
             reply: reply.as_ref().map(tree),
             reply_xml: reply.as_ref().map(Element::to_xml),
-            held: why_held(store, &task).await?,
+            held: why_held(gateway, &task).await?,
             id: task.id,
             state: task.state(),
             next_attempt_at: task.due_at(),
@@ -138,7 +140,8 @@ impl TaskView {
             operation: task.operation,
             possible_duplicate: task.possible_duplicate,
             possible_loss: task.possible_loss,
-            in_doubt: task.doubt.is_some(),
+            checked: task.checked,
+in_doubt: task.doubt.is_some(),
             party: task.lane.party,
             target: task.lane.target,
             batch: task.batch,
@@ -200,7 +203,12 @@ pub async fn reply_element(store: &Store, task: &Task) -> Result<Option<Element>
     })
 }
 
-async fn why_held(store: &Store, task: &Task) -> Result<Option<String>> {
+async fn why_held(gateway: &Gateway, task: &Task) -> Result<Option<String>> {
+    let store = &gateway.store;
+    if let (Phase::Due(_), Some(pause)) = (task.phase, gateway.pause_of(&task.lane).await?) {
+        let reason = pause.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+        return Ok(Some(format!("its service is paused{reason}; see `services resume`")));
+    }
     Ok(match task.phase {
         Phase::InLine => blocker(store, task).await?.map(|first| match first.state() {
             TaskState::Error => {

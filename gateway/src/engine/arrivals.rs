@@ -12,7 +12,7 @@ pub async fn work(engine: Arc<Engine>, node: Arc<Node>) {
     let mut page = Page::first(16);
     while !node.stopping.is_cancelled() {
         // The dispatcher reports a store that cannot be read.
-        let arrivals = engine.gateway.store.arrivals(&page).await.unwrap_or_default();
+        let arrivals = engine.gateway.store.page::<Arrival>(&page).await.unwrap_or_default();
         page.after = arrivals.last().map(|last| last.task.to_string());
         for arrival in &arrivals {
             match start_jobs(&engine, arrival).await {

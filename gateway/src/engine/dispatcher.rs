@@ -75,6 +75,9 @@ impl Dispatcher {
             self.swept = Some(Instant::now());
             result = self.sweep().await;
         }
+        if self.node.gateway.is_halted().await? {
+ return result;
+ }
         for status in self.node.gateway.store.busy_profiles(Timestamp::now()).await? {
             if self.troubled.get(&status.name).is_none_or(|since| since.elapsed() >= REST)
                 && let Err(error) = self.dispatch(&status).await

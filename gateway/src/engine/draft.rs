@@ -42,7 +42,9 @@ impl<'a> JobDraft<'a> {
     pub async fn successor(&self, id: JobId) -> Result<Stored<Job>> {
         let mut job = self.job(id).await?;
         while let Some(next) = job.restarted_as {
-            job = self.job(next).await?;
+            // Retention may have purged it.
+            let Some(next) = self.jobs.get(&next).cloned().or(self.store.get(next).await?) else { break };
+            job = next;
         }
         Ok(job)
     }

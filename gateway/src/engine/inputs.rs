@@ -13,7 +13,7 @@ use crate::config::Backoff;
 use crate::delivery::{Node, POLL_INTERVAL};
 use crate::error::{Error, Problem, Result};
 use crate::id::{JobId, Name};
-use crate::store::{Changes, Format, InputHealth, ProfileStatus, Stored, VersionId};
+use crate::store::{Format, InputHealth, ProfileStatus, Stored, VersionId};
 
 const RECONNECT: Backoff = Backoff { first: Duration::from_millis(500), max: Duration::from_secs(15) };
 
@@ -104,7 +104,8 @@ impl Inlet {
             None if earlier.is_some() => tracing::info!(profile = %self.name, "its input works again"),
             None => {}
         }
-        if self.store_health(problem).await.is_err() {
+        let health = InputHealth { profile: self.name.clone(), problem, since: Timestamp::now() };
+if self.engine.gateway.store.put(health).await.is_err() {
             *reported() = None;
         }
     }
@@ -112,16 +113,6 @@ impl Inlet {
     fn emptiness(&self, offer: &Offer) -> Option<Problem> {
         (offer.bytes.is_empty() && self.profile.input.format != Some(Format::Raw))
             .then(|| Problem::new("it is empty; to accept that, set format = \"raw\" under [input]"))
-    }
-
-    async fn store_health(&self, problem: Option<String>) -> Result<()> {
-        let store = &self.engine.gateway.store;
-        let health = InputHealth { profile: self.name.clone(), problem, since: Timestamp::now() };
-        let mut stored = store.get(&self.name).await?.unwrap_or_else(|| Stored::new(health.clone()));
-        *stored = health;
-        let mut changes = Changes::default();
-        changes.save(&mut stored);
-        Ok(store.commit(changes).await?)
     }
 
     async fn keep_running(self) {

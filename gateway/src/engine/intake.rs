@@ -146,7 +146,7 @@ impl Destination {
             line: None,
             routes: Vec::new(),
             error: None,
-            ended_by_fail: false,
+            ended_by_fail: false, checked: false, restored: false,
             notes: Vec::new(),
             parent: None,
             depth: 0,

@@ -17,12 +17,26 @@ pub enum JobAction {
     Retry { force: bool },
     Restart { force: bool },
     Remove,
+    /// Accepts its failure.
+    Check,
 }
 
 /// Reopens the jobs of the tasks that an operator retries, in the same commit.
 pub struct Reopening<'a> {
     pub engine: &'a Engine,
     pub force: bool,
+}
+
+impl JobAction {
+    /// As an order, and as a past participle.
+    pub fn verbs(self) -> [&'static str; 2] {
+        match self {
+            Self::Retry { .. } => ["retry", "retried"],
+            Self::Restart { .. } => ["restart", "restarted"],
+            Self::Remove => ["remove", "removed"],
+            Self::Check => ["check", "checked"],
+        }
+    }
 }
 
 impl Engine {
@@ -34,6 +48,7 @@ impl Engine {
                 objection => Ok(objection),
             },
             JobAction::Restart { force: true } => Ok(None),
+JobAction::Check => Ok((!job.has_ended() || !job.has_open_failure()).then(|| "has not ended with a failure, or is checked already".into())),
             JobAction::Restart { force: false } => self.objection_to_restart(job).await,
             JobAction::Remove => {
                 Ok((!job.is_queued()).then(|| format!("is {}; only a job in a queue can be removed", job.state(false))))
@@ -53,7 +68,8 @@ impl Engine {
             match action {
                 JobAction::Retry { .. } => self.retry(&mut job, &mut draft).await?,
                 JobAction::Restart { force } => self.restart(&mut job, force, &mut draft).await?,
-                JobAction::Remove => draft.end(&mut job, JobPhase::Removed, None).await?,
+                JobAction::Check => job.checked = true,
+JobAction::Remove => draft.end(&mut job, JobPhase::Removed, None).await?,
             }
             let next = job.restarted_as.unwrap_or(id);
             draft.put(job);
@@ -120,6 +136,7 @@ impl Engine {
     /// Opens the first failed route and all later ones. The routes of `retried` tasks wait for those.
     pub(super) async fn reopen(&self, job: &mut Job, retried: &[TaskId], draft: &mut JobDraft<'_>) -> Result<()> {
         let Some(first) = job.routes.iter().position(|route| route.state == RouteState::Error) else { return Ok(()) };
+        job.checked = false;
         for (route, offset) in job.routes[first..].iter_mut().zip(0..) {
             let inside_store = matches!(route.kind, RouteKind::Edsn | RouteKind::Message);
             if inside_store && matches!(route.state, RouteState::Success | RouteState::Running) {
@@ -179,7 +196,7 @@ impl Engine {
             flaw: None,
         };
         let mut new = destination.prepare(self, &offer);
-        (new.job.restarted_from, new.job.depth) = (Some(old.id), old.depth);
+        (new.job.restarted_from, new.job.depth, new.job.restored) = (Some(old.id), old.depth, old.restored);
         if old.parent.is_some() {
             (new.job.parent, new.job.batch) = (old.parent.clone(), old.batch);
         }

@@ -1,9 +1,10 @@
-//! Retrying, restarting and removing jobs, by ID or by filter.
+//! Retrying, restarting, removing and checking jobs, by ID or by filter.
 
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::audit::{Actor, counted, describe};
 use crate::delivery::Selection;
 use crate::engine::{Engine, JobAction};
 use crate::error::{Error, Result};
@@ -21,8 +22,17 @@ pub struct JobReport {
     pub objection: Option<String>,
 }
 
-/// Jobs named by ID must all allow the action. `dry_run` changes nothing.
-pub async fn act_on_jobs(
+/// Jobs named by ID must all allow the action. Without an actor it is a dry run.
+pub async fn act_on_jobs(engine: &Engine, actor: Option<&Actor>, selection: &Selection<JobId, JobFilter>, action: JobAction) -> Result<JobReport> {
+    let (work, [order, done]) = (apply(engine, selection, action, actor.is_none()), action.verbs());
+    let Some(actor) = actor else { return work.await };
+    let is_forced = matches!(action, JobAction::Retry { force: true } | JobAction::Restart { force: true });
+    let order = format!("jobs {order}{}", if is_forced { ", forced" } else { "" });
+    let result = |report: &JobReport| format!("{} {done}", counted(report.changed.len(), "job"));
+    actor.does(&engine.gateway.store, order, describe(selection), work, result).await
+}
+
+async fn apply(
     engine: &Engine,
     selection: &Selection<JobId, JobFilter>,
     action: JobAction,

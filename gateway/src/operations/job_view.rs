@@ -16,6 +16,8 @@ pub struct JobView {
     pub state: JobState,
     pub test: bool,
     pub error: Option<String>,
+    /// Whether an operator has accepted its failure.
+    pub checked: bool,
     /// The output entries.
     #[schema(value_type = Object)]
     pub dictionary: Variables,
@@ -82,7 +84,7 @@ impl JobView {
             state: job.state(status.is_some_and(|status| status.is_suspended(Timestamp::now()))),
             profile: job.profile,
             test: job.test,
-            error: job.error,
+            error: job.error, checked: job.checked,
             dictionary: job.dictionary,
             routes: job.routes.into_iter().zip(1..).map(RouteView::of).collect(),
             notes: job.notes,

@@ -1,5 +1,14 @@
-//! What the commands and the HTTP API both do and show.
+//! What the commands, the HTTP API and the console all do and show.
 
+mod access;
+mod audit;
+mod backup;
+mod metrics;
+mod overview;
+mod profile_actions;
+mod retention;
+mod services;
+pub mod traffic;
 mod job_actions;
 mod job_view;
 mod operation_view;
@@ -18,7 +27,15 @@ pub use process_view::{ProcessView, ResultView};
 pub use profile_view::ProfileView;
 pub use results_sheet::{UnansweredView, sheet_heading, sheet_rows};
 pub use sample::SampleFormat;
-pub use task_actions::act_on_tasks;
+pub use task_actions::{act_on_tasks, ask_again};
+pub use access::{Caller, SESSION_LIFETIME, add_token, log_in, log_out, revoke_token, token_of_session};
+pub use audit::{Actor, counted, describe};
+pub use backup::{back_up, restore};
+pub use metrics::metrics;
+pub use overview::{Concern, ConcernKind, Overview, explain};
+pub use profile_actions::{ProfileAction, act_on_profile, reload_profiles, start_test_job};
+pub use retention::{Purged, keep_purging, purge_now};
+pub use services::{MAX_WAITING, ServiceState, ServiceView, set_paused};
 pub use validation::Validation;
 pub use waiting::{job_end, task_end};
 

@@ -91,10 +91,7 @@ impl ProcessView {
 }
 
 async fn find(store: &Store, wanted: &str) -> Result<Process> {
-    if let Some(mut process) = store.get::<Process>(wanted).await? {
-        while let Some(older) = process.merged_into {
-            process = store.require(older).await?;
-        }
+    if let Some(process) = store.current_process(wanted).await? {
         return Ok(process.into_inner());
     }
     let filter = ProcessFilter { search: Some(wanted.to_owned()), ..ProcessFilter::default() };

@@ -1,8 +1,8 @@
-//! A list of writes that commit together. It writes each row once at most.
+//! A list of writes that commit together. It saves each row once at most.
 
 use bytes::Bytes;
 
-use super::row::{Record, Stored, Table, Value};
+use super::row::{Query, Record, Stored, Table, Value};
 use super::{BodyId, Lease, Signal};
 
 pub(super) const BODIES: Table = Table { name: "bodies", columns: &["id", "bytes"] };
@@ -29,6 +29,8 @@ pub(super) enum Write {
     /// Counts from now, by the store's clock.
     Lease(Lease),
     ForgetExpiredLeases,
+    /// Deletes rows that nobody writes any more. It never conflicts.
+    Sweep(Query),
 }
 
 impl Changes {
@@ -52,6 +54,12 @@ impl Changes {
 
     pub fn delete<R: Record>(&mut self, record: &Stored<R>) {
         self.writes.push(Write::Delete(R::TABLE, record.id().into()));
+    }
+
+    /// Deletes a record, unless it has changed since it was read.
+    pub fn retire<R: Record>(&mut self, mut record: Stored<R>) {
+        self.save(&mut record);
+        self.delete(&record);
     }
 
     pub fn append(&mut self, other: Self) {

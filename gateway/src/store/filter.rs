@@ -3,7 +3,7 @@
 use clap::Args;
 use edsn_schemas::FaultCode;
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
 use super::row::{Query, Value};
@@ -13,7 +13,7 @@ use super::{
 use crate::id::{BatchId, Name, earliest_digits};
 use crate::time;
 
-#[derive(Clone, Debug, Default, PartialEq, Args, Deserialize, IntoParams)]
+#[derive(Clone, Debug, Default, PartialEq, Args, Serialize, Deserialize, IntoParams)]
 #[serde(default)]
 #[command(next_help_heading = "Filters")]
 pub struct TaskFilter {
@@ -36,7 +36,7 @@ pub struct TaskFilter {
     /// Submitted together, under this ID
     #[arg(long, value_name = "ID")]
     pub batch: Option<BatchId>,
-    /// Marked as a possible duplicate or loss
+    /// Marked as a possible duplicate or loss, and not checked
     #[arg(long)]
     pub marked: bool,
     /// Submitted since this time, or in the last so long
@@ -59,6 +59,9 @@ pub struct ProcessFilter {
     /// With a task that is pending or in error
     #[arg(long)]
     pub open: bool,
+    /// With tasks that wait behind one in error
+    #[arg(long)]
+    pub held: bool,
     /// Started since this time, or in the last so long
     #[arg(long, value_name = "TIME", value_parser = time::parse_past)]
     #[serde(deserialize_with = "time::past")]
@@ -69,7 +72,7 @@ pub struct ProcessFilter {
     pub search: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Args, Deserialize, IntoParams)]
+#[derive(Clone, Debug, Default, PartialEq, Args, Serialize, Deserialize, IntoParams)]
 #[serde(default)]
 #[command(next_help_heading = "Filters")]
 pub struct JobFilter {
@@ -82,6 +85,9 @@ pub struct JobFilter {
     /// With a route in this state
     #[arg(long, value_name = "STATE", ignore_case = true)]
     pub route_state: Option<RouteState>,
+    /// That nobody has checked or restarted
+    #[arg(long)]
+    pub unchecked: bool,
     /// Submitted since this time, or in the last so long
     #[arg(long, value_name = "TIME", value_parser = time::parse_past)]
     #[serde(deserialize_with = "time::past")]
@@ -89,22 +95,27 @@ pub struct JobFilter {
     pub since: Option<Timestamp>,
 }
 
-/// Up to `limit` records that come after the one with the ID `after`, oldest first.
+/// Up to `limit` records that come after the one with the ID `after`.
 #[derive(Clone, Debug)]
 pub struct Page {
     pub after: Option<String>,
     pub limit: usize,
+    pub newest_first: bool,
 }
 
 impl Page {
     pub fn first(limit: usize) -> Self {
-        Self { after: None, limit }
+        Self { after: None, limit, newest_first: false }
     }
 
     pub(super) fn restrict(&self, query: Query) -> Query {
-        query.bind_some("AND id > ?", self.after.clone()).sql("ORDER BY id").limit(self.limit)
+        let (after, order) = if self.newest_first { ("AND id < ?", "ORDER BY id DESC") } else { ("AND id > ?", "ORDER BY id") };
+query.bind_some(after, self.after.clone()).sql(order).limit(self.limit)
     }
 }
+
+pub(super) const HELD_BACK: &str = "AND id IN (SELECT process FROM tasks AS failed WHERE state <> 'ready' AND state = 'error' \
+    AND EXISTS (SELECT 1 FROM tasks WHERE process = failed.process AND position > failed.position))";
 
 impl Store {
     pub async fn tasks(&self, filter: &TaskFilter, page: &Page) -> Result<Vec<Stored<Task>>, StoreError> {
@@ -125,7 +136,7 @@ impl Store {
         let open = "AND id IN (SELECT process FROM tasks WHERE state <> 'ready' AND state IN ('pending', 'error'))";
         let query = Query::records::<Process>()
             .sql("WHERE merged = 0")
-            .sql(if filter.open { open } else { "" })
+            .sql(if filter.open { open } else { "" }).sql(if filter.held { HELD_BACK } else { "" })
             .bind_some("AND party = ?", filter.party.as_ref().map(Value::text))
             .bind_some("AND id >= ?", filter.since.map(|since| format!("process_{}", earliest_digits(since))))
             .bind_some(
@@ -147,13 +158,14 @@ impl Store {
     /// Suspended ones included.
     pub async fn count_queued_jobs(&self, profile: &Name) -> Result<u64, StoreError> {
         let query = Query::new("SELECT count(*) FROM jobs WHERE state <> 'success' AND state = 'queued'");
-        self.count(query.bind("AND profile = ?", Value::text(profile))).await
+        self.count(query.bind("AND profile || '' = ?", Value::text(profile))).await
     }
 
     async fn restrict_jobs(&self, filter: &JobFilter, query: Query) -> Result<Query, StoreError> {
         let query = match filter.state {
             None => query.sql("WHERE 1 = 1"),
-            Some(JobState::Success) => query.sql("WHERE state = 'success'"),
+            Some(JobState::Success) if filter.route_state == Some(RouteState::Error) => query.sql("WHERE state || '' = 'success'"),
+Some(JobState::Success) => query.sql("WHERE state = 'success'"),
             Some(state @ (JobState::Queued | JobState::Suspended)) => {
                 let fits =
                     |status: &ProfileStatus| status.is_suspended(Timestamp::now()) == (state == JobState::Suspended);
@@ -164,20 +176,23 @@ impl Store {
                     .filter(|status| fits(status))
                     .map(|status| status.name.clone())
                     .collect();
-                query.sql("WHERE state <> 'success' AND state = 'queued' AND profile").among(&profiles)
+                query.sql("WHERE state <> 'success' AND state = 'queued' AND profile || ''").among(&profiles)
             }
             Some(state) => query.bind("WHERE state <> 'success' AND state = ?", Value::text(state)),
         };
-        let query = match filter.route_state {
+        // The concatenation keeps the planner off an index that also holds all finished work.
+let is_narrow = filter.state.is_some_and(|state| state != JobState::Success) || filter.route_state == Some(RouteState::Error);
+let by_profile = if is_narrow { "AND profile || '' = ?" } else { "AND profile = ?" };
+let query = match filter.route_state {
             Some(RouteState::Error) => query.sql("AND (route_states & 8) = 8"),
             state => query.bind_some("AND (route_states & ?) > 0", state.map(RouteState::bit)),
         };
         Ok(query
-            .bind_some("AND profile = ?", filter.profile.as_ref().map(Value::text))
+            .sql(if filter.unchecked { "AND (route_states & 32) = 0" } else { "" }).bind_some(by_profile, filter.profile.as_ref().map(Value::text))
             .bind_some("AND id >= ?", filter.since.map(|since| format!("job_{}", earliest_digits(since)))))
     }
 
-    async fn count(&self, query: Query) -> Result<u64, StoreError> {
+    pub(super) async fn count(&self, query: Query) -> Result<u64, StoreError> {
         self.rows(query).await?.first().map_or(Ok(0), |row| Ok(row.integer(0)?.unsigned_abs()))
     }
 }
@@ -187,11 +202,13 @@ impl TaskFilter {
         // Spelled out, because a partial index is used only when its condition is in the query.
         let exceptional =
             self.state.is_some_and(|state| state != TaskState::Ready) || self.fault.is_some() || self.cause.is_some();
+let is_narrow = exceptional || self.marked || self.batch.is_some() || self.search.is_some();
+let by_service = if is_narrow { "AND lower(service || '') = lower(?)" } else { "AND lower(service) = lower(?)" };
         query
             .sql(if exceptional { "WHERE state <> 'ready'" } else { "WHERE 1 = 1" })
             .sql(if self.marked { "AND marked = 1" } else { "" })
             .bind_some("AND state = ?", self.state.map(Value::text))
-            .bind_some("AND lower(service) = lower(?)", self.service.clone())
+            .bind_some(by_service, self.service.clone())
             .bind_some("AND party = ?", self.party.as_ref().map(Value::text))
             .bind_some("AND fault = ?", self.fault.map(|code| i64::from(code.0)))
             .bind_some("AND cause = ?", self.cause.map(Value::text))

@@ -25,6 +25,7 @@ CREATE INDEX tasks_deadline ON tasks (deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX tasks_exceptional ON tasks (state, id) WHERE state <> 'ready';
 CREATE INDEX tasks_marked ON tasks (id) WHERE marked = 1;
 CREATE INDEX tasks_batch ON tasks (batch, id);
+CREATE INDEX tasks_service ON tasks (lower(service), id);
 CREATE INDEX tasks_process ON tasks (process, position);
 
 CREATE TABLE attempts (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL) WITHOUT ROWID;
@@ -71,10 +72,12 @@ CREATE TABLE jobs (
     queued INTEGER NOT NULL,       -- whether it may start
     line TEXT,                     -- while behind a job with the same order_by value
     owner TEXT,                    -- while a route acts outside the store
-    route_states INTEGER NOT NULL, -- a bit for each state that one of its routes has
+    route_states INTEGER NOT NULL, -- a bit for each state that one of its routes has, and 32 once it is checked
     data TEXT NOT NULL
 );
 CREATE INDEX jobs_queue ON jobs (profile, id, batch) WHERE queued = 1;
+CREATE INDEX jobs_batch ON jobs (batch);
+CREATE INDEX jobs_profile ON jobs (profile, id);
 CREATE INDEX jobs_in_line ON jobs (line, id) WHERE line IS NOT NULL;
 CREATE INDEX jobs_in_flight ON jobs (owner) WHERE owner IS NOT NULL;
 CREATE INDEX jobs_exceptional ON jobs (state, id) WHERE state <> 'success';
@@ -95,3 +98,10 @@ CREATE TABLE job_keys (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT 
 CREATE TABLE profiles (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL);
 CREATE TABLE profile_versions (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL);
 CREATE TABLE inputs (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL);
+
+CREATE TABLE tokens (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL);
+CREATE TABLE sessions (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL);
+CREATE TABLE pauses (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL);
+CREATE TABLE traffic (id TEXT PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE audit (id TEXT PRIMARY KEY, version INTEGER NOT NULL, subject TEXT NOT NULL, data TEXT NOT NULL);
+CREATE INDEX audit_subject ON audit (subject, id);

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::row::{Query, Value};
-use super::{Arrival, Job, Page, ProfileStatus, Scope, Store, StoreError, Stored, Task, Wakeup};
+use super::{Job, ProfileStatus, Scope, Store, StoreError, Stored, Task, Wakeup};
 use crate::id::{BatchId, Name, ProcessId};
 
 impl Store {
@@ -44,10 +44,6 @@ impl Store {
         .await
     }
 
-    pub async fn arrivals(&self, page: &Page) -> Result<Vec<Stored<Arrival>>, StoreError> {
-        self.records(page.restrict(Query::records::<Arrival>().sql("WHERE 1 = 1"))).await
-    }
-
     /// The first jobs that wait in a line.
     pub async fn jobs_in_line(&self, key: &str, limit: usize) -> Result<Vec<Stored<Job>>, StoreError> {
         self.records(Query::records::<Job>().bind("WHERE line = ? ORDER BY id", key.to_owned()).limit(limit)).await
@@ -62,9 +58,11 @@ impl Store {
     /// Whether a task or job will move by itself. Queues count for the profiles in `startable`.
     ///
     /// It is one query, because work passes between these tables from one commit to the next.
-    pub async fn has_moving_work(&self, startable: &[Name]) -> Result<bool, StoreError> {
+    pub async fn has_moving_work(&self, startable: &[Name], paused: &[String]) -> Result<bool, StoreError> {
         let query = Query::new(
-            "SELECT 1 WHERE EXISTS (SELECT 1 FROM tasks WHERE due_at IS NOT NULL) \
+            "SELECT 1 WHERE EXISTS (SELECT 1 FROM tasks WHERE due_at IS NOT NULL AND (service",
+        ).among(paused).sql(
+            ") IS NOT TRUE) \
              OR EXISTS (SELECT 1 FROM tasks WHERE owner IS NOT NULL) \
              OR EXISTS (SELECT 1 FROM wakeups) \
              OR EXISTS (SELECT 1 FROM jobs WHERE owner IS NOT NULL) \

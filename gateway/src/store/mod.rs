@@ -12,10 +12,12 @@ mod job_reads;
 mod leases;
 mod location;
 mod postgres;
+mod purging;
 mod records;
 mod row;
 mod signals;
 mod sqlite;
+mod summaries;
 mod task_reads;
 mod transfer;
 
@@ -35,6 +37,7 @@ pub use row::{Record, Stored};
 pub use signals::Signal;
 use signals::Signals;
 use sqlite::Sqlite;
+pub use summaries::ErrorGroup;
 pub use task_reads::Scope;
 use tokio::sync::watch;
 
@@ -141,6 +144,32 @@ impl Store {
             found.extend(self.records(Query::records::<R>().sql("WHERE id").among(ids)).await?);
         }
         Ok(found)
+    }
+
+    pub async fn page<R: Record>(&self, page: &Page) -> Result<Vec<Stored<R>>, StoreError> {
+        self.records(page.restrict(Query::records::<R>().sql("WHERE 1 = 1"))).await
+    }
+
+    /// For a small table.
+    pub async fn all<R: Record>(&self) -> Result<Vec<R>, StoreError> {
+        Ok(self.page(&Page::first(usize::MAX)).await?.into_iter().map(Stored::into_inner).collect())
+    }
+
+    /// Stores a record over whatever has its ID.
+    pub async fn put<R: Record + Clone>(&self, record: R) -> Result<(), StoreError> {
+        let mut stored = self.get(record.id()).await?.unwrap_or_else(|| Stored::new(record.clone()));
+        *stored = record;
+        let mut changes = Changes::default();
+        changes.save(&mut stored);
+        self.commit(changes).await
+    }
+
+    /// Returns whether it was there.
+    pub async fn remove<R: Record>(&self, id: impl ToString) -> Result<bool, StoreError> {
+        let Some(record) = self.get::<R>(id).await? else { return Ok(false) };
+        let mut changes = Changes::default();
+        changes.delete(&record);
+        self.commit(changes).await.map(|()| true)
     }
 
     pub async fn body(&self, id: &BodyId) -> Result<Bytes, StoreError> {

@@ -53,6 +53,7 @@ pub enum Value {
 pub struct Row(pub(super) Vec<Value>);
 
 /// SQL with numbered parameters: `$1`, `$2`, each used once and in order.
+#[derive(Clone, Debug)]
 pub struct Query {
     pub(super) text: String,
     pub(super) values: Vec<Value>,
@@ -110,6 +111,10 @@ impl Row {
             Some(Value::Text(text)) => Ok(text),
             _ => Err(wrong_type()),
         }
+    }
+
+    pub(super) fn is_null(&self, column: usize) -> bool {
+        matches!(self.0.get(column), Some(Value::Null))
     }
 
     pub(super) fn bytes(&self, column: usize) -> Result<Bytes, StoreError> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::row::Query;
-use super::{IDS_PER_QUERY, Lane, PolledItem, Question, Record, Store, StoreError, Stored, Task};
+use super::{IDS_PER_QUERY, Lane, PolledItem, Process, Question, Record, Store, StoreError, Stored, Task};
 use crate::id::{BatchId, ProcessId, TaskId};
 
 /// The work that a process takes on.
@@ -60,6 +60,15 @@ impl Store {
     pub async fn process_in_flight(&self, process: ProcessId) -> Result<Vec<Stored<Task>>, StoreError> {
         let query = Query::records::<Task>().bind("WHERE owner IS NOT NULL AND process || '' = ?", process.to_string());
         self.records(query).await
+    }
+
+    /// The process itself, or the one that it has merged into. `None` once that is purged.
+    pub async fn current_process(&self, id: impl ToString) -> Result<Option<Stored<Process>>, StoreError> {
+        let mut process = self.get::<Process>(id).await?;
+        while let Some(older) = process.as_ref().and_then(|process| process.merged_into) {
+            process = self.get(older).await?;
+        }
+        Ok(process)
     }
 
     pub async fn process_tasks(&self, process: ProcessId) -> Result<Vec<Stored<Task>>, StoreError> {

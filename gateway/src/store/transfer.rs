@@ -1,4 +1,4 @@
-//! Moves a SQLite store to PostgreSQL, whole or not at all.
+//! Copies a store whole or not at all: to a backup, and from SQLite to PostgreSQL.
 
 use std::path::Path;
 
@@ -6,8 +6,8 @@ use tokio::sync::mpsc;
 
 use super::changes::Write;
 use super::row::{Table, Value};
-use super::sqlite::Departure;
-use super::{Backend, Store, StoreError};
+use super::sqlite::{Archive, Departure};
+use super::{Backend, Location, Store, StoreError};
 
 const ROWS_PER_PART: usize = 2000;
 const BYTES_PER_PART: usize = 8 << 20;
@@ -26,6 +26,24 @@ pub(super) struct Export {
 }
 
 impl Store {
+    /// Writes one moment of the store to an empty file, while others go on using it.
+    pub async fn back_up(&self, file: &Path) -> Result<(), StoreError> {
+        match &*self.backend {
+            Backend::Sqlite(sqlite) => sqlite.back_up(file),
+            Backend::Postgres(postgres) => {
+                let mut archive = Archive::create(file)?;
+                postgres.back_up(&mut archive).await?;
+                archive.finish()
+            }
+        }
+    }
+
+    /// Opens `copy`, a copy of the backup `original`, as a store.
+    pub async fn open_backup(copy: &Path, original: &Path) -> Result<Self, StoreError> {
+        Archive::unseal(copy, original)?;
+        Self::open(&Location::File(copy.to_owned())).await
+    }
+
     /// Fills this store, which must be empty, from `file`. The file cannot be used afterwards.
     pub async fn move_in(&self, file: &Path) -> Result<(), StoreError> {
         let Backend::Postgres(postgres) = &*self.backend else {

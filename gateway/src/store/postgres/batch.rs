@@ -46,7 +46,7 @@ impl<'a> Batches<'a> {
                 Write::Delete(table, id) => (Kind::Delete, *table, std::slice::from_ref(id)),
                 Write::Insert(table, values) => (Kind::Insert, *table, &values[..]),
                 Write::Ensure(table, values) => (Kind::Ensure, *table, &values[..]),
-                Write::Lease(_) | Write::ForgetExpiredLeases => {
+                Write::Lease(_) | Write::ForgetExpiredLeases | Write::Sweep(_) => {
                     all.others.push(write);
                     continue;
                 }
@@ -86,6 +86,8 @@ impl<'a> Batches<'a> {
                 transaction
                     .execute(&sql, &[&node.to_string(), &(duration.as_micros() as i64), &i64::from(*serves)])
                     .await?;
+            } else if let Write::Sweep(query) = write {
+                transaction.execute_raw(&transaction.prepare_cached(&query.text).await?, &query.values).await?;
             } else {
                 let expired = format!("SELECT id FROM nodes WHERE expires_at <= {NOW} FOR UPDATE SKIP LOCKED");
                 transaction.batch_execute(&format!("DELETE FROM nodes WHERE id IN ({expired})")).await?;

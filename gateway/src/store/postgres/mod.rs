@@ -13,6 +13,7 @@ use std::time::Duration;
 use address::CONNECT_TIMEOUT;
 pub use address::PostgresAddress;
 use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError, Runtime};
+use futures_util::TryStreamExt;
 use tokio::sync::mpsc;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
@@ -20,6 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::row::{Query, Row};
 use super::signals::Signals;
+use super::sqlite::Archive;
 use super::transfer::Part;
 use super::{Commit, StoreError};
 
@@ -76,6 +78,21 @@ impl Postgres {
         };
         let rows = tokio::time::timeout(ANSWER_TIMEOUT, read).await;
         self.readers.answer(client, rows.ok())
+    }
+
+    pub(super) async fn back_up(&self, archive: &mut Archive) -> Result<(), StoreError> {
+        let (mut client, failed) = (self.readers.get().await?, |error| self.readers.explain(&error));
+        let moment = client.transaction().await.map_err(failed)?;
+        let settings = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL idle_in_transaction_session_timeout = 0";
+        moment.batch_execute(settings).await.map_err(failed)?;
+        for table in super::format::TABLES {
+            let all = format!("SELECT {} FROM {}", table.columns.join(", "), table.name);
+            let mut rows = std::pin::pin!(moment.query_raw(&all, [0_i64; 0]).await.map_err(failed)?);
+            while let Some(row) = rows.try_next().await.map_err(failed)? {
+                archive.add(table, &value::row(&row).map_err(failed)?)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) async fn load(&self, parts: mpsc::Receiver<Part>) -> Result<(), StoreError> {

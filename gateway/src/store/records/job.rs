@@ -36,6 +36,12 @@ pub struct Job {
     pub routes: Vec<RouteRun>,
     pub error: Option<String>,
     pub ended_by_fail: bool,
+    /// Whether an operator has accepted its failure.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checked: bool,
+    /// It was unfinished in a restored backup, so what it sends may have been sent before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restored: bool,
     pub notes: Vec<String>,
     /// The job whose message route started it.
     pub parent: Option<JobLink>,
@@ -178,6 +184,16 @@ impl Job {
         matches!(self.phase, JobPhase::Success | JobPhase::Error | JobPhase::Removed)
     }
 
+    /// Whether it or one of its routes failed, and nobody has checked or restarted it.
+    pub fn has_open_failure(&self) -> bool {
+        let failed = self.phase == JobPhase::Error || self.routes.iter().any(|route| route.state == RouteState::Error);
+        failed && !self.is_settled()
+    }
+
+    fn is_settled(&self) -> bool {
+        self.checked || self.restarted_as.is_some()
+    }
+
     pub fn is_queued(&self) -> bool {
         matches!(self.phase, JobPhase::Queued | JobPhase::InLine)
     }
@@ -219,7 +235,7 @@ impl Record for Job {
             (self.phase == JobPhase::Queued).into(),
             self.line.clone().filter(|_| self.phase == JobPhase::InLine).into(),
             owner.into(),
-            self.routes.iter().fold(0, |states, route| states | route.state.bit()).into(),
+            self.routes.iter().fold(i64::from(self.is_settled()) << 5, |states, route| states | route.state.bit()).into(),
         ]
     }
 

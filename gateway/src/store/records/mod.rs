@@ -3,6 +3,7 @@
 mod attempt;
 mod job;
 mod lane;
+mod operator;
 mod poll;
 mod process;
 mod profile;
@@ -15,6 +16,7 @@ pub use job::{
     Format, Job, JobKey, JobLink, JobPhase, JobState, Line, RouteKind, RouteRun, RouteState, Variables, Wakeup,
 };
 pub use lane::{Condition, Lane, LaneStatus, Target};
+pub use operator::{Attempts, AuditEntry, Pause, Role, Session, Token, Traffic};
 pub use poll::{Answer, Arrival, Poll, Polled, PolledItem, Question, Queue, RowKey};
 pub use process::{Correlation, Process, ProcessKey};
 pub use profile::{InputHealth, ProfileStatus, ProfileVersion, Suspension, VersionId};

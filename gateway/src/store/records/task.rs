@@ -35,6 +35,9 @@ pub struct Task {
     pub doubt: Option<Doubt>,
     pub possible_duplicate: bool,
     pub possible_loss: bool,
+    /// Whether an operator has looked into those marks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checked: bool,
     /// The CorrelationID that it last received, or else sent.
     pub correlation_id: Option<String>,
     pub trouble: Option<Trouble>,
@@ -112,7 +115,7 @@ pub struct Trouble {
     pub fault: Option<Fault>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, clap::ValueEnum, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Cause {
@@ -160,6 +163,10 @@ impl Task {
         matches!(self.state(), TaskState::Pending | TaskState::Error)
     }
 
+    pub fn has_open_mark(&self) -> bool {
+ (self.possible_duplicate || self.possible_loss) && !self.checked
+ }
+
     pub fn is_waiting(&self) -> bool {
         matches!(self.phase, Phase::Due(_) | Phase::InLine)
     }
@@ -205,7 +212,7 @@ impl Record for Task {
             self.not_after.filter(|_| self.is_waiting()).into(),
             self.fault().and_then(|fault| fault.code).map(|code| i64::from(code.0)).into(),
             self.trouble.as_ref().map(|trouble| Value::text(trouble.cause)).into(),
-            (self.possible_duplicate || self.possible_loss).into(),
+            self.has_open_mark().into(),
         ]
     }
 

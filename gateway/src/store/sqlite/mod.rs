@@ -1,5 +1,6 @@
 //! The SQLite back end: one writer thread, and a few connections for reading.
 
+mod backup;
 mod departure;
 mod open;
 mod writer;
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
+pub(super) use backup::Archive;
 pub(super) use departure::Departure;
 use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{Connection, ErrorCode, params_from_iter};

@@ -13,6 +13,8 @@ pub(super) const APPLICATION_ID: u32 = u32::from_be_bytes(*b"EDSN");
 /// A file has this ID while it is moved to PostgreSQL, and the next one afterwards.
 pub(super) const MOVING: u32 = u32::from_be_bytes(*b"EDS>");
 pub(super) const MOVED: u32 = u32::from_be_bytes(*b"EDS.");
+/// A backup must not be used as a store: what was pending in it would go out again, unmarked.
+pub(super) const BACKUP: u32 = u32::from_be_bytes(*b"EDSb");
 /// How long to wait for another process's write.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -24,7 +26,7 @@ pub(super) fn for_writing(path: &Path) -> Result<Connection, StoreError> {
     let outdated = format_version(&connection, path)? < FORMAT_VERSION;
     use_write_ahead_log(&connection).map_err(failed)?;
     connection
-        .execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")
+        .execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON")
         .map_err(failed)?;
     if outdated {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
@@ -66,7 +68,8 @@ fn format_version(connection: &Connection, path: &Path) -> Result<u32, StoreErro
         (MOVED, _) => {
             Err(StoreError::Refused(format!("{store} was moved to PostgreSQL; set `store` to that database")))
         }
-        (MOVING, _) => Err(StoreError::Refused(format!(
+        (BACKUP, _) => Err(StoreError::Refused(format!("{store} is a backup; make a store of it with `edsn-gateway restore`"))),
+(MOVING, _) => Err(StoreError::Refused(format!(
             "the move of {store} to PostgreSQL was broken off; finish it with `edsn-gateway migrate`"
         ))),
         (other, _) if objects > 0 && other != APPLICATION_ID => Err(StoreError::Foreign(store)),

@@ -99,6 +99,7 @@ impl Statements {
                 let sql = format!("INSERT OR REPLACE INTO nodes VALUES (?1, {NOW} + ?2, ?3)");
                 connection.execute(&sql, (node.to_string(), duration.as_micros() as i64, serves)).map(|_| true)
             }
+            Write::Sweep(query) => changes(&query.text, &query.values).map(|_| true),
             Write::ForgetExpiredLeases => {
                 connection.execute(&format!("DELETE FROM nodes WHERE expires_at <= {NOW}"), []).map(|_| true)
             }

@@ -1,0 +1,42 @@
+//! `backup`, `restore`, `purge` and `migrate`: the store as a whole.
+
+use std::path::Path;
+
+use super::setup::Setup;
+use super::{Exit, Global, output};
+use crate::error::Result;
+use crate::operations::{self, Purged};
+
+pub async fn backup(global: &Global, file: &Path) -> Result<Exit> {
+    operations::back_up(&Setup::required(global)?.open().await?.store, &global.actor(), file).await?;
+    output::either(global.json, &serde_json::json!({ "file": file.display().to_string() }), |_| format!("wrote {}", file.display()));
+    Ok(Exit::Done)
+}
+
+pub async fn restore(global: &Global, file: &Path) -> Result<Exit> {
+    let store = Setup::required(global)?.config.store;
+    output::either(global.json, &operations::restore(&store, &global.actor(), file).await?, |restored| {
+        let (tasks, jobs) = (output::counted(restored.tasks, "unfinished task"), output::counted(restored.jobs, "job"));
+        format!("restored {store}; {tasks} and what {jobs} will send are marked as possible duplicates")
+    });
+    output::note("it is paused: see `tasks list --marked`, cancel what the hub has, and then use `services resume`");
+    Ok(Exit::Done)
+}
+
+pub async fn purge(global: &Global) -> Result<Exit> {
+    let purged = operations::purge_now(&*Setup::required(global)?.open().await?, &global.actor()).await?;
+    output::either(global.json, &purged, Purged::summary);
+    Ok(Exit::Done)
+}
+
+pub async fn migrate(global: &Global, file: &Path) -> Result<Exit> {
+    let gateway = Setup::required(global)?.open().await?;
+    let store = &gateway.store;
+    store.move_in(file).await?;
+    let (tasks, jobs) = (store.count_tasks(&Default::default()).await?, store.count_jobs(&Default::default()).await?);
+    output::either(global.json, &serde_json::json!({ "tasks": tasks, "jobs": jobs }), |_| {
+        let (tasks, jobs) = (output::counted(tasks as usize, "task"), output::counted(jobs as usize, "job"));
+        format!("moved {tasks} and {jobs} to {}; {} can be deleted", gateway.config.store, file.display())
+    });
+    Ok(Exit::Done)
+}

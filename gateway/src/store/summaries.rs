@@ -1,0 +1,60 @@
+//! Counts for the overview and the metrics. Each is served by an index over unfinished work only.
+
+use edsn_schemas::FaultCode;
+use jiff::Timestamp;
+
+use super::filter::HELD_BACK;
+use super::row::Query;
+use super::{AuditEntry, Cause, Page, Store, StoreError, Stored};
+use crate::id::{Dated, TaskId, earliest_digits};
+
+/// Tasks in error that have the same cause.
+pub struct ErrorGroup {
+    pub service: String,
+    pub cause: Option<Cause>,
+    pub fault: Option<FaultCode>,
+    pub count: u64,
+}
+
+const PENDING: &str = "FROM tasks WHERE state <> 'ready' AND state = 'pending'";
+
+impl Store {
+    pub async fn error_groups(&self) -> Result<Vec<ErrorGroup>, StoreError> {
+        let sql = "SELECT service, cause, fault, count(*) FROM tasks WHERE state <> 'ready' AND state = 'error' GROUP BY 1, 2, 3";
+        let rows = self.rows(Query::new(sql)).await?;
+        let groups = rows.iter().map(|row| {
+            Ok(ErrorGroup {
+                service: row.text(0)?.to_owned(),
+                cause: row.text(1).ok().and_then(|cause| clap::ValueEnum::from_str(cause, false).ok()),
+                fault: if row.is_null(2) { None } else { Some(FaultCode(row.integer(2)? as u32)) },
+                count: row.integer(3)?.unsigned_abs(),
+            })
+        });
+        groups.collect()
+    }
+
+    /// The tasks that wait for their time in this lane, counted up to `limit`.
+    pub async fn count_due(&self, lane: String, limit: usize) -> Result<u64, StoreError> {
+        let query = Query::new("SELECT count(*) FROM (SELECT 1 FROM tasks").bind("WHERE due_at IS NOT NULL AND lane = ?", lane);
+        self.count(query.limit(limit).sql(") AS counted")).await
+    }
+
+    pub async fn oldest_pending(&self) -> Result<Option<Timestamp>, StoreError> {
+        let rows = self.rows(Query::new("SELECT id").sql(PENDING).sql("ORDER BY id").limit(1)).await?;
+        rows.first().map(|row| row.text(0)?.parse().map(TaskId::made_at).map_err(StoreError::Damaged)).transpose()
+    }
+
+    pub async fn count_pending_before(&self, time: Timestamp) -> Result<u64, StoreError> {
+        let query = Query::new("SELECT count(*)").sql(PENDING);
+        self.count(query.bind("AND id < ?", format!("task_{}", earliest_digits(time)))).await
+    }
+
+    pub async fn count_held_back_processes(&self) -> Result<u64, StoreError> {
+        self.count(Query::new("SELECT count(*) FROM processes WHERE 1 = 1").sql(HELD_BACK)).await
+    }
+
+    pub async fn audit(&self, subject: Option<String>, page: &Page) -> Result<Vec<Stored<AuditEntry>>, StoreError> {
+        let query = Query::records::<AuditEntry>().sql("WHERE 1 = 1").bind_some("AND subject = ?", subject);
+        self.records(page.restrict(query)).await
+    }
+}
