@@ -32,5 +32,5 @@ async fn list_processes(
     params(("id" = String, Path, description = "Its ID or name; or its dossier, reference, EAN or CorrelationID")),
     responses((status = 200, description = "The process", body = ProcessView)))]
 async fn show_process(app: Shared, Path(id): Path<String>) -> Answer<Json<ProcessView>> {
-    Ok(Json(ProcessView::load(&app.engine.gateway, &id).await?))
+    Ok(Json(ProcessView::load(&app.engine.gateway, &id, Detail::Full).await?))
 }

@@ -37,14 +37,13 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
             };
             listing.each("process", async |page| gateway.store.processes(&filter, page).await, print).await?;
         }
-        Command::Show { id } => output::either(global.json, &ProcessView::load(gateway, &id).await?, story),
+        Command::Show { id } => output::either(global.json, &ProcessView::load(gateway, &id, Detail::Full).await?, story),
     }
     Ok(Exit::Done)
 }
 
 fn line(process: &ProcessView) -> String {
-    let subjects = process.tasks.iter().map(|task| &task.subject).chain(process.results.iter().map(|one| &one.subject));
-    let ean = subjects.filter_map(|subject| subject.ean.as_deref()).next().unwrap_or("-");
+    let ean = process.ean().unwrap_or("-");
     let remarks = [
         process.name.as_ref().map(ToString::to_string),
         Some(output::counted(process.tasks.len(), "task")),

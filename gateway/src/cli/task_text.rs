@@ -27,7 +27,7 @@ pub fn line(task: &TaskView) -> String {
         source(task),
         task.possible_duplicate.then(|| "possible duplicate".into()),
         task.possible_loss.then(|| "possible loss".into()),
-        remark(task),
+        task.remark(),
     ];
     let remarks = remarks.into_iter().flatten().collect::<Vec<_>>().join("; ").replace('\n', " ");
     let (created, ean) = (time::display(task.created_at), task.subject.ean.as_deref().unwrap_or("-"));
@@ -51,7 +51,7 @@ pub fn attempt(attempt: &AttemptView) -> String {
 /// The state, why, and the hub's reply.
 pub fn ending(task: &TaskView) -> String {
     let mut text = format!("{} {} is {}", task.operation, task.id, task.state);
-    remark(task).iter().for_each(|remark| _ = write!(text, ": {remark}"));
+    task.remark().iter().for_each(|remark| _ = write!(text, ": {remark}"));
     task.warnings.iter().for_each(|warning| _ = write!(text, "\nwarning: {warning}"));
     for (label, files) in [("sent", &task.attachments), ("received", &task.reply_attachments)] {
         files.iter().for_each(|file| _ = write!(text, "\n{label} the file {} ({} bytes)", file.name, file.size));
@@ -101,11 +101,6 @@ fn source(task: &TaskView) -> Option<String> {
         [first, ..] => Some(format!("{} rows from row {first}", task.rows.len())),
     };
     task.source.clone().into_iter().chain(rows).reduce(|file, rows| format!("{file}, {rows}"))
-}
-
-fn remark(task: &TaskView) -> Option<String> {
-    let rejections = task.rejections.iter().map(ToString::to_string).reduce(|all, one| format!("{all}, {one}"));
-    rejections.or_else(|| task.held.clone()).or_else(|| task.error.clone())
 }
 
 impl Tally {

@@ -106,6 +106,12 @@ pub enum Detail {
 }
 
 impl TaskView {
+    /// Why it is rejected, held or in error.
+    pub fn remark(&self) -> Option<String> {
+        let rejections = self.rejections.iter().map(ToString::to_string).reduce(|all, one| format!("{all}, {one}"));
+        rejections.or_else(|| self.held.clone()).or_else(|| self.error.clone())
+    }
+
     pub async fn load(gateway: &Gateway, id: TaskId, detail: Detail) -> Result<Self> {
         let task = gateway.store.get::<Task>(id).await?.ok_or_else(|| Error::not_found("task", id))?;
         Self::of(gateway, task.into_inner(), detail).await

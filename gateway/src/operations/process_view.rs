@@ -56,8 +56,13 @@ impl From<PolledItem> for ResultView {
 
 impl ProcessView {
     /// `wanted` is the process's ID or name, or a search term that only one process has.
-    pub async fn load(gateway: &Gateway, wanted: &str) -> Result<Self> {
-        Self::of(gateway, find(&gateway.store, wanted).await?, Detail::Full).await
+    pub async fn load(gateway: &Gateway, wanted: &str, detail: Detail) -> Result<Self> {
+        Self::of(gateway, find(&gateway.store, wanted).await?, detail).await
+    }
+
+    pub fn ean(&self) -> Option<&str> {
+        let mut subjects = self.tasks.iter().map(|task| &task.subject).chain(self.results.iter().map(|one| &one.subject));
+        subjects.find_map(|subject| subject.ean.as_deref())
     }
 
     pub async fn of(gateway: &Gateway, process: Process, detail: Detail) -> Result<Self> {
