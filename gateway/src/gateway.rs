@@ -8,9 +8,9 @@ use edsn_simulator::Simulator;
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::cached::Cached;
-use crate::meter::Meter;
 use crate::config::{Config, ServiceSettings};
 use crate::error::{Error, Result};
+use crate::meter::Meter;
 use crate::store::{Lane, Pause, Store, StoreError, Target};
 
 /// A conflict means that someone else made progress, so this is reached only under a fault.
@@ -29,7 +29,14 @@ pub struct Gateway {
 impl Gateway {
     pub async fn open(config: Config, catalogue: Arc<Catalogue>) -> Result<Arc<Self>> {
         let store = Store::open(&config.store).await?;
-        Ok(Arc::new(Self { store, config, catalogue, meter: Meter::default(), pauses: Cached::default(), simulator: OnceCell::new() }))
+        Ok(Arc::new(Self {
+            store,
+            config,
+            catalogue,
+            meter: Meter::default(),
+            pauses: Cached::default(),
+            simulator: OnceCell::new(),
+        }))
     }
 
     pub async fn pauses(&self) -> Result<Arc<Vec<Pause>>> {
@@ -38,7 +45,12 @@ impl Gateway {
 
     /// Test traffic is never paused.
     pub async fn pause_of(&self, lane: &Lane) -> Result<Option<Pause>> {
-        Ok(self.pauses().await?.iter().find(|pause| lane.target == Target::Live && pause.covers(&lane.service)).cloned())
+        Ok(self
+            .pauses()
+            .await?
+            .iter()
+            .find(|pause| lane.target == Target::Live && pause.covers(&lane.service))
+            .cloned())
     }
 
     /// Whether everything is paused, jobs too.

@@ -56,11 +56,16 @@ impl Meter {
 
 impl Default for Meter {
     fn default() -> Self {
-        let counter = |name, help, labels| IntCounterVec::new(Opts::new(name, help), labels).expect("its names are valid");
+        let counter =
+            |name, help, labels| IntCounterVec::new(Opts::new(name, help), labels).expect("its names are valid");
         let buckets = vec![0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 15., 60., 120.];
         let seconds = HistogramOpts::new("edsn_attempt_seconds", "How long attempts took.").buckets(buckets);
         Self {
-            attempts: counter("edsn_attempts_total", "Attempts that this gateway ended.", &["party", "service", "outcome"][..]),
+            attempts: counter(
+                "edsn_attempts_total",
+                "Attempts that this gateway ended.",
+                &["party", "service", "outcome"][..],
+            ),
             faults: counter("edsn_faults_total", "SOAP faults that this gateway got.", &["service", "code"]),
             seconds: HistogramVec::new(seconds, &["service"]).expect("its names are valid"),
             unsaved: Mutex::default(),

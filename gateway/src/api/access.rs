@@ -6,10 +6,10 @@ use axum::extract::FromRequestParts;
 use http::request::Parts;
 use http::uri::Authority;
 use http::{HeaderMap, Method, StatusCode, header};
+use utoipa::PartialSchema;
+use utoipa::openapi::OpenApi;
 use utoipa::openapi::path::{ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::OpenApi;
-use utoipa::PartialSchema;
 
 use super::problem::{Answer, ProblemDetails};
 use crate::cached::Cached;
@@ -46,7 +46,10 @@ pub fn describe(description: &mut OpenApi) {
             let Some((role, operation)) = role_for(&method, route).zip(operation.as_mut()) else { continue };
             operation.security = Some(vec![SecurityRequirement::new("token", [role.to_string()])]);
             if role == Role::Operate {
-                let reason = ParameterBuilder::new().name("reason").parameter_in(ParameterIn::Query).schema(Some(String::schema()));
+                let reason = ParameterBuilder::new()
+                    .name("reason")
+                    .parameter_in(ParameterIn::Query)
+                    .schema(Some(String::schema()));
                 let reason = reason.required(Default::default()).description(Some("Why you do this, for the audit"));
                 operation.parameters.get_or_insert_default().push(reason.build().into());
             }
@@ -61,21 +64,29 @@ impl Door {
             // A web page in the operator's browser can reach loopback by rebinding its own name.
             return match text(&head.headers, header::HOST.as_str()).is_none_or(is_loopback) {
                 true => Ok(Caller(None)),
-                false => Err(forbidden("the Host header names another machine; call this gateway as 127.0.0.1 or localhost")),
+                false => {
+                    Err(forbidden("the Host header names another machine; call this gateway as 127.0.0.1 or localhost"))
+                }
             };
         }
         let bearer = text(&head.headers, header::AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
-        let shown = match (bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")), console::session(&head.headers)) {
-            (Some((_, secret)), _) => Some(digest(secret.trim().as_bytes())),
-            (None, Some(session)) => token_of_session(&gateway.store, session).await?,
-            (None, None) => None,
-        };
+        let shown =
+            match (bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")), console::session(&head.headers))
+            {
+                (Some((_, secret)), _) => Some(digest(secret.trim().as_bytes())),
+                (None, Some(session)) => token_of_session(&gateway.store, session).await?,
+                (None, None) => None,
+            };
         let Some(token) = tokens.iter().find(|token| Some(&token.digest) == shown.as_ref()) else {
             let detail = "the token is missing, unknown or revoked; send `Authorization: Bearer TOKEN`";
             return Err(ProblemDetails::new(StatusCode::UNAUTHORIZED, detail));
         };
         let caller = Caller(Some(token.clone()));
-        if caller.may(role) { Ok(caller) } else { Err(forbidden(format!("the token {} lacks the role {role}; use one that has it", token.name))) }
+        if caller.may(role) {
+            Ok(caller)
+        } else {
+            Err(forbidden(format!("the token {} lacks the role {role}; use one that has it", token.name)))
+        }
     }
 }
 
@@ -87,7 +98,9 @@ pub fn require_own_site(head: &Parts) -> Answer<()> {
         Some(site) => matches!(site, "same-origin" | "none") || is_link,
         None => header("origin").is_none_or(|origin| origin.split_once("://").map(|(_, site)| site) == header("host")),
     };
-    is_own.then_some(()).ok_or_else(|| forbidden("a page of another site may not call this gateway; call it from your server instead"))
+    is_own
+        .then_some(())
+        .ok_or_else(|| forbidden("a page of another site may not call this gateway; call it from your server instead"))
 }
 
 impl<S: Sync> FromRequestParts<S> for Actor {
@@ -96,7 +109,10 @@ impl<S: Sync> FromRequestParts<S> for Actor {
     async fn from_request_parts(head: &mut Parts, _: &S) -> Answer<Self> {
         let mut query = url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
         let reason = query.find(|(name, _)| name == "reason").map(|(_, reason)| reason.into_owned());
-        head.extensions.get::<Caller>().map(|caller| caller.acting("API", reason)).ok_or_else(|| forbidden("nobody is calling"))
+        head.extensions
+            .get::<Caller>()
+            .map(|caller| caller.acting("API", reason))
+            .ok_or_else(|| forbidden("nobody is calling"))
     }
 }
 

@@ -29,7 +29,11 @@ pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next
         Ok(()) => return problem::from_plain_refusal(next.run(Request::from_parts(head, body)).await).await,
         Err(problem) => problem.into_response(),
     };
-    if response.status() == StatusCode::UNAUTHORIZED && console::is_browsing(&head) { console::to_login(&head) } else { response }
+    if response.status() == StatusCode::UNAUTHORIZED && console::is_browsing(&head) {
+        console::to_login(&head)
+    } else {
+        response
+    }
 }
 
 impl Guard {
@@ -72,4 +76,3 @@ impl Guard {
         Err(ProblemDetails::new(StatusCode::BAD_REQUEST, detail))
     }
 }
-

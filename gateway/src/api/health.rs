@@ -1,6 +1,5 @@
 //! What load balancers and Prometheus ask.
 
-
 use axum::response::IntoResponse;
 use http::{StatusCode, header};
 use utoipa_axum::routes;

@@ -49,7 +49,9 @@ pub fn routes() -> Routes {
         .routes(routes!(remove_job))
         .routes(routes!(retry_jobs))
         .routes(routes!(restart_jobs))
-        .routes(routes!(remove_jobs)).routes(routes!(check_job)).routes(routes!(check_jobs))
+        .routes(routes!(remove_jobs))
+        .routes(routes!(check_job))
+        .routes(routes!(check_jobs))
 }
 
 /// Store input as a job, and run it
@@ -151,7 +153,8 @@ async fn remove_job(app: Shared, actor: Actor, Path(id): Path<JobId>) -> Answer<
 #[utoipa::path(post, path = "/v1/jobs/retry", tag = "jobs", params(JobFilter, Force, DryRun),
     responses((status = 200, description = "What was done", body = JobReport)))]
 async fn retry_jobs(
-    app: Shared, actor: Actor,
+    app: Shared,
+    actor: Actor,
     filter: Query<JobFilter>,
     guard: Query<Force>,
     run: Query<DryRun>,
@@ -163,7 +166,8 @@ async fn retry_jobs(
 #[utoipa::path(post, path = "/v1/jobs/restart", tag = "jobs", params(JobFilter, Force, DryRun),
     responses((status = 200, description = "What was done", body = JobReport)))]
 async fn restart_jobs(
-    app: Shared, actor: Actor,
+    app: Shared,
+    actor: Actor,
     filter: Query<JobFilter>,
     guard: Query<Force>,
     run: Query<DryRun>,
@@ -174,7 +178,12 @@ async fn restart_jobs(
 /// Remove all jobs that a filter finds
 #[utoipa::path(post, path = "/v1/jobs/remove", tag = "jobs", params(JobFilter, DryRun),
     responses((status = 200, description = "What was done", body = JobReport)))]
-async fn remove_jobs(app: Shared, actor: Actor, filter: Query<JobFilter>, run: Query<DryRun>) -> Answer<Json<JobReport>> {
+async fn remove_jobs(
+    app: Shared,
+    actor: Actor,
+    filter: Query<JobFilter>,
+    run: Query<DryRun>,
+) -> Answer<Json<JobReport>> {
     change_all(&app, filter.0, JobAction::Remove, run.or(&actor)).await
 }
 
@@ -188,7 +197,12 @@ async fn check_job(app: Shared, actor: Actor, Path(id): Path<JobId>) -> Answer<J
 /// Check all jobs that a filter finds
 #[utoipa::path(post, path = "/v1/jobs/check", tag = "jobs", params(JobFilter, DryRun),
     responses((status = 200, description = "What was done", body = JobReport)))]
-async fn check_jobs(app: Shared, actor: Actor, filter: Query<JobFilter>, run: Query<DryRun>) -> Answer<Json<JobReport>> {
+async fn check_jobs(
+    app: Shared,
+    actor: Actor,
+    filter: Query<JobFilter>,
+    run: Query<DryRun>,
+) -> Answer<Json<JobReport>> {
     change_all(&app, filter.0, JobAction::Check, run.or(&actor)).await
 }
 

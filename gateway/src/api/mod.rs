@@ -1,20 +1,20 @@
 //! The HTTP API: a thin front over the same operations as the commands.
 
 mod access;
-mod operating;
-mod tls;
 mod catalogue;
 mod document;
 mod guard;
 mod health;
 mod jobs;
 mod lists;
+mod operating;
 mod problem;
 mod processes;
 mod profiles;
 mod results;
 mod server;
 mod tasks;
+mod tls;
 mod waiting;
 
 use std::sync::Arc;

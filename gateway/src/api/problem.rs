@@ -41,7 +41,10 @@ impl ProblemDetails {
 
 /// The router's own refusals are plain text or empty.
 pub async fn from_plain_refusal(response: Response) -> Response {
-    let is_ours = response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == MEDIA_TYPE || kind.as_bytes().starts_with(b"text/html"));
+    let is_ours = response
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind == MEDIA_TYPE || kind.as_bytes().starts_with(b"text/html"));
     if is_ours || !response.status().is_client_error() {
         return response;
     }

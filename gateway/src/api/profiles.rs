@@ -63,7 +63,8 @@ async fn reload_profiles(app: Shared, actor: Actor) -> Answer<Json<List<Reloaded
 #[utoipa::path(post, path = "/v1/profiles/{name}/suspend", tag = "profiles", params(("name" = Name, Path), Suspending),
     responses((status = 200, description = "The profile", body = ProfileView)))]
 async fn suspend_profile(
-    app: Shared, actor: Actor,
+    app: Shared,
+    actor: Actor,
     Path(name): Path<Name>,
     Query(Suspending { from, until }): Query<Suspending>,
 ) -> Answer<Json<ProfileView>> {

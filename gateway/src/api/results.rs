@@ -16,7 +16,7 @@ use super::{Routes, Shared};
 use crate::delivery::AskedAgain;
 use crate::error::{Error, Result};
 use crate::id::TaskId;
-use crate::operations::{Actor, ask_again, UnansweredView, sheet_heading, sheet_rows};
+use crate::operations::{Actor, UnansweredView, ask_again, sheet_heading, sheet_rows};
 use crate::store::{Page, Store, Task, TaskFilter};
 use crate::table::Separator;
 
@@ -76,7 +76,12 @@ async fn list_unanswered(
 /// Send P4's unanswered connections again
 #[utoipa::path(post, path = "/v1/tasks/ask-again", tag = "tasks", params(TaskFilter, DryRun),
     responses((status = 200, description = "What was done", body = AskedAgain)))]
-async fn repeat_unanswered(app: Shared, actor: Actor, filter: Query<TaskFilter>, run: Query<DryRun>) -> Answer<Json<AskedAgain>> {
+async fn repeat_unanswered(
+    app: Shared,
+    actor: Actor,
+    filter: Query<TaskFilter>,
+    run: Query<DryRun>,
+) -> Answer<Json<AskedAgain>> {
     Ok(Json(ask_again(&app.engine.gateway, run.or(&actor), &filter).await?))
 }
 

@@ -9,9 +9,9 @@ use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsAcceptor;
 
 use crate::delivery::{Node, POLL_INTERVAL};
@@ -34,7 +34,8 @@ pub struct Listener {
 
 impl Listener {
     pub async fn bind(gateway: &Gateway) -> Result<Self> {
-        let (address, tls) = (gateway.config.listen, gateway.config.tls.as_ref().map(super::tls::acceptor).transpose()?);
+        let (address, tls) =
+            (gateway.config.listen, gateway.config.tls.as_ref().map(super::tls::acceptor).transpose()?);
         if !address.ip().is_loopback() && gateway.store.all::<Token>().await?.is_empty() {
             return Err(Error::NotAllowed(format!(
                 "listen = \"{address}\" would let anyone on the network send messages; use 127.0.0.1, or make a token with `tokens add`"

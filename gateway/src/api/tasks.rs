@@ -73,7 +73,9 @@ pub fn routes() -> Routes {
         .routes(routes!(retry_task))
         .routes(routes!(cancel_task))
         .routes(routes!(retry_tasks))
-        .routes(routes!(cancel_tasks)).routes(routes!(check_task)).routes(routes!(check_tasks))
+        .routes(routes!(cancel_tasks))
+        .routes(routes!(check_task))
+        .routes(routes!(check_tasks))
 }
 
 /// Store a request, and deliver it
@@ -144,7 +146,8 @@ async fn show_task(
     request_body(description = "A corrected document to send instead", content((Option<String> = "application/xml"))),
     responses((status = 200, description = "The task", body = TaskView)))]
 async fn retry_task(
-    app: Shared, actor: Actor,
+    app: Shared,
+    actor: Actor,
     Path(id): Path<TaskId>,
     retrying: Query<Retrying>,
     document: Document,
@@ -167,7 +170,8 @@ async fn cancel_task(app: Shared, actor: Actor, Path(id): Path<TaskId>) -> Answe
 #[utoipa::path(post, path = "/v1/tasks/retry", tag = "tasks", params(TaskFilter, Retrying, DryRun),
     responses((status = 200, description = "What was done", body = ActionReport)))]
 async fn retry_tasks(
-    app: Shared, actor: Actor,
+    app: Shared,
+    actor: Actor,
     Query(filter): Query<TaskFilter>,
     retrying: Query<Retrying>,
     run: Query<DryRun>,
@@ -179,7 +183,12 @@ async fn retry_tasks(
 /// Cancel all tasks that a filter finds
 #[utoipa::path(post, path = "/v1/tasks/cancel", tag = "tasks", params(TaskFilter, DryRun),
     responses((status = 200, description = "What was done", body = ActionReport)))]
-async fn cancel_tasks(app: Shared, actor: Actor, Query(filter): Query<TaskFilter>, run: Query<DryRun>) -> Answer<Json<ActionReport>> {
+async fn cancel_tasks(
+    app: Shared,
+    actor: Actor,
+    Query(filter): Query<TaskFilter>,
+    run: Query<DryRun>,
+) -> Answer<Json<ActionReport>> {
     Ok(Json(act_on_tasks(&app.engine, run.or(&actor), &selection(filter)?, &Action::Cancel, false).await?))
 }
 
@@ -193,7 +202,12 @@ async fn check_task(app: Shared, actor: Actor, Path(id): Path<TaskId>) -> Answer
 /// Check all tasks that a filter finds
 #[utoipa::path(post, path = "/v1/tasks/check", tag = "tasks", params(TaskFilter, DryRun),
     responses((status = 200, description = "What was done", body = ActionReport)))]
-async fn check_tasks(app: Shared, actor: Actor, Query(filter): Query<TaskFilter>, run: Query<DryRun>) -> Answer<Json<ActionReport>> {
+async fn check_tasks(
+    app: Shared,
+    actor: Actor,
+    Query(filter): Query<TaskFilter>,
+    run: Query<DryRun>,
+) -> Answer<Json<ActionReport>> {
     Ok(Json(act_on_tasks(&app.engine, run.or(&actor), &selection(filter)?, &Action::Check, false).await?))
 }
 

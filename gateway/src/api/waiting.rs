@@ -46,7 +46,10 @@ pub fn submitted(collection: &str, id: impl Display, view: Option<(impl Serializ
 /// A key outlasts its task or job. Any other failure to read one is no reason to refuse.
 pub fn unless_purged<T>(view: crate::error::Result<T>) -> Answer<Option<T>> {
     let Err(Error::NotFound { name, .. }) = view else { return Ok(view.ok()) };
-    Err(ProblemDetails::new(StatusCode::GONE, format!("this key made {name}, which has finished and was purged; nothing was stored")))
+    Err(ProblemDetails::new(
+        StatusCode::GONE,
+        format!("this key made {name}, which has finished and was purged; nothing was stored"),
+    ))
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {

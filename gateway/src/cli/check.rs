@@ -17,7 +17,6 @@ use crate::id::Name;
 use crate::store::{Location, Store};
 use crate::time;
 
-
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Level {

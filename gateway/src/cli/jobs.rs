@@ -93,14 +93,12 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
         Command::Show { id, input: true } => {
             std::io::stdout().write_all(&job_input(store, id).await?).map_err(Error::io("print the input"))?;
         }
-        Command::Retry(Guarded { force, choice }) => {
-            change(engine, choice, JobAction::Retry { force }, global).await?
-        }
+        Command::Retry(Guarded { force, choice }) => change(engine, choice, JobAction::Retry { force }, global).await?,
         Command::Restart(Guarded { force, choice }) => {
             change(engine, choice, JobAction::Restart { force }, global).await?
         }
         Command::Remove(choice) => change(engine, choice, JobAction::Remove, global).await?,
-Command::Check(choice) => change(engine, choice, JobAction::Check, global).await?,
+        Command::Check(choice) => change(engine, choice, JobAction::Check, global).await?,
     }
     Ok(Exit::Done)
 }
@@ -123,10 +121,10 @@ async fn start(engine: &Arc<Engine>, arguments: Start, json: bool) -> Result<Exi
     let started = started.map_err(|error| offer.source.iter().fold(error, |error, file| error.in_file(file)))?;
     if !started.is_new {
         output::note("the key was used before, so no second job was made");
-if store.get::<Job>(started.job).await?.is_none() {
-    output::note(format_args!("{} has finished, and was purged", started.job));
-    return Ok(Exit::Done);
-}
+        if store.get::<Job>(started.job).await?.is_none() {
+            output::note(format_args!("{} has finished, and was purged", started.job));
+            return Ok(Exit::Done);
+        }
     }
     // The job is stored now, so no later failure may be reported as a refusal.
     let view = async {

@@ -1,9 +1,6 @@
 //! The command line.
 
 mod access;
-mod logging;
-mod services;
-mod store;
 mod attachments;
 mod catalogue;
 mod check;
@@ -13,6 +10,7 @@ mod init;
 mod job_text;
 mod jobs;
 mod listing;
+mod logging;
 mod output;
 mod processes;
 mod profiles;
@@ -20,7 +18,9 @@ mod report;
 mod run;
 mod send;
 mod serve;
+mod services;
 mod setup;
+mod store;
 mod task_text;
 mod tasks;
 mod validate;
@@ -165,19 +165,19 @@ async fn dispatch(global: &Global, command: Command) -> Result<Exit> {
         Command::Init => init::run(global),
         Command::Check => check::run(global).await,
         Command::Migrate { file } => store::migrate(global, &file).await,
-Command::Backup { file } => store::backup(global, &file).await,
-Command::Restore { file } => store::restore(global, &file).await,
-Command::Purge => store::purge(global).await,
-Command::Status => services::status(global).await,
-Command::Services(command) => services::run(global, command).await,
-Command::Tokens(command) => access::tokens(global, command).await,
-Command::Audit { listing, subject } => access::audit(global, listing, subject).await,
-Command::Completions { shell } => {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "edsn-gateway", &mut script);
-    output::verbatim(&String::from_utf8_lossy(&script));
-    Ok(Exit::Done)
-}
+        Command::Backup { file } => store::backup(global, &file).await,
+        Command::Restore { file } => store::restore(global, &file).await,
+        Command::Purge => store::purge(global).await,
+        Command::Status => services::status(global).await,
+        Command::Services(command) => services::run(global, command).await,
+        Command::Tokens(command) => access::tokens(global, command).await,
+        Command::Audit { listing, subject } => access::audit(global, listing, subject).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "edsn-gateway", &mut script);
+            output::verbatim(&String::from_utf8_lossy(&script));
+            Ok(Exit::Done)
+        }
         Command::Operations => catalogue::operations(global),
         Command::Sample(arguments) => catalogue::sample(global, &arguments),
         Command::Processes(command) => processes::run(global, command).await,

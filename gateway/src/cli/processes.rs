@@ -37,7 +37,9 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
             };
             listing.each("process", async |page| gateway.store.processes(&filter, page).await, print).await?;
         }
-        Command::Show { id } => output::either(global.json, &ProcessView::load(gateway, &id, Detail::Full).await?, story),
+        Command::Show { id } => {
+            output::either(global.json, &ProcessView::load(gateway, &id, Detail::Full).await?, story)
+        }
     }
     Ok(Exit::Done)
 }

@@ -57,7 +57,10 @@ impl<'a> Report<'a> {
             let task = store.require::<Task>(id).await?.into_inner();
             let held_back = task.phase == Phase::InLine
                 && blocker(store, &task).await?.is_some_and(|first| first.phase == Phase::Error);
-            if task.state() != TaskState::Pending || held_back || (task.is_waiting() && self.gateway.pause_of(&task.lane).await?.is_some()) {
+            if task.state() != TaskState::Pending
+                || held_back
+                || (task.is_waiting() && self.gateway.pause_of(&task.lane).await?.is_some())
+            {
                 self.print(task).await?;
                 continue;
             }

@@ -60,8 +60,8 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
     tally.pending = store.count_tasks(&TaskFilter { state: Some(TaskState::Pending), ..TaskFilter::default() }).await?;
     output::note(&tally);
     if !gateway.pauses().await?.is_empty() {
- output::note("delivery is paused; see `edsn-gateway services list`");
- } else if tally.pending > 0 && !has_moving_work(gateway).await? {
+        output::note("delivery is paused; see `edsn-gateway services list`");
+    } else if tally.pending > 0 && !has_moving_work(gateway).await? {
         output::note("what is pending waits behind a task in error; see `edsn-gateway processes list --open`");
     } else {
         tally.advise();

@@ -9,7 +9,9 @@ use crate::operations::{self, Purged};
 
 pub async fn backup(global: &Global, file: &Path) -> Result<Exit> {
     operations::back_up(&Setup::required(global)?.open().await?.store, &global.actor(), file).await?;
-    output::either(global.json, &serde_json::json!({ "file": file.display().to_string() }), |_| format!("wrote {}", file.display()));
+    output::either(global.json, &serde_json::json!({ "file": file.display().to_string() }), |_| {
+        format!("wrote {}", file.display())
+    });
     Ok(Exit::Done)
 }
 

@@ -169,7 +169,8 @@ async fn change(
     global: &Global,
 ) -> Result<()> {
     let (selection, unconfirmed) = chosen.selection()?;
-    let report = act_on_tasks(engine, (!unconfirmed).then(|| global.actor()).as_ref(), &selection, action, force).await?;
+    let report =
+        act_on_tasks(engine, (!unconfirmed).then(|| global.actor()).as_ref(), &selection, action, force).await?;
     output::passed_over(report.passed_over, "task", report.objection.as_deref());
     let [_, verb] = action.verbs();
     let marked = (report.marked > 0).then(|| format!(", {} of them marked as a possible duplicate", report.marked));

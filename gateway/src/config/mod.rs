@@ -170,8 +170,8 @@ impl Config {
         let store = store_location(&source, &file)?;
         Ok(Self {
             store,
-tls: file.tls.as_ref().map(|section| listener_identity(&source, section)).transpose()?,
-retention: retention(&source, &file.retention)?,
+            tls: file.tls.as_ref().map(|section| listener_identity(&source, section)).transpose()?,
+            retention: retention(&source, &file.retention)?,
             lease: file.lease.map_or(Duration::from_secs(10), Into::into),
             stop_grace: file.stop_grace.map_or(Duration::from_secs(10), Into::into),
             parties,

@@ -82,22 +82,54 @@ impl Verb {
     /// Its button, what it counts, and what it does.
     pub fn words(self) -> [&'static str; 3] {
         match self {
-            Self::RetryTasks => ["Retry", "task", "Each is due at once. A MessageID in doubt is kept, so the hub cannot process it twice."],
+            Self::RetryTasks => [
+                "Retry",
+                "task",
+                "Each is due at once. A MessageID in doubt is kept, so the hub cannot process it twice.",
+            ],
             Self::CancelTasks => ["Cancel", "task", "This is final. To send one after all, submit it anew."],
-            Self::CheckTasks => ["Mark as checked", "task", "This says that you have found out at the hub what took effect."],
+            Self::CheckTasks => {
+                ["Mark as checked", "task", "This says that you have found out at the hub what took effect."]
+            }
             Self::Correct => ["Correct and send", "task", "The document is validated, and sent under a new MessageID."],
             Self::AskAgain => ["Ask again", "connection", "P4's connections without a result go out in new requests."],
-            Self::RetryJobs => ["Retry", "job", "Each reopens at its first failed route. What has succeeded at the hub is not sent again."],
-            Self::RestartJobs => ["Restart", "job", "A new job is made from each one's input, and its unfinished tasks are cancelled."],
-            Self::RemoveJobs => ["Remove from the queue", "job", "A removed job keeps its input, and can be restarted."],
-            Self::CheckJobs => ["Mark as checked", "job", "This accepts the failure. The job leaves the overview, and retention may purge it."],
-            Self::Suspend => ["Suspend", "", "New jobs wait in its queue, and nothing is fetched. Running jobs finish."],
+            Self::RetryJobs => [
+                "Retry",
+                "job",
+                "Each reopens at its first failed route. What has succeeded at the hub is not sent again.",
+            ],
+            Self::RestartJobs => {
+                ["Restart", "job", "A new job is made from each one's input, and its unfinished tasks are cancelled."]
+            }
+            Self::RemoveJobs => {
+                ["Remove from the queue", "job", "A removed job keeps its input, and can be restarted."]
+            }
+            Self::CheckJobs => [
+                "Mark as checked",
+                "job",
+                "This accepts the failure. The job leaves the overview, and retention may purge it.",
+            ],
+            Self::Suspend => {
+                ["Suspend", "", "New jobs wait in its queue, and nothing is fetched. Running jobs finish."]
+            }
             Self::Unsuspend => ["Unsuspend", "", "Its queue starts, oldest first."],
             Self::Activate => ["Activate", "", "It takes input again."],
             Self::Deactivate => ["Deactivate", "", "It refuses all input."],
-            Self::Reload => ["Reload the profiles", "", "Their files are read again. A wrong one leaves its last good version running."],
-            Self::TestJob => ["Start a test job", "", "It never reaches the real hub. Its other routes do run, unless they are not-in-test."],
-            Self::Pause => ["Pause", "", "No attempt starts until you resume. Tasks are still accepted. Pausing everything also holds the jobs."],
+            Self::Reload => [
+                "Reload the profiles",
+                "",
+                "Their files are read again. A wrong one leaves its last good version running.",
+            ],
+            Self::TestJob => [
+                "Start a test job",
+                "",
+                "It never reaches the real hub. Its other routes do run, unless they are not-in-test.",
+            ],
+            Self::Pause => [
+                "Pause",
+                "",
+                "No attempt starts until you resume. Tasks are still accepted. Pausing everything also holds the jobs.",
+            ],
             Self::Resume => ["Resume", "", "What has waited is sent now."],
         }
     }
@@ -122,7 +154,9 @@ impl Order {
     /// Without an actor it only finds out what would happen.
     pub async fn carry_out(&self, engine: &Engine, actor: Option<&Actor>) -> Result<Effect> {
         let (gateway, force) = (&engine.gateway, self.force);
-        let moment = |text: &str| (!text.trim().is_empty()).then(|| time::parse_future(text.trim()).map_err(Error::invalid)).transpose();
+        let moment = |text: &str| {
+            (!text.trim().is_empty()).then(|| time::parse_future(text.trim()).map_err(Error::invalid)).transpose()
+        };
         let steer = async |actor, action| act_on_profile(engine, actor, &self.parsed()?, action).await;
         match (self.verb, actor) {
             (Verb::RetryTasks, _) => return self.on_tasks(engine, actor, Action::Retry { new_id: self.new_id }).await,
@@ -130,7 +164,12 @@ impl Order {
             (Verb::CheckTasks, _) => return self.on_tasks(engine, actor, Action::Check).await,
             (Verb::Correct, None) => return self.on_tasks(engine, None, Action::Retry { new_id: true }).await,
             (Verb::Correct, Some(_)) => {
-                let request = Request::correction(gateway, self.parsed()?, self.document.as_deref().unwrap_or_default().as_bytes()).await?;
+                let request = Request::correction(
+                    gateway,
+                    self.parsed()?,
+                    self.document.as_deref().unwrap_or_default().as_bytes(),
+                )
+                .await?;
                 return self.on_tasks(engine, actor, Action::Correct(request.into())).await;
             }
             (Verb::AskAgain, _) => {
@@ -142,14 +181,21 @@ impl Order {
             (Verb::RemoveJobs, _) => return self.on_jobs(engine, actor, JobAction::Remove).await,
             (Verb::CheckJobs, _) => return self.on_jobs(engine, actor, JobAction::Check).await,
             (_, None) => {}
-            (Verb::Suspend, Some(actor)) => steer(actor, ProfileAction::Suspend { from: moment(&self.from)?, until: moment(&self.until)? }).await?,
+            (Verb::Suspend, Some(actor)) => {
+                steer(actor, ProfileAction::Suspend { from: moment(&self.from)?, until: moment(&self.until)? }).await?
+            }
             (Verb::Unsuspend, Some(actor)) => steer(actor, ProfileAction::Unsuspend).await?,
             (Verb::Activate, Some(actor)) => steer(actor, ProfileAction::Activate).await?,
             (Verb::Deactivate, Some(actor)) => steer(actor, ProfileAction::Deactivate).await?,
             (Verb::Reload, Some(actor)) => _ = operations::reload_profiles(engine, actor).await?,
             (Verb::TestJob, Some(actor)) => {
-                let given = self.entries.lines().filter(|line| !line.trim().is_empty()).map(entry).collect::<Result<_, _>>();
-                let offer = Offer { bytes: self.document.clone().unwrap_or_default().into(), given: given.map_err(Error::invalid)?, ..Offer::default() };
+                let given =
+                    self.entries.lines().filter(|line| !line.trim().is_empty()).map(entry).collect::<Result<_, _>>();
+                let offer = Offer {
+                    bytes: self.document.clone().unwrap_or_default().into(),
+                    given: given.map_err(Error::invalid)?,
+                    ..Offer::default()
+                };
                 let job = operations::start_test_job(engine, actor, &self.parsed::<Name>()?, offer).await?;
                 return Ok(Effect { leads_to: Some(format!("/jobs/{job}")), ..Effect::default() });
             }
@@ -164,7 +210,13 @@ impl Order {
     /// The one task that it is about, if it is.
     pub async fn task(&self, engine: &Engine) -> Result<Option<Task>> {
         let is_about_tasks = self.verb.words()[1] == "task";
-        Ok(engine.gateway.store.get::<Task>(&self.subject).await?.filter(|_| is_about_tasks).map(|task| task.into_inner()))
+        Ok(engine
+            .gateway
+            .store
+            .get::<Task>(&self.subject)
+            .await?
+            .filter(|_| is_about_tasks)
+            .map(|task| task.into_inner()))
     }
 
     async fn on_tasks(&self, engine: &Engine, actor: Option<&Actor>, action: Action) -> Result<Effect> {
@@ -176,10 +228,18 @@ impl Order {
     async fn on_jobs(&self, engine: &Engine, actor: Option<&Actor>, action: JobAction) -> Result<Effect> {
         let report = act_on_jobs(engine, actor, &self.selection()?, action).await?;
         let leads_to = report.changed.first().filter(|_| !self.subject.is_empty()).map(|job| format!("/jobs/{job}"));
-        Ok(Effect { count: Some(report.changed.len()), marked: 0, passed_over: report.passed_over, objection: report.objection, leads_to })
+        Ok(Effect {
+            count: Some(report.changed.len()),
+            marked: 0,
+            passed_over: report.passed_over,
+            objection: report.objection,
+            leads_to,
+        })
     }
 
-    fn selection<Id: FromStr<Err = String>, Filter: DeserializeOwned + Default + PartialEq>(&self) -> Result<Selection<Id, Filter>> {
+    fn selection<Id: FromStr<Err = String>, Filter: DeserializeOwned + Default + PartialEq>(
+        &self,
+    ) -> Result<Selection<Id, Filter>> {
         let id = (!self.subject.is_empty()).then(|| self.parsed()).transpose()?;
         Selection::new(id.into_iter().collect(), read_filter(&self.filter)?).map_err(Error::invalid)
     }

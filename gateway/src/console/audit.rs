@@ -20,17 +20,23 @@ pub async fn history(visit: &Visit, subject: impl ToString) -> Result<Markup> {
 }
 
 fn entry_table(entries: &[AuditEntry]) -> Markup {
-    let row = |entry: &AuditEntry| html! {
-        td { (time(entry.at)) }
-        td { (entry.who) }
-        td { (entry.action) }
-        td .remark {
-            @if let Ok(task) = entry.subject.parse::<TaskId>() { (link("tasks", task)) }
-            @else if let Ok(job) = entry.subject.parse::<JobId>() { (link("jobs", job)) }
-            @else { (entry.subject) }
+    let row = |entry: &AuditEntry| {
+        html! {
+            td { (time(entry.at)) }
+            td { (entry.who) }
+            td { (entry.action) }
+            td .remark {
+                @if let Ok(task) = entry.subject.parse::<TaskId>() { (link("tasks", task)) }
+                @else if let Ok(job) = entry.subject.parse::<JobId>() { (link("jobs", job)) }
+                @else { (entry.subject) }
+            }
+            td .remark { (entry.why.as_deref().unwrap_or_default()) }
+            td .remark { (entry.result.as_deref().unwrap_or("not ended")) }
         }
-        td .remark { (entry.why.as_deref().unwrap_or_default()) }
-        td .remark { (entry.result.as_deref().unwrap_or("not ended")) }
     };
-    table(&["When", "Who", "Action", "On", "Why", "Result"], entries.iter().map(row).collect(), "No operator has done anything yet.")
+    table(
+        &["When", "Who", "Action", "On", "Why", "Result"],
+        entries.iter().map(row).collect(),
+        "No operator has done anything yet.",
+    )
 }

@@ -15,7 +15,8 @@ pub fn chart(buckets: &[(Timestamp, Attempts)]) -> Markup {
     let mut sum = Attempts::default();
     buckets.iter().for_each(|(_, counts)| sum.add(*counts));
     let ceiling = round_up(buckets.iter().map(|(_, counts)| counts.total()).max().unwrap_or_default());
-    let (step, y) = ((WIDTH - LEFT) / buckets.len() as f64, |count: u64| TOP + HEIGHT * (1. - count as f64 / ceiling as f64));
+    let (step, y) =
+        ((WIDTH - LEFT) / buckets.len() as f64, |count: u64| TOP + HEIGHT * (1. - count as f64 / ceiling as f64));
     html! {
         figure .card.padded {
             figcaption { @for (class, label, count) in series(sum) { span class={ "legend " (class) } { strong { (count) } " " (label) } } }

@@ -28,7 +28,8 @@ pub async fn confirm(visit: Visit, Form(order): Form<Order>) -> Shown {
     match done.await {
         Ok(effect) => {
             let place = effect.leads_to.as_deref().unwrap_or(local_address(&order.back));
-            Ok(Redirect::to(&format!("{place}{}done={}", if place.contains('?') { '&' } else { '?' }, actor.entry)).into_response())
+            Ok(Redirect::to(&format!("{place}{}done={}", if place.contains('?') { '&' } else { '?' }, actor.entry))
+                .into_response())
         }
         Err(error) => Ok((StatusCode::CONFLICT, form(&visit, order, Some(error)).await?).into_response()),
     }
@@ -95,8 +96,10 @@ async fn form(visit: &Visit, mut order: Order, problem: Option<Error>) -> Shown 
 }
 
 fn fields(order: &Order, task: Option<&Task>) -> Markup {
-    let text = |label: &str, rows: u8| html! {
-        label { (label) textarea name="document" rows=(rows) spellcheck="false" { (order.document.as_deref().unwrap_or_default()) } }
+    let text = |label: &str, rows: u8| {
+        html! {
+            label { (label) textarea name="document" rows=(rows) spellcheck="false" { (order.document.as_deref().unwrap_or_default()) } }
+        }
     };
     html! {
         @match order.verb {

@@ -20,38 +20,41 @@ const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg'
 pub fn page(visit: &Visit, title: &str, still: Markup, live: Option<Markup>) -> Markup {
     let is_current = |path: &str| visit.path == path || (path != "/" && visit.path.starts_with(path));
     let is_simulated = visit.engine.gateway.config.simulation.is_some();
-    document(title, html! {
-        a .skip href="#main" { "Skip to the content" }
-        aside {
-            (brand())
-            nav aria-label="Sections" {
-                @for (path, name, key) in SECTIONS {
-                    a href=(path) data-key=(key) aria-current=[is_current(path).then_some("page")] { (name) kbd aria-hidden="true" { "g " (key) } }
+    document(
+        title,
+        html! {
+            a .skip href="#main" { "Skip to the content" }
+            aside {
+                (brand())
+                nav aria-label="Sections" {
+                    @for (path, name, key) in SECTIONS {
+                        a href=(path) data-key=(key) aria-current=[is_current(path).then_some("page")] { (name) kbd aria-hidden="true" { "g " (key) } }
+                    }
+                }
+                p .keys { kbd { "/" } " search " kbd { "j" } kbd { "k" } " move" }
+            }
+            div .sheet {
+                header {
+                    form action="/search" role="search" {
+                        input #search type="search" name="q" value=[visit.parameter("q")] aria-label="Search"
+                            placeholder="Search by EAN, MessageID, CorrelationID, reference or dossier";
+                    }
+                    @if is_simulated { span .pill.paused { "Simulated hub" } }
+                    @if live.is_some() { span #pulse .pulse role="status" { "Live" } }
+                    @if let Some(token) = &visit.caller.0 {
+                        form .user method="post" action="/logout" { (token.name) button { "Log out" } }
+                    }
+                }
+                main #main {
+                    @if let Some(result) = visit.done.as_ref().and_then(|entry| entry.result.as_ref()) {
+                        p .notice role="status" { "Done: " (result) "." }
+                    }
+                    (still)
+                    @if let Some(live) = live { div #live { (live) } }
                 }
             }
-            p .keys { kbd { "/" } " search " kbd { "j" } kbd { "k" } " move" }
-        }
-        div .sheet {
-            header {
-                form action="/search" role="search" {
-                    input #search type="search" name="q" value=[visit.parameter("q")] aria-label="Search"
-                        placeholder="Search by EAN, MessageID, CorrelationID, reference or dossier";
-                }
-                @if is_simulated { span .pill.paused { "Simulated hub" } }
-                @if live.is_some() { span #pulse .pulse role="status" { "Live" } }
-                @if let Some(token) = &visit.caller.0 {
-                    form .user method="post" action="/logout" { (token.name) button { "Log out" } }
-                }
-            }
-            main #main {
-                @if let Some(result) = visit.done.as_ref().and_then(|entry| entry.result.as_ref()) {
-                    p .notice role="status" { "Done: " (result) "." }
-                }
-                (still)
-                @if let Some(live) = live { div #live { (live) } }
-            }
-        }
-    })
+        },
+    )
 }
 
 /// A page of one card, without the console around it.

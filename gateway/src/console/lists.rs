@@ -12,17 +12,21 @@ use crate::store::{Cause, JobFilter, JobState, RouteState, Target, Task, TaskFil
 pub async fn tasks(visit: Visit) -> Shown {
     let (filter, text): (TaskFilter, _) = (visit.filter()?, visit.filter_text());
     let (found, pages) = visit.paged(visit.store().tasks(&filter, &visit.page()).await?);
-    let form = filters(&visit, "Tasks", html! {
-        (variants::<TaskState>(&visit, "state", "State"))
-        (choice(&visit, "service", "Service", visit.engine.gateway.catalogue.service_names()))
-        (choice(&visit, "party", "Party", visit.engine.gateway.config.parties.keys()))
-        (variants::<Cause>(&visit, "cause", "Cause"))
-        (field(&visit, "fault", "Fault", "4"))
-        (field(&visit, "since", "Since", "2h"))
-        @if visit.parameter("batch").is_some() { (field(&visit, "batch", "Batch", "batch_")) }
-        @if visit.parameter("search").is_some() { (field(&visit, "search", "Search", "EAN or reference")) }
-        (switch(&visit, "marked", "Marked"))
-    });
+    let form = filters(
+        &visit,
+        "Tasks",
+        html! {
+            (variants::<TaskState>(&visit, "state", "State"))
+            (choice(&visit, "service", "Service", visit.engine.gateway.catalogue.service_names()))
+            (choice(&visit, "party", "Party", visit.engine.gateway.config.parties.keys()))
+            (variants::<Cause>(&visit, "cause", "Cause"))
+            (field(&visit, "fault", "Fault", "4"))
+            (field(&visit, "since", "Since", "2h"))
+            @if visit.parameter("batch").is_some() { (field(&visit, "batch", "Batch", "batch_")) }
+            @if visit.parameter("search").is_some() { (field(&visit, "search", "Search", "EAN or reference")) }
+            (switch(&visit, "marked", "Marked"))
+        },
+    );
     let live = html! {
         @if !found.is_empty() {
             div .actions.bulk {
@@ -69,13 +73,17 @@ pub fn states(task: &TaskView) -> Markup {
 pub async fn jobs(visit: Visit) -> Shown {
     let (filter, text): (JobFilter, _) = (visit.filter()?, visit.filter_text());
     let (found, pages) = visit.paged(visit.store().jobs(&filter, &visit.page()).await?);
-    let form = filters(&visit, "Jobs", html! {
-        (variants::<JobState>(&visit, "state", "State"))
-        (choice(&visit, "profile", "Profile", visit.store().profiles().await?.iter().map(|status| &status.name)))
-        (variants::<RouteState>(&visit, "route_state", "With a route in"))
-        (field(&visit, "since", "Since", "2h"))
-        (switch(&visit, "unchecked", "Not checked"))
-    });
+    let form = filters(
+        &visit,
+        "Jobs",
+        html! {
+            (variants::<JobState>(&visit, "state", "State"))
+            (choice(&visit, "profile", "Profile", visit.store().profiles().await?.iter().map(|status| &status.name)))
+            (variants::<RouteState>(&visit, "route_state", "With a route in"))
+            (field(&visit, "since", "Since", "2h"))
+            (switch(&visit, "unchecked", "Not checked"))
+        },
+    );
     let bulk = html! {
         @if !text.is_empty() && !found.is_empty() {
             div .actions.bulk {

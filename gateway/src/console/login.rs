@@ -26,7 +26,8 @@ pub struct Login {
 }
 
 pub fn session(headers: &HeaderMap) -> Option<&str> {
-    let mut cookies = headers.get_all(header::COOKIE).iter().flat_map(|line| line.to_str().unwrap_or_default().split(';'));
+    let mut cookies =
+        headers.get_all(header::COOKIE).iter().flat_map(|line| line.to_str().unwrap_or_default().split(';'));
     cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE))
 }
 
@@ -35,13 +36,17 @@ pub fn is_browsing(head: &Parts) -> bool {
 }
 
 pub fn to_login(head: &Parts) -> Response {
-    let back = head.uri.path_and_query().filter(|_| head.method == http::Method::GET).map_or("/", |place| place.as_str());
-    Redirect::to(&format!("/login?{}", serde_urlencoded::to_string([("back", back)]).unwrap_or_default())).into_response()
+    let back =
+        head.uri.path_and_query().filter(|_| head.method == http::Method::GET).map_or("/", |place| place.as_str());
+    Redirect::to(&format!("/login?{}", serde_urlencoded::to_string([("back", back)]).unwrap_or_default()))
+        .into_response()
 }
 
 /// A link must not be able to send an operator on to another site.
 pub fn local_address(given: &str) -> &str {
-    let is_local = given.starts_with('/') && !given[1..].starts_with(['/', '\\']) && given.bytes().all(|byte| byte.is_ascii_graphic());
+    let is_local = given.starts_with('/')
+        && !given[1..].starts_with(['/', '\\'])
+        && given.bytes().all(|byte| byte.is_ascii_graphic());
     if is_local { given } else { "/" }
 }
 
@@ -55,7 +60,8 @@ pub async fn enter(State(engine): State<Arc<Engine>>, headers: HeaderMap, Form(l
         return Ok((StatusCode::UNAUTHORIZED, form(&login.back, true)).into_response());
     };
     // The origin also tells of TLS that a proxy has ended.
-    let is_secure = engine.gateway.config.tls.is_some() || headers.get(header::ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
+    let is_secure = engine.gateway.config.tls.is_some()
+        || headers.get(header::ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
     let (seconds, secure) = (SESSION_LIFETIME.as_secs(), if is_secure { "; Secure" } else { "" });
     let cookie = format!("{COOKIE}{session}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
     Ok(([(header::SET_COOKIE, cookie)], Redirect::to(local_address(&login.back))).into_response())

@@ -16,15 +16,28 @@ const MESSAGES_SHOWN: usize = 200;
 pub async fn list(visit: Visit) -> Shown {
     let (found, pages) = visit.paged(visit.store().processes(&visit.filter()?, &visit.page()).await?);
     let fields = html! { (field(&visit, "since", "Since", "2h")) (switch(&visit, "open", "Open")) (switch(&visit, "held", "Held back")) };
-    let empty = if visit.filter_text().is_empty() { "No process yet. Messages that belong together form one." } else { "No process matches." };
-    visit.show("Processes", filters(&visit, "Processes", fields), Some(html! { (process_table(&visit, found, empty).await?) (pages) }))
+    let empty = if visit.filter_text().is_empty() {
+        "No process yet. Messages that belong together form one."
+    } else {
+        "No process matches."
+    };
+    visit.show(
+        "Processes",
+        filters(&visit, "Processes", fields),
+        Some(html! { (process_table(&visit, found, empty).await?) (pages) }),
+    )
 }
 
 pub async fn process_table(visit: &Visit, processes: Vec<Process>, empty: &str) -> Result<Markup> {
     let mut rows = Vec::new();
     for process in processes {
         let view = ProcessView::of(&visit.engine.gateway, process, Detail::Summary).await?;
-        let mut operations: Vec<_> = view.tasks.iter().map(|task| &*task.operation).chain(view.results.iter().map(|one| &*one.operation)).collect();
+        let mut operations: Vec<_> = view
+            .tasks
+            .iter()
+            .map(|task| &*task.operation)
+            .chain(view.results.iter().map(|one| &*one.operation))
+            .collect();
         let count = operations.len();
         operations.dedup();
         rows.push(html! {

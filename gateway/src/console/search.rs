@@ -21,7 +21,8 @@ pub async fn show(visit: Visit) -> Shown {
         return Ok(Redirect::to(&place).into_response());
     }
     let search = Some(wanted.to_owned());
-    let tasks = visit.store().tasks(&TaskFilter { search: search.clone(), ..TaskFilter::default() }, &visit.page()).await?;
+    let tasks =
+        visit.store().tasks(&TaskFilter { search: search.clone(), ..TaskFilter::default() }, &visit.page()).await?;
     let latest = Page { newest_first: true, ..Page::first(10) };
     let processes = visit.store().processes(&ProcessFilter { search, ..ProcessFilter::default() }, &latest).await?;
     let (tasks, pages) = visit.paged(tasks);

@@ -4,10 +4,10 @@ use axum::extract::Path;
 use maud::{Markup, html};
 
 use super::actions::Verb;
+use super::audit;
 use super::lists::states;
 use super::visit::{Shown, Visit};
 use super::widgets::{code, document, facts, link, pill, time};
-use super::audit;
 use crate::error::Error;
 use crate::id::TaskId;
 use crate::operations::{AttemptView, Detail, TaskView, explain};

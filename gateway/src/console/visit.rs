@@ -99,7 +99,10 @@ pub fn read_filter<T: DeserializeOwned>(query: &str) -> Result<T, Error> {
 }
 
 fn filled(uri: &Uri) -> Vec<(String, String)> {
-    form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().filter(|(_, value)| !value.trim().is_empty()).collect()
+    form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes())
+        .into_owned()
+        .filter(|(_, value)| !value.trim().is_empty())
+        .collect()
 }
 
 impl<E: Into<Error>> From<E> for Failure {

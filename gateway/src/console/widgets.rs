@@ -29,7 +29,8 @@ pub fn time(time: Timestamp) -> Markup {
 /// An ID by its end, which is the random part.
 pub fn link(collection: &str, id: impl Display) -> Markup {
     let id = id.to_string();
-    let short = id.split_once('_').map_or(id.clone(), |(kind, digits)| format!("{kind} …{}", &digits[digits.len() - 8..]));
+    let short =
+        id.split_once('_').map_or(id.clone(), |(kind, digits)| format!("{kind} …{}", &digits[digits.len() - 8..]));
     html! { a .id href={ "/" (collection) "/" (id) } title=(id) { (short) } }
 }
 

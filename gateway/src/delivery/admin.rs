@@ -68,8 +68,11 @@ pub async fn act(
             };
             let last = tasks.last().map(|task| task.id.to_string());
             tasks.retain(|task| action.obstacle(task).is_none());
-            let (changes, vetoes) =
-                if matches!(action, Action::Cancel | Action::Check) { Default::default() } else { oversight.review(&tasks).await? };
+            let (changes, vetoes) = if matches!(action, Action::Cancel | Action::Check) {
+                Default::default()
+            } else {
+                oversight.review(&tasks).await?
+            };
             let objection = vetoes.first_key_value().map(|(id, veto)| format!("{id} {veto}"));
             if let (Selection::Ids(_), Some(objection)) = (selection, &objection) {
                 return Err(Error::NotAllowed(objection.clone()));
@@ -173,7 +176,7 @@ impl Action {
     /// Completes a sentence that starts with the task's ID.
     fn obstacle(&self, task: &Task) -> Option<String> {
         match (self, task.state()) {
-(Self::Check, _) => (!task.has_open_mark()).then(|| "has no mark, or is checked already".into()),
+            (Self::Check, _) => (!task.has_open_mark()).then(|| "has no mark, or is checked already".into()),
             (_, state @ (TaskState::Ready | TaskState::Rejected | TaskState::Cancelled)) => {
                 Some(format!("is {state}, which is final; to send it again, submit it anew"))
             }

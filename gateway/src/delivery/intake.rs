@@ -57,7 +57,19 @@ impl Submission {
     pub fn new(party: Name, requests: Vec<Request>) -> Self {
         let (process, within, not_after, job, polls_for) = Default::default();
         let (batch, target) = (BatchId::generate(), Target::Live);
-        Self { requests, batch, target, party, process, within, not_after, job, polls_for, again: false, restored: false }
+        Self {
+            requests,
+            batch,
+            target,
+            party,
+            process,
+            within,
+            not_after,
+            job,
+            polls_for,
+            again: false,
+            restored: false,
+        }
     }
 
     pub async fn stage(&self, draft: &mut Draft<'_>) -> Result<Vec<Accepted>> {
@@ -116,14 +128,16 @@ impl Submission {
         (task.not_after, task.job) = (self.not_after, self.job.clone());
         task.poll.iter_mut().for_each(|poll| poll.profile.clone_from(&self.polls_for));
         if self.restored {
- super::mark_restored(&mut task);
- }
+            super::mark_restored(&mut task);
+        }
         request.fill(&mut task, &mut draft.changes, Vec::new());
         self.process.iter().for_each(|name| draft.changes.add_term(name.as_str(), task.id));
         let (id, keys) = (task.id, self.process_keys(request));
         match self.within.filter(|_| self.process.is_none()) {
-Some(process) if draft.store.current_process(process).await?.is_some() => draft.admit_to(process, task, &keys).await?,
-_ => draft.admit(task, self.process.as_ref(), &keys).await?,
+            Some(process) if draft.store.current_process(process).await?.is_some() => {
+                draft.admit_to(process, task, &keys).await?
+            }
+            _ => draft.admit(task, self.process.as_ref(), &keys).await?,
         }
         Ok(id)
     }

@@ -183,7 +183,7 @@ fn doubt(task: &mut Task, attempt: &Attempt) {
 
 fn mark_possible_loss(task: &mut Task) {
     if task.poll.is_some() && !std::mem::replace(&mut task.possible_loss, true) {
-task.checked = false;
+        task.checked = false;
         task.warnings.push("possible loss: a page may have left the hub's queue unread; see `tasks unanswered`".into());
     }
 }

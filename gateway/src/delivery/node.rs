@@ -98,7 +98,7 @@ impl Node {
     pub(super) fn report(&self, task: Task, attempt: &Attempt) {
         self.gateway.meter.count(&task, attempt);
         if let Some(end) = &attempt.end {
-let job = task.job.as_ref().map(|job| tracing::field::display(job.id));
+            let job = task.job.as_ref().map(|job| tracing::field::display(job.id));
             let fault = task.fault().and_then(|fault| fault.code).map(|code| code.0);
             let (service, state, message_id) = (&task.lane.service, task.state(), attempt.message_id);
             if task.trouble.is_some() {
@@ -159,7 +159,7 @@ async fn supervise(node: Arc<Node>) {
             let mut results = vec![node.open_lanes(&mut open).await];
             if swept.is_none_or(|swept| swept.elapsed() >= POLL_INTERVAL) {
                 swept = Some(Instant::now());
-node.gateway.meter.save(&node.gateway.store, node.presence.id()).await;
+                node.gateway.meter.save(&node.gateway.store, node.presence.id()).await;
                 results.extend([node.take_over_abandoned().await, node.expire_overdue().await]);
             }
             if let Some(error) = results

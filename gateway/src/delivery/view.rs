@@ -147,7 +147,7 @@ impl TaskView {
             possible_duplicate: task.possible_duplicate,
             possible_loss: task.possible_loss,
             checked: task.checked,
-in_doubt: task.doubt.is_some(),
+            in_doubt: task.doubt.is_some(),
             party: task.lane.party,
             target: task.lane.target,
             batch: task.batch,

@@ -76,8 +76,8 @@ impl Dispatcher {
             result = self.sweep().await;
         }
         if self.node.gateway.is_halted().await? {
- return result;
- }
+            return result;
+        }
         for status in self.node.gateway.store.busy_profiles(Timestamp::now()).await? {
             if self.troubled.get(&status.name).is_none_or(|since| since.elapsed() >= REST)
                 && let Err(error) = self.dispatch(&status).await

@@ -105,7 +105,7 @@ impl Inlet {
             None => {}
         }
         let health = InputHealth { profile: self.name.clone(), problem, since: Timestamp::now() };
-if self.engine.gateway.store.put(health).await.is_err() {
+        if self.engine.gateway.store.put(health).await.is_err() {
             *reported() = None;
         }
     }

@@ -14,8 +14,12 @@ use crate::store::{Changes, Job, JobPhase, RouteKind, RouteRun, RouteState, Stor
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JobAction {
-    Retry { force: bool },
-    Restart { force: bool },
+    Retry {
+        force: bool,
+    },
+    Restart {
+        force: bool,
+    },
     Remove,
     /// Accepts its failure.
     Check,
@@ -48,7 +52,8 @@ impl Engine {
                 objection => Ok(objection),
             },
             JobAction::Restart { force: true } => Ok(None),
-JobAction::Check => Ok((!job.has_ended() || !job.has_open_failure()).then(|| "has not ended with a failure, or is checked already".into())),
+            JobAction::Check => Ok((!job.has_ended() || !job.has_open_failure())
+                .then(|| "has not ended with a failure, or is checked already".into())),
             JobAction::Restart { force: false } => self.objection_to_restart(job).await,
             JobAction::Remove => {
                 Ok((!job.is_queued()).then(|| format!("is {}; only a job in a queue can be removed", job.state(false))))
@@ -69,7 +74,7 @@ JobAction::Check => Ok((!job.has_ended() || !job.has_open_failure()).then(|| "ha
                 JobAction::Retry { .. } => self.retry(&mut job, &mut draft).await?,
                 JobAction::Restart { force } => self.restart(&mut job, force, &mut draft).await?,
                 JobAction::Check => job.checked = true,
-JobAction::Remove => draft.end(&mut job, JobPhase::Removed, None).await?,
+                JobAction::Remove => draft.end(&mut job, JobPhase::Removed, None).await?,
             }
             let next = job.restarted_as.unwrap_or(id);
             draft.put(job);

@@ -32,12 +32,20 @@ impl Caller {
 
 /// Returns the secret, which is not stored.
 pub async fn add_token(store: &Store, actor: &Actor, name: &Name, roles: Vec<Role>) -> Result<String> {
-    let (secret, listed) = (format!("edsn_{}", random()?), roles.iter().map(Role::to_string).collect::<Vec<_>>().join(", "));
+    let (secret, listed) =
+        (format!("edsn_{}", random()?), roles.iter().map(Role::to_string).collect::<Vec<_>>().join(", "));
     let work = async {
         let mut changes = Changes::default();
-        changes.insert(Token { name: name.clone(), roles, digest: digest(secret.as_bytes()), created_at: Timestamp::now() });
+        changes.insert(Token {
+            name: name.clone(),
+            roles,
+            digest: digest(secret.as_bytes()),
+            created_at: Timestamp::now(),
+        });
         match store.commit(changes).await {
-            Err(StoreError::Conflict) => return Err(Error::NotAllowed(format!("there is a token {name}; revoke it, or choose another name"))),
+            Err(StoreError::Conflict) => {
+                return Err(Error::NotAllowed(format!("there is a token {name}; revoke it, or choose another name")));
+            }
             committed => committed?,
         }
         outlast_caches().await;

@@ -62,7 +62,7 @@ impl Actor {
 }
 
 /// The IDs, or the filter as `state=error fault=4`.
-pub fn describe<Id: Display, Filter: Serialize>(selection: &Selection<Id, Filter>) -> String {
+pub(super) fn describe<Id: Display, Filter: Serialize>(selection: &Selection<Id, Filter>) -> String {
     match selection {
         Selection::Ids(ids) => ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "),
         Selection::Filter(filter) => {
@@ -74,5 +74,14 @@ pub fn describe<Id: Display, Filter: Serialize>(selection: &Selection<Id, Filter
 }
 
 pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else if noun.ends_with('s') { "es" } else { "s" })
+    format!(
+        "{count} {noun}{}",
+        if count == 1 {
+            ""
+        } else if noun.ends_with('s') {
+            "es"
+        } else {
+            "s"
+        }
+    )
 }

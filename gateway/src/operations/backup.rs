@@ -35,10 +35,16 @@ pub async fn back_up(store: &Store, actor: &Actor, file: &Path) -> Result<()> {
 /// The marks and the pause are made in a copy, so the new store never exists without them.
 pub async fn restore(target: &Location, actor: &Actor, backup: &Path) -> Result<Restored> {
     let scratch = match target {
-        Location::File(file) if ["", "-wal"].iter().any(|end| Path::new(&format!("{}{end}", file.display())).exists()) => {
-            return Err(Error::NotAllowed(format!("{target} exists; stop its gateways, and move it away with its -wal file")));
+        Location::File(file)
+            if ["", "-wal"].iter().any(|end| Path::new(&format!("{}{end}", file.display())).exists()) =>
+        {
+            return Err(Error::NotAllowed(format!(
+                "{target} exists; stop its gateways, and move it away with its -wal file"
+            )));
         }
-        Location::File(file) => std::fs::create_dir_all(folder_of(file)).and_then(|()| tempfile::tempdir_in(folder_of(file))),
+        Location::File(file) => {
+            std::fs::create_dir_all(folder_of(file)).and_then(|()| tempfile::tempdir_in(folder_of(file)))
+        }
         Location::Postgres(_) => tempfile::tempdir(),
     };
     let failed = || Error::io(format!("restore {}", backup.display()));
@@ -48,11 +54,14 @@ pub async fn restore(target: &Location, actor: &Actor, backup: &Path) -> Result<
     let copy = copy.into_temp_path();
 
     let store = Store::open_backup(&copy, backup).await?;
-    let result = |marked: &Restored| format!("{} and {} marked", counted(marked.tasks, "task"), counted(marked.jobs, "job"));
+    let result =
+        |marked: &Restored| format!("{} and {} marked", counted(marked.tasks, "task"), counted(marked.jobs, "job"));
     let restored = actor.does(&store, "restore", backup.display(), mark_unfinished(&store), result).await?;
     drop(store);
     match target {
-        Location::File(file) => copy.persist_noclobber(file).map_err(Into::into).and_then(|()| sync(file)).map_err(failed())?,
+        Location::File(file) => {
+            copy.persist_noclobber(file).map_err(Into::into).and_then(|()| sync(file)).map_err(failed())?
+        }
         Location::Postgres(_) => Store::open(target).await?.move_in(&copy).await?,
     }
     Ok(restored)

@@ -23,7 +23,12 @@ pub struct JobReport {
 }
 
 /// Jobs named by ID must all allow the action. Without an actor it is a dry run.
-pub async fn act_on_jobs(engine: &Engine, actor: Option<&Actor>, selection: &Selection<JobId, JobFilter>, action: JobAction) -> Result<JobReport> {
+pub async fn act_on_jobs(
+    engine: &Engine,
+    actor: Option<&Actor>,
+    selection: &Selection<JobId, JobFilter>,
+    action: JobAction,
+) -> Result<JobReport> {
     let (work, [order, done]) = (apply(engine, selection, action, actor.is_none()), action.verbs());
     let Some(actor) = actor else { return work.await };
     let is_forced = matches!(action, JobAction::Retry { force: true } | JobAction::Restart { force: true });

@@ -32,32 +32,59 @@ async fn gauges(engine: &Engine) -> Result<Vec<Gauge>> {
     let (gateway, store) = (&engine.gateway, &engine.gateway.store);
     let (mut tasks, mut jobs) = (Vec::new(), Vec::new());
     for state in [TaskState::Pending, TaskState::Error] {
-        tasks.push((state.to_string(), store.count_tasks(&TaskFilter { state: Some(state), ..TaskFilter::default() }).await?));
+        tasks.push((
+            state.to_string(),
+            store.count_tasks(&TaskFilter { state: Some(state), ..TaskFilter::default() }).await?,
+        ));
     }
     for state in [JobState::Queued, JobState::Suspended, JobState::Running, JobState::Error] {
         let filter = JobFilter { state: Some(state), unchecked: state == JobState::Error, ..JobFilter::default() };
         jobs.push((state.to_string(), store.count_jobs(&filter).await?));
     }
     let marked = store.count_tasks(&TaskFilter { marked: true, ..TaskFilter::default() }).await?;
-    let age = store.oldest_pending().await?.map_or(0, |since| Timestamp::now().duration_since(since).as_secs().unsigned_abs());
+    let age = store
+        .oldest_pending()
+        .await?
+        .map_or(0, |since| Timestamp::now().duration_since(since).as_secs().unsigned_abs());
     let (services, profiles) = (ServiceView::all(gateway).await?, ProfileView::all(engine).await?);
     let in_state = |state| services.iter().map(|view| (view.service.clone(), (view.state == state).into())).collect();
-    let of_profiles = |is: fn(&ProfileView) -> bool| profiles.iter().map(|view| (view.name.to_string(), is(view).into())).collect();
-    let expiries = certificates(&gateway.config).into_iter().map(|(owner, identity)| {
-        (owner, identity.map_or(0, |identity| identity.not_after.as_second().unsigned_abs()))
-    });
+    let of_profiles =
+        |is: fn(&ProfileView) -> bool| profiles.iter().map(|view| (view.name.to_string(), is(view).into())).collect();
+    let expiries = certificates(&gateway.config)
+        .into_iter()
+        .map(|(owner, identity)| (owner, identity.map_or(0, |identity| identity.not_after.as_second().unsigned_abs())));
     let one = |value| vec![(String::new(), value)];
     Ok(vec![
         ("tasks", "Unfinished tasks.", Some("state"), tasks),
         ("jobs", "Unfinished jobs, and failed ones that are not checked.", Some("state"), jobs),
         ("marked_tasks", "Possible duplicates and losses that are not checked.", None, one(marked)),
         ("oldest_pending_seconds", "The age of the oldest pending task.", None, one(age)),
-        ("held_back_processes", "Processes with tasks behind one in error.", None, one(store.count_held_back_processes().await?)),
+        (
+            "held_back_processes",
+            "Processes with tasks behind one in error.",
+            None,
+            one(store.count_held_back_processes().await?),
+        ),
         ("service_outage", "Whether the hub does not answer.", Some("service"), in_state(ServiceState::Outage)),
-        ("service_held", "Whether a certificate or setting stops all sending.", Some("service"), in_state(ServiceState::Held)),
+        (
+            "service_held",
+            "Whether a certificate or setting stops all sending.",
+            Some("service"),
+            in_state(ServiceState::Held),
+        ),
         ("service_paused", "Whether an operator has paused it.", Some("service"), in_state(ServiceState::Paused)),
         ("profile_suspended", "Whether it is suspended.", Some("profile"), of_profiles(|view| view.suspended)),
-        ("input_failing", "Whether its input has a problem.", Some("profile"), of_profiles(|view| view.input_problem.is_some())),
-        ("certificate_expiry_timestamp_seconds", "When it expires; 0 if it cannot be read.", Some("owner"), expiries.collect()),
+        (
+            "input_failing",
+            "Whether its input has a problem.",
+            Some("profile"),
+            of_profiles(|view| view.input_problem.is_some()),
+        ),
+        (
+            "certificate_expiry_timestamp_seconds",
+            "When it expires; 0 if it cannot be read.",
+            Some("owner"),
+            expiries.collect(),
+        ),
     ])
 }

@@ -64,7 +64,8 @@ impl Overview {
             if let Some(problem) = profile.input_problem.or(profile.notice) {
                 overview.add(ConcernKind::Input, format!("The profile {name} has a problem"), problem, link);
             } else if profile.suspended {
-                let summary = format!("The profile {name} is suspended, with {} queued", counted(profile.queued as usize, "job"));
+                let summary =
+                    format!("The profile {name} is suspended, with {} queued", counted(profile.queued as usize, "job"));
                 overview.add(ConcernKind::Paused, summary, "Unsuspend it to start its queue.", link);
             }
         }
@@ -83,7 +84,12 @@ impl Overview {
             let filter = fault.map(|code| format!("&fault={code}")).or(cause.map(|cause| format!("&cause={cause}")));
             let (what, remedy) = explain(cause, fault);
             let link = format!("/tasks?state=error{}", filter.unwrap_or_default());
-            self.add(ConcernKind::Errors, format!("{} in error: {what}", counted(count as usize, "task")), remedy, Some(link));
+            self.add(
+                ConcernKind::Errors,
+                format!("{} in error: {what}", counted(count as usize, "task")),
+                remedy,
+                Some(link),
+            );
         }
     }
 
@@ -96,9 +102,15 @@ impl Overview {
         for ((state, is_halt, detail), names) in troubled {
             let (names, detail) = (names.join(", "), detail.map(|detail| detail + ". ").unwrap_or_default());
             let (kind, summary, remedy) = match state {
-                _ if is_halt => (ConcernKind::Halted, "Everything is paused".into(), "No task or job moves until you resume."),
-                ServiceState::Paused => (ConcernKind::Paused, format!("Paused: {names}"), "Tasks wait until you resume."),
-                ServiceState::Held => (ConcernKind::Service, format!("Nothing is sent to {names}"), "It resumes once that is mended."),
+                _ if is_halt => {
+                    (ConcernKind::Halted, "Everything is paused".into(), "No task or job moves until you resume.")
+                }
+                ServiceState::Paused => {
+                    (ConcernKind::Paused, format!("Paused: {names}"), "Tasks wait until you resume.")
+                }
+                ServiceState::Held => {
+                    (ConcernKind::Service, format!("Nothing is sent to {names}"), "It resumes once that is mended.")
+                }
                 _ => (ConcernKind::Service, format!("An outage of {names}"), "It resumes when the hub answers."),
             };
             self.add(kind, summary, detail + remedy, Some("/services".into()));
@@ -108,19 +120,49 @@ impl Overview {
     async fn add_work(&mut self, store: &Store) -> Result<()> {
         let marked = TaskFilter { marked: true, ..TaskFilter::default() };
         let failed = JobFilter { state: Some(JobState::Error), unchecked: true, ..JobFilter::default() };
-        let partly = JobFilter { state: Some(JobState::Success), route_state: Some(RouteState::Error), ..failed.clone() };
+        let partly =
+            JobFilter { state: Some(JobState::Success), route_state: Some(RouteState::Error), ..failed.clone() };
         let old = Timestamp::now().checked_sub(OLD_AFTER).unwrap_or_default();
         let has_loss = store.tasks(&marked, &Page::first(200)).await?.iter().any(|task| task.possible_loss);
         let marks = match has_loss {
-            false => ["marked as a possible duplicate", "Check at the hub what took effect, and then mark each as checked."],
-            true => ["marked as a possible duplicate or loss", "Ask again for P4's unanswered connections, check the rest at the hub, and then mark each as checked."],
+            false => {
+                ["marked as a possible duplicate", "Check at the hub what took effect, and then mark each as checked."]
+            }
+            true => [
+                "marked as a possible duplicate or loss",
+                "Ask again for P4's unanswered connections, check the rest at the hub, and then mark each as checked.",
+            ],
         };
         for (kind, count, noun, [what, remedy], link) in [
             (ConcernKind::Marks, store.count_tasks(&marked).await?, "task", marks, "/tasks?marked=true"),
-            (ConcernKind::FailedJobs, store.count_jobs(&failed).await?, "job", ["failed", "Retry or restart each, or accept its failure by marking it as checked."], "/jobs?state=error&unchecked=true"),
-            (ConcernKind::FailedJobs, store.count_jobs(&partly).await?, "job", ["succeeded with a failed route", "Retry each, or mark it as checked."], "/jobs?state=success&route_state=error&unchecked=true"),
-            (ConcernKind::HeldBack, store.count_held_back_processes().await?, "process", ["held back by a task in error", "Retry or cancel that task, and the later ones follow."], "/processes?held=true"),
-            (ConcernKind::OldPending, store.count_pending_before(old).await?, "task", ["pending for over 15 minutes", "Each says why it waits. Retrying makes it due now."], "/tasks?state=pending"),
+            (
+                ConcernKind::FailedJobs,
+                store.count_jobs(&failed).await?,
+                "job",
+                ["failed", "Retry or restart each, or accept its failure by marking it as checked."],
+                "/jobs?state=error&unchecked=true",
+            ),
+            (
+                ConcernKind::FailedJobs,
+                store.count_jobs(&partly).await?,
+                "job",
+                ["succeeded with a failed route", "Retry each, or mark it as checked."],
+                "/jobs?state=success&route_state=error&unchecked=true",
+            ),
+            (
+                ConcernKind::HeldBack,
+                store.count_held_back_processes().await?,
+                "process",
+                ["held back by a task in error", "Retry or cancel that task, and the later ones follow."],
+                "/processes?held=true",
+            ),
+            (
+                ConcernKind::OldPending,
+                store.count_pending_before(old).await?,
+                "task",
+                ["pending for over 15 minutes", "Each says why it waits. Retrying makes it due now."],
+                "/tasks?state=pending",
+            ),
         ] {
             if count > 0 {
                 self.add(kind, format!("{} {what}", counted(count as usize, noun)), remedy, Some(link.into()));
@@ -135,7 +177,11 @@ impl Overview {
                 Err(error) => ("cannot be used".to_owned(), error.to_string()),
                 Ok(identity) if identity.not_after > time::after(Timestamp::now(), RENEWAL_NOTICE) => continue,
                 Ok(Identity { not_after, file, .. }) => (
-                    format!("{} on {}", if not_after < Timestamp::now() { "expired" } else { "expires" }, not_after.strftime("%F")),
+                    format!(
+                        "{} on {}",
+                        if not_after < Timestamp::now() { "expired" } else { "expires" },
+                        not_after.strftime("%F")
+                    ),
                     format!("Replace {} with the renewed one. No restart is needed.", file.display()),
                 ),
             };
@@ -156,12 +202,25 @@ pub fn certificates(config: &Config) -> Vec<(String, Result<Identity, Credential
 pub fn explain(cause: Option<Cause>, fault: Option<FaultCode>) -> (String, &'static str) {
     let (what, remedy) = match (cause, fault.map(|code| code.0)) {
         (_, Some(2)) => ("a schema error", "The hub refuses the document. Correct it and send it again, or cancel it."),
-        (_, Some(3 | 4)) => ("a security error", "Check that the certificate is the one registered for this party and role, and then retry."),
-        (Some(Cause::Fault), _) => ("a fault that is not retried", "Read the fault's text. Retry once its cause is gone, or cancel."),
-        (Some(Cause::Http), _) => ("an HTTP refusal", "Check the hub's url, the service's path and the proxy, and then retry."),
-        (Some(Cause::UnusableReply), _) => ("an unusable reply", "Check the WSDL's version and P4's hub_certificate. A retry keeps the MessageID."),
-        (Some(Cause::Deadline), _) => ("the not-after time has passed", "Retry what must still go out, and cancel the rest."),
-        (Some(Cause::Configuration), _) => ("the operation is no longer loaded", "Put its WSDL back and retry, or cancel."),
+        (_, Some(3 | 4)) => (
+            "a security error",
+            "Check that the certificate is the one registered for this party and role, and then retry.",
+        ),
+        (Some(Cause::Fault), _) => {
+            ("a fault that is not retried", "Read the fault's text. Retry once its cause is gone, or cancel.")
+        }
+        (Some(Cause::Http), _) => {
+            ("an HTTP refusal", "Check the hub's url, the service's path and the proxy, and then retry.")
+        }
+        (Some(Cause::UnusableReply), _) => {
+            ("an unusable reply", "Check the WSDL's version and P4's hub_certificate. A retry keeps the MessageID.")
+        }
+        (Some(Cause::Deadline), _) => {
+            ("the not-after time has passed", "Retry what must still go out, and cancel the rest.")
+        }
+        (Some(Cause::Configuration), _) => {
+            ("the operation is no longer loaded", "Put its WSDL back and retry, or cancel.")
+        }
         _ => ("no answer", "Retry, or cancel."),
     };
     (fault.map_or_else(|| what.to_owned(), |code| format!("fault {code}, {what}")), remedy)

@@ -61,7 +61,8 @@ impl ProcessView {
     }
 
     pub fn ean(&self) -> Option<&str> {
-        let mut subjects = self.tasks.iter().map(|task| &task.subject).chain(self.results.iter().map(|one| &one.subject));
+        let mut subjects =
+            self.tasks.iter().map(|task| &task.subject).chain(self.results.iter().map(|one| &one.subject));
         subjects.find_map(|subject| subject.ean.as_deref())
     }
 

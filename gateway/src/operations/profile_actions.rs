@@ -35,8 +35,13 @@ pub async fn act_on_profile(engine: &Engine, actor: &Actor, name: &Name, action:
 
 pub async fn reload_profiles(engine: &Engine, actor: &Actor) -> Result<Vec<Reloaded>> {
     let result = |all: &Vec<Reloaded>| {
-        let changes = all.iter().filter(|one| one.change != Change::Unchanged).map(|one| format!("{} {}", one.profile, one.change));
-        changes.reduce(|all, one| format!("{all}, {one}")).unwrap_or_else(|| format!("{} unchanged", counted(all.len(), "profile")))
+        let changes = all
+            .iter()
+            .filter(|one| one.change != Change::Unchanged)
+            .map(|one| format!("{} {}", one.profile, one.change));
+        changes
+            .reduce(|all, one| format!("{all}, {one}"))
+            .unwrap_or_else(|| format!("{} unchanged", counted(all.len(), "profile")))
     };
     actor.does(&engine.gateway.store, "profiles reload", "", engine.reload(), result).await
 }

@@ -12,8 +12,8 @@ use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::id::Dated;
 use crate::store::{
-    Arrival, AuditEntry, Changes, Job, JobKey, Page, Process, ProcessKey, Record, RowKey, Session, Store, StoreError, Stored,
-    SubmissionKey, Task, Traffic,
+    Arrival, AuditEntry, Changes, Job, JobKey, Page, Process, ProcessKey, Record, RowKey, Session, Store, StoreError,
+    Stored, SubmissionKey, Task, Traffic,
 };
 
 const PAGE_SIZE: usize = 200;
@@ -29,18 +29,25 @@ pub struct Purged {
 
 pub async fn purge_now(gateway: &Gateway, actor: &Actor) -> Result<Purged> {
     if gateway.config.retention.is_none() {
-        return Err(Error::NotAllowed("no retention is set; add retention = { finished = \"90d\" } to the configuration".into()));
+        return Err(Error::NotAllowed(
+            "no retention is set; add retention = { finished = \"90d\" } to the configuration".into(),
+        ));
     }
     actor.does(&gateway.store, "purge", "", purge(gateway), Purged::summary).await
 }
 
 pub async fn keep_purging(gateway: Arc<Gateway>) {
-    let pause = gateway.config.retention.map_or(LONGEST_PAUSE, |kept| (kept.finished / 4).clamp(Duration::from_secs(1), LONGEST_PAUSE));
+    let pause = gateway
+        .config
+        .retention
+        .map_or(LONGEST_PAUSE, |kept| (kept.finished / 4).clamp(Duration::from_secs(1), LONGEST_PAUSE));
     // Soon, for a gateway that is restarted often; but not while it works off what waited for it.
     tokio::time::sleep(pause.min(Duration::from_secs(300))).await;
     loop {
         match purge(&gateway).await {
-            Ok(purged) if purged.tasks + purged.jobs + purged.processes > 0 => tracing::info!("retention: {}", purged.summary()),
+            Ok(purged) if purged.tasks + purged.jobs + purged.processes > 0 => {
+                tracing::info!("retention: {}", purged.summary())
+            }
             Ok(_) => {}
             Err(error) => tracing::error!("retention: {error}"),
         }
@@ -62,7 +69,11 @@ async fn purge(gateway: &Gateway) -> Result<Purged> {
     let oldest_minute = ago(TRAFFIC_KEPT_FOR).as_second() / 60;
     sweep(store, |traffic: Traffic| async move { Ok(traffic.minute < oldest_minute) }).await?;
     let keys = gateway.config.retention.map_or(Timestamp::MIN, |retention| ago(retention.keys));
-    sweep(store, |row: RowKey| async move { Ok(row.expires_at.map_or(row.task.made_at() < keys, |expiry| expiry < now)) }).await?;
+    sweep(
+        store,
+        |row: RowKey| async move { Ok(row.expires_at.map_or(row.task.made_at() < keys, |expiry| expiry < now)) },
+    )
+    .await?;
     let Some(retention) = gateway.config.retention else { return Ok(Purged::default()) };
 
     let (mut purged, finished) = (Purged::default(), ago(retention.finished));
@@ -70,11 +81,19 @@ async fn purge(gateway: &Gateway) -> Result<Purged> {
     purge_tasks(store, finished, &mut purged).await?;
     store.sweep_terms(finished).await?;
     sweep(store, |entry: AuditEntry| async move { Ok(entry.at < keys) }).await?;
-    sweep(store, |key: SubmissionKey| async move { Ok(key.task.made_at() < keys && store.get::<Task>(key.task).await?.is_none()) }).await?;
-    sweep(store, |key: JobKey| async move { Ok(key.job.made_at() < keys && store.get::<Job>(key.job).await?.is_none()) }).await?;
+    sweep(store, |key: SubmissionKey| async move {
+        Ok(key.task.made_at() < keys && store.get::<Task>(key.task).await?.is_none())
+    })
+    .await?;
+    sweep(
+        store,
+        |key: JobKey| async move { Ok(key.job.made_at() < keys && store.get::<Job>(key.job).await?.is_none()) },
+    )
+    .await?;
     // Keys go first, so that none ever leads to a process that is gone.
     sweep(store, |key: ProcessKey| async move {
-        Ok(key.process.made_at() < keys && store.current_process(key.process).await?.is_none_or(|process| is_dormant(&process, keys)))
+        Ok(key.process.made_at() < keys
+            && store.current_process(key.process).await?.is_none_or(|process| is_dormant(&process, keys)))
     })
     .await?;
     purged.processes = sweep(store, |process: Process| async move {
@@ -94,7 +113,9 @@ async fn purge_jobs(store: &Store, before: Timestamp, purged: &mut Purged) -> Re
     while let old @ [.., last] = &store.older::<Job>("job", before, &page).await?[..] {
         page.after = Some(last.id());
         let (mut changes, mut counts) = (Changes::default(), (0, 0));
-        for batch in old.iter().filter(|job| is_done(job)).map(|job| job.batch).collect::<std::collections::BTreeSet<_>>() {
+        for batch in
+            old.iter().filter(|job| is_done(job)).map(|job| job.batch).collect::<std::collections::BTreeSet<_>>()
+        {
             let (jobs, tasks) = (store.in_batch::<Job>(batch).await?, store.in_batch::<Task>(batch).await?);
             if jobs.iter().all(|job| is_done(job)) && tasks.iter().all(|task| is_spent(task, before)) {
                 counts = (counts.0 + jobs.len(), counts.1 + tasks.len());
@@ -117,7 +138,9 @@ async fn purge_tasks(store: &Store, before: Timestamp, purged: &mut Purged) -> R
         page.after = Some(last.id());
         // A page whose items have no jobs yet is unfinished work.
         let unread = store.get_many::<Arrival>(&old.iter().map(|task| task.id).collect::<Vec<_>>()).await?;
-        old.retain(|task| task.job.is_none() && is_spent(task, before) && unread.iter().all(|page| page.task != task.id));
+        old.retain(|task| {
+            task.job.is_none() && is_spent(task, before) && unread.iter().all(|page| page.task != task.id)
+        });
         let (mut changes, count) = (Changes::default(), old.len());
         old.into_iter().for_each(|task| changes.purge_task(task));
         purged.tasks += if commit(store, changes).await? { count } else { 0 };
@@ -134,7 +157,10 @@ fn is_dormant(process: &Process, since: Timestamp) -> bool {
 }
 
 /// Deletes the records of a table that have expired, and returns how many.
-async fn sweep<R: Record + Clone, F: Future<Output = Result<bool>>>(store: &Store, has_expired: impl Fn(R) -> F) -> Result<usize> {
+async fn sweep<R: Record + Clone, F: Future<Output = Result<bool>>>(
+    store: &Store,
+    has_expired: impl Fn(R) -> F,
+) -> Result<usize> {
     let (mut page, mut swept) = (Page::first(PAGE_SIZE * 5), 0);
     loop {
         let records: Vec<Stored<R>> = store.page(&page).await?;

@@ -51,7 +51,8 @@ impl ServiceView {
         for (service, counts) in traffic::recent(store, 60).await?.into_iter().flat_map(|minute| minute.services) {
             last_hour.entry(service).or_default().add(counts);
         }
-        let (pauses, statuses, busy) = (store.all::<Pause>().await?, store.all::<LaneStatus>().await?, store.busy_lanes().await?);
+        let (pauses, statuses, busy) =
+            (store.all::<Pause>().await?, store.all::<LaneStatus>().await?, store.busy_lanes().await?);
         let mut views = Vec::new();
         for service in gateway.catalogue.service_names() {
             let is_own = |lane: &Lane| lane.target == Target::Live && lane.service == service;
@@ -88,7 +89,9 @@ pub async fn set_paused(gateway: &Gateway, actor: &Actor, service: Option<&str>,
         } else if service.is_some() && gateway.is_halted().await? {
             return Err(Error::NotAllowed("all services are paused together; resume them all".into()));
         } else {
-            for pause in store.all::<Pause>().await?.iter().filter(|pause| service.is_none() || pause.service == service) {
+            for pause in
+                store.all::<Pause>().await?.iter().filter(|pause| service.is_none() || pause.service == service)
+            {
                 store.remove::<Pause>(pause.id()).await?;
             }
         }

@@ -20,7 +20,11 @@ pub async fn act_on_tasks(
     let work = act(store, selection, action, &oversight, actor.is_none());
     let Some(actor) = actor else { return work.await };
     let order = format!("tasks {order}{}", if force { ", forced" } else { "" });
-    actor.does(store, order, describe(selection), work, |report| format!("{} {done}", counted(report.changed.len(), "task"))).await
+    actor
+        .does(store, order, describe(selection), work, |report| {
+            format!("{} {done}", counted(report.changed.len(), "task"))
+        })
+        .await
 }
 
 /// Without an actor it is a dry run.

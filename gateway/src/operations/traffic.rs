@@ -10,7 +10,8 @@ pub async fn buckets(store: &Store, count: i64, minutes_each: i64) -> Result<Vec
     let first = (this_minute() / minutes_each + 1 - count) * minutes_each;
     let start = |index| Timestamp::from_second((first + index * minutes_each) * 60).unwrap_or_default();
     let mut buckets: Vec<_> = (0..count).map(|index| (start(index), Attempts::default())).collect();
-    for traffic in recent(store, this_minute() + 1 - first).await?.into_iter().filter(|traffic| traffic.minute >= first) {
+    for traffic in recent(store, this_minute() + 1 - first).await?.into_iter().filter(|traffic| traffic.minute >= first)
+    {
         if let Some((_, sum)) = buckets.get_mut(((traffic.minute - first) / minutes_each) as usize) {
             traffic.services.into_values().for_each(|counts| sum.add(counts));
         }

@@ -109,8 +109,9 @@ impl Page {
     }
 
     pub(super) fn restrict(&self, query: Query) -> Query {
-        let (after, order) = if self.newest_first { ("AND id < ?", "ORDER BY id DESC") } else { ("AND id > ?", "ORDER BY id") };
-query.bind_some(after, self.after.clone()).sql(order).limit(self.limit)
+        let (after, order) =
+            if self.newest_first { ("AND id < ?", "ORDER BY id DESC") } else { ("AND id > ?", "ORDER BY id") };
+        query.bind_some(after, self.after.clone()).sql(order).limit(self.limit)
     }
 }
 
@@ -164,8 +165,10 @@ impl Store {
     async fn restrict_jobs(&self, filter: &JobFilter, query: Query) -> Result<Query, StoreError> {
         let query = match filter.state {
             None => query.sql("WHERE 1 = 1"),
-            Some(JobState::Success) if filter.route_state == Some(RouteState::Error) => query.sql("WHERE state || '' = 'success'"),
-Some(JobState::Success) => query.sql("WHERE state = 'success'"),
+            Some(JobState::Success) if filter.route_state == Some(RouteState::Error) => {
+                query.sql("WHERE state || '' = 'success'")
+            }
+            Some(JobState::Success) => query.sql("WHERE state = 'success'"),
             Some(state @ (JobState::Queued | JobState::Suspended)) => {
                 let fits =
                     |status: &ProfileStatus| status.is_suspended(Timestamp::now()) == (state == JobState::Suspended);
@@ -181,14 +184,16 @@ Some(JobState::Success) => query.sql("WHERE state = 'success'"),
             Some(state) => query.bind("WHERE state <> 'success' AND state = ?", Value::text(state)),
         };
         // The concatenation keeps the planner off an index that also holds all finished work.
-let is_narrow = filter.state.is_some_and(|state| state != JobState::Success) || filter.route_state == Some(RouteState::Error);
-let by_profile = if is_narrow { "AND profile || '' = ?" } else { "AND profile = ?" };
-let query = match filter.route_state {
+        let is_narrow = filter.state.is_some_and(|state| state != JobState::Success)
+            || filter.route_state == Some(RouteState::Error);
+        let by_profile = if is_narrow { "AND profile || '' = ?" } else { "AND profile = ?" };
+        let query = match filter.route_state {
             Some(RouteState::Error) => query.sql("AND (route_states & 8) = 8"),
             state => query.bind_some("AND (route_states & ?) > 0", state.map(RouteState::bit)),
         };
         Ok(query
-            .sql(if filter.unchecked { "AND (route_states & 32) = 0" } else { "" }).bind_some(by_profile, filter.profile.as_ref().map(Value::text))
+            .sql(if filter.unchecked { "AND (route_states & 32) = 0" } else { "" })
+            .bind_some(by_profile, filter.profile.as_ref().map(Value::text))
             .bind_some("AND id >= ?", filter.since.map(|since| format!("job_{}", earliest_digits(since)))))
     }
 
@@ -202,8 +207,9 @@ impl TaskFilter {
         // Spelled out, because a partial index is used only when its condition is in the query.
         let exceptional =
             self.state.is_some_and(|state| state != TaskState::Ready) || self.fault.is_some() || self.cause.is_some();
-let is_narrow = exceptional || self.marked || self.batch.is_some() || self.search.is_some();
-let by_service = if is_narrow { "AND lower(service || '') = lower(?)" } else { "AND lower(service) = lower(?)" };
+        let is_narrow = exceptional || self.marked || self.batch.is_some() || self.search.is_some();
+        let by_service =
+            if is_narrow { "AND lower(service || '') = lower(?)" } else { "AND lower(service) = lower(?)" };
         query
             .sql(if exceptional { "WHERE state <> 'ready'" } else { "WHERE 1 = 1" })
             .sql(if self.marked { "AND marked = 1" } else { "" })

@@ -32,7 +32,11 @@ pub(super) const TABLES: &[&Table] = &[
     ProfileStatus::TABLE,
     ProfileVersion::TABLE,
     InputHealth::TABLE,
-Token::TABLE, Session::TABLE, AuditEntry::TABLE, Pause::TABLE, Traffic::TABLE,
+    Token::TABLE,
+    Session::TABLE,
+    AuditEntry::TABLE,
+    Pause::TABLE,
+    Traffic::TABLE,
 ];
 
 /// The SQL that brings a store of this version up to date.

@@ -59,15 +59,15 @@ impl Store {
     ///
     /// It is one query, because work passes between these tables from one commit to the next.
     pub async fn has_moving_work(&self, startable: &[Name], paused: &[String]) -> Result<bool, StoreError> {
-        let query = Query::new(
-            "SELECT 1 WHERE EXISTS (SELECT 1 FROM tasks WHERE due_at IS NOT NULL AND (service",
-        ).among(paused).sql(
-            ") IS NOT TRUE) \
+        let query = Query::new("SELECT 1 WHERE EXISTS (SELECT 1 FROM tasks WHERE due_at IS NOT NULL AND (service")
+            .among(paused)
+            .sql(
+                ") IS NOT TRUE) \
              OR EXISTS (SELECT 1 FROM tasks WHERE owner IS NOT NULL) \
              OR EXISTS (SELECT 1 FROM wakeups) \
              OR EXISTS (SELECT 1 FROM jobs WHERE owner IS NOT NULL) \
              OR EXISTS (SELECT 1 FROM jobs WHERE queued = 1 AND profile",
-        );
+            );
         let query = query.among(startable).sql(") OR EXISTS (SELECT 1 FROM arrivals WHERE profile");
         Ok(!self.rows(query.among(startable).sql(")")).await?.is_empty())
     }

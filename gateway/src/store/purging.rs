@@ -29,7 +29,12 @@ impl Changes {
 
 impl Store {
     /// Records made before `time`, for a table whose IDs are `prefix`, an underscore and a time.
-    pub async fn older<R: Record>(&self, prefix: &str, time: Timestamp, page: &Page) -> Result<Vec<Stored<R>>, StoreError> {
+    pub async fn older<R: Record>(
+        &self,
+        prefix: &str,
+        time: Timestamp,
+        page: &Page,
+    ) -> Result<Vec<Stored<R>>, StoreError> {
         let query = Query::records::<R>().bind("WHERE id < ?", format!("{prefix}_{}", earliest_digits(time)));
         self.records(page.restrict(query)).await
     }
@@ -39,7 +44,8 @@ impl Store {
     }
 
     pub async fn has_messages(&self, process: ProcessId) -> Result<bool, StoreError> {
-        let either = "WHERE EXISTS (SELECT 1 FROM tasks WHERE process = ?) OR EXISTS (SELECT 1 FROM items WHERE process = ?)";
+        let either =
+            "WHERE EXISTS (SELECT 1 FROM tasks WHERE process = ?) OR EXISTS (SELECT 1 FROM items WHERE process = ?)";
         Ok(!self.rows(Query::new("SELECT 1").bind(either, process.to_string())).await?.is_empty())
     }
 

@@ -35,7 +35,8 @@ impl Store {
 
     /// The tasks that wait for their time in this lane, counted up to `limit`.
     pub async fn count_due(&self, lane: String, limit: usize) -> Result<u64, StoreError> {
-        let query = Query::new("SELECT count(*) FROM (SELECT 1 FROM tasks").bind("WHERE due_at IS NOT NULL AND lane = ?", lane);
+        let query =
+            Query::new("SELECT count(*) FROM (SELECT 1 FROM tasks").bind("WHERE due_at IS NOT NULL AND lane = ?", lane);
         self.count(query.limit(limit).sql(") AS counted")).await
     }
 

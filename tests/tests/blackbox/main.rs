@@ -24,6 +24,7 @@ mod mutual_tls;
 mod nodes;
 mod odd_replies;
 mod official_schemas;
+mod operating;
 mod outages;
 #[cfg(unix)]
 mod postgres;

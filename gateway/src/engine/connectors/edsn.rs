@@ -95,7 +95,8 @@ impl EdsnRoute {
             target: if job.test { Target::Test } else { Target::Live },
             process: setting("process", &self.process, scope)?,
             within: follows_up.map(|polled| polled.process),
-            job: Some(job.link()), restored: job.restored,
+            job: Some(job.link()),
+            restored: job.restored,
             ..Submission::new(party.clone(), requests)
         })
     }

@@ -100,7 +100,7 @@ impl MessageRoute {
         }
         (new.job.batch, new.job.depth) = (parent.batch, parent.depth + 1);
         new.job.restored = parent.restored;
-new.job.parent = waits.then(|| parent.link());
+        new.job.parent = waits.then(|| parent.link());
         destination.admit(new, draft).await
     }
 }

@@ -83,7 +83,8 @@ impl Postgres {
     pub(super) async fn back_up(&self, archive: &mut Archive) -> Result<(), StoreError> {
         let (mut client, failed) = (self.readers.get().await?, |error| self.readers.explain(&error));
         let moment = client.transaction().await.map_err(failed)?;
-        let settings = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL idle_in_transaction_session_timeout = 0";
+        let settings =
+            "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL idle_in_transaction_session_timeout = 0";
         moment.batch_execute(settings).await.map_err(failed)?;
         for table in super::format::TABLES {
             let all = format!("SELECT {} FROM {}", table.columns.join(", "), table.name);

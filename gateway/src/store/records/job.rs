@@ -235,7 +235,10 @@ impl Record for Job {
             (self.phase == JobPhase::Queued).into(),
             self.line.clone().filter(|_| self.phase == JobPhase::InLine).into(),
             owner.into(),
-            self.routes.iter().fold(i64::from(self.is_settled()) << 5, |states, route| states | route.state.bit()).into(),
+            self.routes
+                .iter()
+                .fold(i64::from(self.is_settled()) << 5, |states, route| states | route.state.bit())
+                .into(),
         ]
     }
 

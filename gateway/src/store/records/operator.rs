@@ -105,31 +105,43 @@ impl Attempts {
 impl Record for Token {
     const TABLE: &'static Table = &Table { name: "tokens", columns: &["id", "version", "data"] };
 
-    fn id(&self) -> String { self.name.to_string() }
+    fn id(&self) -> String {
+        self.name.to_string()
+    }
 }
 
 impl Record for Session {
     const TABLE: &'static Table = &Table { name: "sessions", columns: &["id", "version", "data"] };
 
-    fn id(&self) -> String { self.digest.clone() }
+    fn id(&self) -> String {
+        self.digest.clone()
+    }
 }
 
 impl Record for AuditEntry {
     const TABLE: &'static Table = &Table { name: "audit", columns: &["id", "version", "subject", "data"] };
 
-    fn id(&self) -> String { self.id.to_string() }
+    fn id(&self) -> String {
+        self.id.to_string()
+    }
 
-    fn columns(&self) -> Vec<Value> { vec![self.subject.chars().take(300).collect::<String>().into()] }
+    fn columns(&self) -> Vec<Value> {
+        vec![self.subject.chars().take(300).collect::<String>().into()]
+    }
 }
 
 impl Record for Pause {
     const TABLE: &'static Table = &Table { name: "pauses", columns: &["id", "version", "data"] };
 
-    fn id(&self) -> String { self.service.clone().unwrap_or_else(|| "*".into()) }
+    fn id(&self) -> String {
+        self.service.clone().unwrap_or_else(|| "*".into())
+    }
 }
 
 impl Record for Traffic {
     const TABLE: &'static Table = &Table { name: "traffic", columns: &["id", "version", "data"] };
 
-    fn id(&self) -> String { format!("{}/{}", Self::first_id(self.minute), self.node) }
+    fn id(&self) -> String {
+        format!("{}/{}", Self::first_id(self.minute), self.node)
+    }
 }

@@ -115,7 +115,20 @@ pub struct Trouble {
     pub fault: Option<Fault>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, clap::ValueEnum, ToSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    clap::ValueEnum,
+    ToSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Cause {
@@ -164,8 +177,8 @@ impl Task {
     }
 
     pub fn has_open_mark(&self) -> bool {
- (self.possible_duplicate || self.possible_loss) && !self.checked
- }
+        (self.possible_duplicate || self.possible_loss) && !self.checked
+    }
 
     pub fn is_waiting(&self) -> bool {
         matches!(self.phase, Phase::Due(_) | Phase::InLine)

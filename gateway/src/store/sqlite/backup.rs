@@ -18,7 +18,8 @@ pub(in crate::store) struct Archive {
 impl Sqlite {
     /// Copies one moment of the store into an empty file, while writers go on.
     pub(in crate::store) fn back_up(&self, file: &Path) -> Result<(), StoreError> {
-        let copied = open::connect(&self.path).and_then(|store| store.execute("VACUUM INTO ?1", [file.to_string_lossy()]));
+        let copied =
+            open::connect(&self.path).and_then(|store| store.execute("VACUUM INTO ?1", [file.to_string_lossy()]));
         copied.and_then(|_| mark(&open::connect(file)?, BACKUP)).map_err(|error| explain(file, error))
     }
 }
@@ -33,12 +34,15 @@ impl Archive {
     pub fn add(&mut self, table: &Table, row: &Row) -> Result<(), StoreError> {
         let places = vec!["?"; table.columns.len()].join(", ");
         let sql = format!("INSERT INTO {} ({}) VALUES ({places})", table.name, table.columns.join(", "));
-        let added = self.connection.prepare_cached(&sql).and_then(|mut insert| insert.execute(params_from_iter(&row.0)));
+        let added =
+            self.connection.prepare_cached(&sql).and_then(|mut insert| insert.execute(params_from_iter(&row.0)));
         added.map(drop).map_err(|error| explain(&self.path, error))
     }
 
     pub fn finish(self) -> Result<(), StoreError> {
-        mark(&self.connection, BACKUP).and_then(|()| self.connection.execute_batch("COMMIT")).map_err(|error| explain(&self.path, error))
+        mark(&self.connection, BACKUP)
+            .and_then(|()| self.connection.execute_batch("COMMIT"))
+            .map_err(|error| explain(&self.path, error))
     }
 
     /// Makes a store of `copy`, which is a copy of the backup `original`.
@@ -49,7 +53,10 @@ impl Archive {
         match connection.query_row(pragma, [], |row| <(u32, String)>::try_from(row)).map_err(failed)? {
             (BACKUP, verdict) if verdict == "ok" => mark(&connection, APPLICATION_ID).map_err(failed),
             (BACKUP, verdict) => Err(StoreError::Damaged(format!("{}: {verdict}", original.display()))),
-            _ => Err(StoreError::Refused(format!("{} is not a backup; make one with `edsn-gateway backup`", original.display()))),
+            _ => Err(StoreError::Refused(format!(
+                "{} is not a backup; make one with `edsn-gateway backup`",
+                original.display()
+            ))),
         }
     }
 }

@@ -8,8 +8,8 @@ mod writer;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use bytes::Bytes;
 pub(super) use backup::Archive;
+use bytes::Bytes;
 pub(super) use departure::Departure;
 use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{Connection, ErrorCode, params_from_iter};

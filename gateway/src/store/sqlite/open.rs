@@ -26,7 +26,9 @@ pub(super) fn for_writing(path: &Path) -> Result<Connection, StoreError> {
     let outdated = format_version(&connection, path)? < FORMAT_VERSION;
     use_write_ahead_log(&connection).map_err(failed)?;
     connection
-        .execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON")
+        .execute_batch(
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON",
+        )
         .map_err(failed)?;
     if outdated {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
@@ -68,8 +70,10 @@ fn format_version(connection: &Connection, path: &Path) -> Result<u32, StoreErro
         (MOVED, _) => {
             Err(StoreError::Refused(format!("{store} was moved to PostgreSQL; set `store` to that database")))
         }
-        (BACKUP, _) => Err(StoreError::Refused(format!("{store} is a backup; make a store of it with `edsn-gateway restore`"))),
-(MOVING, _) => Err(StoreError::Refused(format!(
+        (BACKUP, _) => {
+            Err(StoreError::Refused(format!("{store} is a backup; make a store of it with `edsn-gateway restore`")))
+        }
+        (MOVING, _) => Err(StoreError::Refused(format!(
             "the move of {store} to PostgreSQL was broken off; finish it with `edsn-gateway migrate`"
         ))),
         (other, _) if objects > 0 && other != APPLICATION_ID => Err(StoreError::Foreign(store)),

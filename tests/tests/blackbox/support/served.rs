@@ -39,7 +39,11 @@ impl Served {
         let process = serve.env("EDSN_GATEWAY__LISTEN", "127.0.0.1:0").spawn();
         let url = process.first_line().rsplit(' ').next().unwrap().to_owned();
         _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        Self { process, url, client: Client::builder().no_proxy().build().unwrap() }
+        Self {
+            process,
+            url,
+            client: Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap(),
+        }
     }
 
     pub fn get(&self, path: &str) -> Answer {

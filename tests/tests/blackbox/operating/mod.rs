@@ -1,0 +1,13 @@
+//! Running a gateway: its console, access, monitoring, backups and retention.
+
+mod access;
+mod backup;
+mod console;
+mod monitoring;
+mod retention;
+
+use crate::support::Workspace;
+
+fn token(workspace: &Workspace, name: &str, roles: &str) -> String {
+    workspace.run(&format!("tokens add {name} --role {roles}")).exits(0).stdout.trim().to_owned()
+}
