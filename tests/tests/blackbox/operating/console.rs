@@ -7,7 +7,7 @@ use super::token;
 use crate::support::documents::{self, EAN, MOVE_IN};
 use crate::support::{Answer, Hub, Mock, Program, Served, Workspace, heavy_turn};
 
-const MARKUP: &str = "<b>bold</b><script>f()</script>";
+const MARKUP: &str = "<b>x</b><script>f()";
 
 fn act(served: &Served, fields: &[(&str, &str)]) -> Answer {
     let mut form = reqwest::Url::parse("http://localhost").unwrap();
@@ -59,7 +59,7 @@ fn operators_who_act_at_once_send_each_task_once_and_no_more_than_they_confirmed
 
 #[test]
 fn a_document_is_corrected_once_and_a_mark_is_checked() {
-    let hub = Hub::start("reset-after, fault:2, fault:2");
+    let hub = Hub::start("reset-before, fault:2, fault:2");
     let workspace = Workspace::new(hub.url());
     let (task, served) = (workspace.run("send move-in.xml --json").exits(1).task(), workspace.serve());
     let (id, seen) = (task.id(), task.text("updated_at"));
