@@ -1,0 +1,47 @@
+//! The simulator, validating and keeping its ledger, against WireMock with an XPath match and a template.
+
+use serde_json::json;
+
+use crate::figures::{compare, peak_megabytes, show};
+use crate::support::postgres::free_port;
+use crate::support::{Answer, Program, Workspace, documents, wait_until};
+use crate::{load, peers};
+
+const PATH: &str = "/b2b/synchroon/ResponderMoveInRespondingActivity";
+
+pub fn run() {
+    let (folder, port) = (Workspace::empty(), free_port());
+    // The reference is also the MessageID, or the simulator would only replay.
+    let message = load::message();
+    let (start, end) = (message.find("<MessageID>").unwrap(), message.find("</MessageID>").unwrap());
+    let message = format!("{}<MessageID>order-1001{}", &message[..start], &message[end..]);
+
+    let template = "{{xPath request.body '//ExternalReference/text()'}}";
+    let reply = documents::reply("MoveIn").replace("order-1001", template);
+    let pattern = json!({ "matchesXPath": "//*[local-name()='MoveInRequestEnvelope']" });
+    let mapping = json!({
+        "request": { "method": "POST", "url": PATH, "bodyPatterns": [pattern] },
+        "response": { "body": reply, "transformers": ["response-template"] },
+    });
+    folder.write("mappings/move-in.json", mapping.to_string());
+    let options = format!("--bind-address 127.0.0.1 --port {port} --no-request-journal --disable-request-logging");
+    let jar = peers::folder().join("node_modules/wiremock/build/wiremock-standalone-3.13.2.jar");
+    let java = Program::new("java", &folder.path(""), "-jar").arg(jar);
+    let wiremock = options.split(' ').fold(java, Program::arg).spawn();
+    wait_until("WireMock to listen", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+    let theirs = format!("http://127.0.0.1:{port}{PATH}");
+    Answer::to(peers::client().post(&theirs).body(message.clone())).is(200).says(">order-1001<");
+    // Warms up its compiler.
+    (0..4).for_each(|_| _ = load::post(&theirs, &message));
+
+    let simulator = folder.simulator("serve --listen 127.0.0.1:0").env("RUST_LOG", "error").spawn();
+    let ours = simulator.first_line().rsplit(' ').next().unwrap().to_owned();
+    let ours = format!("{}{PATH}", ours.trim_end_matches('/'));
+    let [our_rate, their_rate] = compare(
+        "/s",
+        [("simulator", &|| load::rate(&ours, &message)), ("WireMock", &|| load::rate(&theirs, &message))],
+    );
+    show(our_rate / their_rate, "x WireMock");
+    show(peak_megabytes(&simulator), "MB, the simulator");
+    show(peak_megabytes(&wiremock), "MB, WireMock");
+}
