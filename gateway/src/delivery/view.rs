@@ -120,7 +120,7 @@ impl TaskView {
     pub async fn of(gateway: &Gateway, task: Task, detail: Detail) -> Result<Self> {
         let store = &gateway.store;
         let (mut attempts, mut reply) = (Vec::new(), None);
-        if detail >= Detail::Full {
+        if detail >= Detail::Full && task.attempts > 0 {
             for attempt in store.parts::<Attempt>(task.id).await? {
                 attempts.push(AttemptView::of(store, attempt.into_inner(), detail).await?);
             }

@@ -11,6 +11,7 @@ mod format;
 mod job_reads;
 mod leases;
 mod location;
+mod lookups;
 mod postgres;
 mod purging;
 mod records;
@@ -67,6 +68,7 @@ pub enum StoreError {
 pub struct Store {
     backend: Arc<Backend>,
     signals: Arc<Signals>,
+    lookups: Arc<lookups::Lookups>,
     /// Why the last commit failed, if the store was at fault.
     failure: Arc<Mutex<Option<StoreError>>>,
 }
@@ -90,7 +92,7 @@ impl Store {
             Location::File(path) => Backend::Sqlite(Sqlite::open(path)?),
             Location::Postgres(address) => Backend::Postgres(Postgres::open(address, signals.clone()).await?),
         };
-        Ok(Self { backend: backend.into(), signals, failure: Arc::default() })
+        Ok(Self { backend: backend.into(), signals, lookups: Arc::default(), failure: Arc::default() })
     }
 
     /// Applies all of `changes` or none, and returns once they are synced to disk.
@@ -128,7 +130,7 @@ impl Store {
     }
 
     pub async fn get<R: Record>(&self, id: impl ToString) -> Result<Option<Stored<R>>, StoreError> {
-        Ok(self.records(Query::records::<R>().bind("WHERE id = ?", id.to_string())).await?.pop())
+        Ok(self.get_many(&[id]).await?.pop())
     }
 
     /// A record that another one refers to, and that must therefore exist.
@@ -139,11 +141,11 @@ impl Store {
 
     /// Those of `ids` that exist, in no particular order.
     pub async fn get_many<R: Record>(&self, ids: &[impl ToString]) -> Result<Vec<Stored<R>>, StoreError> {
-        let mut found = Vec::new();
-        for ids in ids.chunks(IDS_PER_QUERY) {
-            found.extend(self.records(Query::records::<R>().sql("WHERE id").among(ids)).await?);
-        }
-        Ok(found)
+        let mut ids: Vec<_> = ids.iter().map(ToString::to_string).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        let found = self.look_up("SELECT version, data", R::TABLE, &ids).await?;
+        ids.iter().filter_map(|id| found.get(id)).map(Stored::read).collect()
     }
 
     pub async fn page<R: Record>(&self, page: &Page) -> Result<Vec<Stored<R>>, StoreError> {
@@ -173,8 +175,9 @@ impl Store {
     }
 
     pub async fn body(&self, id: &BodyId) -> Result<Bytes, StoreError> {
-        let rows = self.rows(Query::new("SELECT bytes FROM bodies").bind("WHERE id = ?", id.to_string())).await?;
-        rows.first().ok_or_else(|| StoreError::Damaged(format!("the message {id} is missing")))?.bytes(0)
+        let id = id.to_string();
+        let found = self.look_up("SELECT bytes", &changes::BODIES, std::slice::from_ref(&id)).await?;
+        found.get(&id).ok_or_else(|| StoreError::Damaged(format!("the message {id} is missing")))?.bytes(0)
     }
 
     async fn records<R: Record>(&self, query: Query) -> Result<Vec<Stored<R>>, StoreError> {

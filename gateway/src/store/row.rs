@@ -35,6 +35,15 @@ pub struct Table {
     pub columns: &'static [&'static str],
 }
 
+impl Table {
+    /// The columns that an update sets, each with its number from 1. The others stay as they were made, so leaving
+    /// them out spares their indexes.
+    pub(super) fn changing_columns(&self) -> impl Iterator<Item = (&'static str, usize)> {
+        const FIXED: [&str; 6] = ["id", "lane", "party", "service", "batch", "profile"];
+        self.columns.iter().copied().zip(1..).filter(|(name, _)| !FIXED.contains(name))
+    }
+}
+
 /// A record with the version that guards its next write; 0 for one that is not stored yet.
 #[derive(Clone, Debug)]
 pub struct Stored<R> {

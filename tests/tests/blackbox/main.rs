@@ -18,6 +18,8 @@ mod jobs;
 mod keys;
 #[cfg(target_os = "linux")]
 mod limits;
+#[cfg(unix)]
+mod manual;
 mod market;
 mod mutual_tls;
 #[cfg(unix)]
@@ -29,6 +31,7 @@ mod outages;
 #[cfg(unix)]
 mod postgres;
 mod proxy;
+mod released_stores;
 mod retries;
 mod samples;
 mod services_and_parties;

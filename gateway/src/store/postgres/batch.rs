@@ -125,7 +125,7 @@ impl Batch<'_> {
             Kind::Ensure => insert(),
             Kind::Insert => format!("{} RETURNING {}", insert(), self.table.columns[0]),
             Kind::Update => {
-                let settings = self.table.columns[1..].iter().map(|column| format!("{column} = free.{column}"));
+                let settings = self.table.changing_columns().map(|(column, _)| format!("{column} = free.{column}"));
                 format!(
                     "WITH free AS MATERIALIZED (SELECT * FROM {given}, LATERAL (SELECT ctid AS place FROM {name} \
                      WHERE id = given.id AND version = given.version - 1 FOR UPDATE SKIP LOCKED) AS locked) \

@@ -27,7 +27,8 @@ pub(super) fn for_writing(path: &Path) -> Result<Connection, StoreError> {
     use_write_ahead_log(&connection).map_err(failed)?;
     connection
         .execute_batch(
-            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON",
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON; \
+             PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -8000",
         )
         .map_err(failed)?;
     if outdated {
@@ -44,7 +45,7 @@ pub(super) fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let connection =
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.set_prepared_statement_cache_capacity(128);
     Ok(connection)
 }
 

@@ -53,19 +53,25 @@ impl Drop for Writer {
     }
 }
 
-/// Says for each commit whether it was applied. A savepoint lets one conflict fail alone.
+/// Says for each commit whether it was applied.
 fn commit_group(
     connection: &mut Connection,
     statements: &mut Statements,
     group: &[Commit],
 ) -> rusqlite::Result<Vec<bool>> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    if statements.apply_all(&transaction, group.iter().flat_map(|commit| &commit.changes.writes))? {
+        return transaction.commit().map(|()| vec![true; group.len()]);
+    }
+    transaction.rollback()?;
+
+    // Savepoints let a conflict fail alone. They copy every page that changes, so they are for the second try.
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let run = |sql| transaction.prepare_cached(sql)?.execute([]);
     let mut applied = Vec::with_capacity(group.len());
     for commit in group {
         run("SAVEPOINT one")?;
-        let mut results = commit.changes.writes.iter().map(|write| statements.apply(&transaction, write));
-        let whole = results.find(|result| !matches!(result, Ok(true))).unwrap_or(Ok(true))?;
+        let whole = statements.apply_all(&transaction, &commit.changes.writes)?;
         if !whole {
             run("ROLLBACK TO one")?;
         }
@@ -87,6 +93,19 @@ struct TableSql {
 }
 
 impl Statements {
+    /// Stops at the first conflict.
+    fn apply_all<'a>(
+        &mut self,
+        connection: &Connection,
+        writes: impl IntoIterator<Item = &'a Write>,
+    ) -> rusqlite::Result<bool> {
+        writes
+            .into_iter()
+            .map(|write| self.apply(connection, write))
+            .find(|result| !matches!(result, Ok(true)))
+            .unwrap_or(Ok(true))
+    }
+
     /// `false` is a conflict.
     fn apply(&mut self, connection: &Connection, write: &Write) -> rusqlite::Result<bool> {
         let changes = |sql: &str, values| Ok(connection.prepare_cached(sql)?.execute(params_from_iter(values))? == 1);
@@ -110,14 +129,13 @@ impl Statements {
         self.0.entry(table.name).or_insert_with(|| {
             let Table { name, columns } = table;
             let places: Vec<_> = (1..=columns.len()).map(|number| format!("?{number}")).collect();
-            let (all, others) = (columns.join(", "), columns[1..].join(", "));
+            let settings: Vec<_> =
+                table.changing_columns().map(|(name, number)| format!("{name} = ?{number}")).collect();
+            let (all, settings) = (columns.join(", "), settings.join(", "));
             TableSql {
                 delete: format!("DELETE FROM {name} WHERE id = ?1"),
                 insert: format!("INSERT OR IGNORE INTO {name} ({all}) VALUES ({})", places.join(", ")),
-                update: format!(
-                    "UPDATE {name} SET ({others}) = ({}) WHERE id = ?1 AND version = ?2 - 1",
-                    places[1..].join(", ")
-                ),
+                update: format!("UPDATE {name} SET {settings} WHERE id = ?1 AND version = ?2 - 1"),
             }
         })
     }

@@ -1,0 +1,71 @@
+//! Reads by ID. Those that queue up for one table share a query, as commits share a sync.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::{OnceCell, Semaphore};
+
+use super::row::{Query, Row, Table};
+use super::{IDS_PER_QUERY, Store, StoreError};
+
+/// Each row has the table's ID last.
+type Found = Arc<HashMap<String, Row>>;
+
+pub(super) struct Lookups {
+    /// The group of each table that has not started. Whoever joins it sees all that was committed before.
+    open: Mutex<HashMap<&'static str, Arc<Group>>>,
+    turns: Semaphore,
+}
+
+#[derive(Default)]
+struct Group {
+    ids: Mutex<BTreeSet<String>>,
+    found: OnceCell<Result<Found, StoreError>>,
+}
+
+impl Default for Lookups {
+    fn default() -> Self {
+        Self { open: Mutex::default(), turns: Semaphore::new(2) }
+    }
+}
+
+impl Store {
+    /// The result may hold other rows too. `select` must be the same for each use of a table.
+    pub(super) async fn look_up(
+        &self,
+        select: &str,
+        table: &'static Table,
+        ids: &[String],
+    ) -> Result<Found, StoreError> {
+        if ids.is_empty() {
+            return Ok(Found::default());
+        }
+        let group = {
+            let mut open = lock(&self.lookups.open);
+            let group = open.entry(table.name).or_default();
+            lock(&group.ids).extend(ids.iter().cloned());
+            group.clone()
+        };
+        // If the caller that reads is dropped, another of the group takes its place.
+        group.found.get_or_init(|| Box::pin(self.read_group(select, table, &group))).await.clone()
+    }
+
+    async fn read_group(&self, select: &str, table: &'static Table, group: &Arc<Group>) -> Result<Found, StoreError> {
+        // Those who were woken by the same commit get to join.
+        tokio::task::yield_now().await;
+        let _turn = self.lookups.turns.acquire().await;
+        lock(&self.lookups.open).retain(|_, open| !Arc::ptr_eq(open, group));
+        let (ids, mut found) = (Vec::from_iter(lock(&group.ids).iter().cloned()), HashMap::new());
+        for ids in ids.chunks(IDS_PER_QUERY) {
+            for row in self.rows(Query::new(select).sql(", id FROM").sql(table.name).sql("WHERE id").among(ids)).await?
+            {
+                found.insert(row.text(row.0.len() - 1)?.to_owned(), row);
+            }
+        }
+        Ok(found.into())
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
