@@ -16,6 +16,7 @@ mod gateway;
 mod id;
 mod meter;
 mod operations;
+mod secret;
 mod store;
 mod table;
 mod time;

@@ -1,8 +1,8 @@
 //! Counts this process's attempts: for Prometheus, and by the minute for the console's chart.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, Opts, Registry};
 
 use crate::id::NodeId;
@@ -24,7 +24,7 @@ impl Meter {
         if let Some(code) = task.fault().and_then(|fault| fault.code) {
             self.faults.with_label_values(&[service, &code.to_string()]).inc();
         }
-        let mut unsaved = self.unsaved.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut unsaved = self.unsaved.lock();
         let counts = unsaved.entry((end.at.as_second() / 60, service.to_owned())).or_default();
         *match end.outcome {
             OutcomeKind::Reply => &mut counts.answered,
@@ -36,7 +36,7 @@ impl Meter {
 
     /// A failure leaves only a dent in a chart, and others report the store's trouble.
     pub async fn save(&self, store: &Store, node: NodeId) {
-        let unsaved = std::mem::take(&mut *self.unsaved.lock().unwrap_or_else(PoisonError::into_inner));
+        let unsaved = std::mem::take(&mut *self.unsaved.lock());
         for ((minute, service), counts) in unsaved {
             let empty = Traffic { minute, node, services: BTreeMap::new() };
             let Ok(stored) = store.get::<Traffic>(empty.id()).await else { return };

@@ -25,11 +25,6 @@ impl Element {
         let mut reader = Reader { text: &text, lines: Lines::new(&text), line: 1 };
         reader.element(name, root, 0).map_err(|cause| SyntaxError { line: reader.line, cause })
     }
-
-    /// The same for a value in memory.
-    pub fn from_tree(name: &str, tree: &serde_json::Value) -> Result<Self, SyntaxError> {
-        Self::parse_json(name, tree.to_string().as_bytes())
-    }
 }
 
 /// The text of a JSON document that is within the limits of size and of values, counted before any is built.

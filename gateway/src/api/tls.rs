@@ -1,8 +1,9 @@
 //! The listener's certificate, which is renewed by replacing its file.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustls::ServerConfig;
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
@@ -30,7 +31,7 @@ pub fn acceptor(files: &IdentityFiles) -> Result<TlsAcceptor, CredentialError> {
 impl ResolvesServerCert for Renewing {
     /// While the files cannot be used, as halfway through replacing a pair, the last good one serves.
     fn resolve(&self, _: ClientHello) -> Option<Arc<CertifiedKey>> {
-        let (checked, key) = &mut *self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let (checked, key) = &mut *self.loaded.lock();
         if checked.elapsed() >= CHECK_INTERVAL {
             *checked = Instant::now();
             match Identity::load(&self.files) {

@@ -1,7 +1,6 @@
 //! The configuration: `gateway.toml` and the environment, resolved into settings.
 
 mod file;
-mod secret;
 mod service;
 mod source;
 
@@ -14,12 +13,12 @@ use edsn_schemas::{Catalogue, Party};
 use edsn_simulator::Script;
 use file::{ConfigFile, HubSection, PartySection, RetentionSection, TlsSection};
 pub use file::{HttpUrl, Period, SignatureSettings};
-pub use secret::Secret;
 pub use service::{Backoff, FaultAction, RetryPolicy, ServiceSettings};
 use source::Source;
 pub use source::{ConfigError, line_at, toml_problem};
 
 use crate::id::Name;
+use crate::secret::Secret;
 use crate::store::{Location, PostgresAddress};
 
 /// The commented configuration that `init` writes.

@@ -11,7 +11,8 @@ use serde::Deserialize;
 use url::Url;
 
 use super::file::{ConfigFile, HubSection};
-use super::{Config, ConfigError, Secret, SignatureSettings};
+use super::{Config, ConfigError, SignatureSettings};
+use crate::secret::Secret;
 use crate::store::Target;
 
 /// Short enough to watch a scripted time-out pass.

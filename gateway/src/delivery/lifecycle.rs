@@ -82,7 +82,7 @@ fn recover(poll: &mut Task, now: Timestamp) -> Task {
     let id = TaskId::generate();
     let own = poll.poll.get_or_insert_default();
     own.recovered_by.push(id);
-    let own = Poll { profile: own.profile.clone(), recovers: Some(poll.id), ..Poll::default() };
+    let own = Poll { profile: own.profile.clone(), recovers: Some(poll.id), restored: own.restored, ..Poll::default() };
     let (attempts, failures, trouble, job, not_after) = Default::default();
     let (created_at, updated_at, phase) = (now, now, Phase::Due(now));
     Task {
@@ -167,6 +167,7 @@ pub fn give_up_doubt(task: &mut Task, why: &str) {
 
 /// The store that a backup was taken from may have sent it afterwards.
 pub fn mark_restored(task: &mut Task) {
+    task.poll.iter_mut().for_each(|poll| poll.restored = true);
     mark_possible_duplicate(task, "may have been sent after the backup that this store was restored from");
 }
 

@@ -200,7 +200,9 @@ impl Request {
         let mut warnings: Vec<_> = warnings.map(|(line, warning)| Problem::on_line(line, warning)).collect();
         let receiver = Header::of(message).receiver.map(str::to_owned);
         if operation.is_p4() && receiver.as_deref() == Some(Party::hub().id.as_str()) {
-            warnings.push(Problem::new("P4's receiver is the grid operator, not the hub; give it as the receiver"));
+            warnings.push(Problem::new(
+                "P4's receiver is the grid operator, not the hub; give --receiver, or --group-by for a sheet",
+            ));
         }
         let (source, key, key_alias, rows, row_keys, attachments) = Default::default();
         let items = page_items(message).filter(|_| operation.is_batch()).map(Item::of).collect();

@@ -34,9 +34,17 @@ impl<'a> SentRows<'a> {
     }
 
     /// What is left of `request`, and the earlier tasks that have its other rows.
-    pub fn sift<'r>(&self, request: &'r Request) -> Result<(Option<Cow<'r, Request>>, Vec<Accepted>)> {
+    pub fn sift<'r>(&mut self, request: &'r Request) -> Result<(Option<Cow<'r, Request>>, Vec<Accepted>)> {
         let earlier: Vec<_> =
             self.keys(request).map(|keys| keys.iter().find_map(|(key, _)| self.task_of(key))).collect();
+        // A row that is skipped under the caller's key must stay so when the twelve hours are over.
+        let keys: Vec<_> = self.keys(request).collect();
+        for (keys, task) in keys.into_iter().zip(&earlier).filter_map(|(keys, task)| Some((keys, (*task)?))) {
+            for (key, _) in keys.into_iter().filter(|(key, expiry)| expiry.is_none() && !self.stored.contains_key(key))
+            {
+                self.added.insert(key.clone(), RowKey { key, task, expires_at: None });
+            }
+        }
         let mut skipped: BTreeMap<TaskId, Vec<u32>> = BTreeMap::new();
         for (task, row) in earlier.iter().zip(&request.rows).filter_map(|(task, row)| Some(((*task)?, *row))) {
             skipped.entry(task).or_default().push(row);

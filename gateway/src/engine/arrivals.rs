@@ -54,7 +54,9 @@ async fn start_jobs(engine: &Engine, arrival: &Stored<Arrival>) -> Result<()> {
             polled: Some(polled),
             ..Offer::default()
         };
-        item.job = Some(destination.admit(destination.prepare(engine, &offer), &mut draft).await?);
+        let mut new = destination.prepare(engine, &offer);
+        new.job.restored = poll.poll.as_ref().is_some_and(|poll| poll.restored);
+        item.job = Some(destination.admit(new, &mut draft).await?);
         draft.changes().save(&mut item);
     }
     draft.changes().delete(arrival);

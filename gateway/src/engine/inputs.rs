@@ -1,10 +1,11 @@
 //! Keeps each profile's input running for as long as that profile takes input.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::intake::NewJob;
@@ -86,6 +87,16 @@ impl Inlet {
             .map_err(|error| error.to_string())
     }
 
+    /// Repeats a step for a time on a schedule, since that time does not come again.
+    pub async fn persist<T, F: Future<Output = Result<T, String>>>(&self, step: impl Fn() -> F) -> T {
+        loop {
+            match step().await {
+                Ok(done) => return done,
+                Err(problem) => self.fail(Some(problem), 1).await,
+            }
+        }
+    }
+
     pub async fn can_read(&self, offer: &Offer) -> Result<bool, String> {
         let destination = self.engine.destination(&self.name).await.map_err(|error| error.to_string())?;
         let new = destination.prepare(&self.engine, offer);
@@ -94,7 +105,7 @@ impl Inlet {
 
     /// Says what is wrong with the source now, or that nothing is.
     pub async fn report(&self, problem: Option<String>) {
-        let reported = || self.reported.lock().unwrap_or_else(PoisonError::into_inner);
+        let reported = || self.reported.lock();
         let earlier = reported().replace(problem.clone());
         if earlier.as_ref() == Some(&problem) {
             return;
@@ -120,12 +131,16 @@ impl Inlet {
         let mut failures = 0;
         loop {
             let problem = source.run(&self).await.err();
-            let had_recovered = *self.reported.lock().unwrap_or_else(PoisonError::into_inner) == Some(None);
+            let had_recovered = *self.reported.lock() == Some(None);
             failures = if had_recovered { 1 } else { failures + 1 };
-            // A suspension stops this task soon, and is no failure to report.
-            tokio::time::sleep(POLL_INTERVAL * 2).await;
-            self.report(problem).await;
-            tokio::time::sleep(RECONNECT.delay(failures, fastrand::f64())).await;
+            self.fail(problem, failures).await;
         }
+    }
+
+    async fn fail(&self, problem: Option<String>, failures: u32) {
+        // A suspension stops this task soon, and is no failure to report.
+        tokio::time::sleep(POLL_INTERVAL * 2).await;
+        self.report(problem).await;
+        tokio::time::sleep(RECONNECT.delay(failures, fastrand::f64())).await;
     }
 }

@@ -1,8 +1,9 @@
 //! A profile's mapping steps. They use no store: what they ask of it is returned.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use minijinja::{Error, ErrorKind, Value};
+use parking_lot::Mutex;
 
 use super::connectors::fail::Fail;
 use super::expression::Expression;
@@ -47,7 +48,7 @@ impl Mapping {
         let calls = Arc::new(Mutex::new(Vec::new()));
         let noted = calls.clone();
         let note = move |call| {
-            let mut calls = noted.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut calls = noted.lock();
             let refusal =
                 || Error::new(ErrorKind::InvalidOperation, format!("a job may change profiles {MAX_CALLS} times"));
             (calls.len() < MAX_CALLS).then(|| calls.push(call)).ok_or_else(refusal)
@@ -67,7 +68,7 @@ impl Mapping {
             Ok(Some(message)) => Err(Abort::Fail(message)),
             Err(cause) => Err(Abort::Error(format!("mapping step {number}: {cause}"))),
         });
-        let calls = std::mem::take(&mut *calls.lock().unwrap_or_else(PoisonError::into_inner));
+        let calls = std::mem::take(&mut *calls.lock());
         if let Some(Call::SuspendOwn { reason }) = calls.last() {
             let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             result = Err(Abort::Error(format!("the mapping called suspend_profile(){reason}")));

@@ -25,7 +25,7 @@ mod step;
 mod tree;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 pub use dispatcher::work;
 pub use inputs::take_input;
@@ -33,6 +33,8 @@ pub use intake::Offer;
 pub use profile::Profile;
 pub use recovery::{JobAction, Reopening};
 pub use registry::{Change, Reloaded, read_profiles};
+
+use parking_lot::Mutex;
 
 use crate::gateway::Gateway;
 use crate::store::VersionId;

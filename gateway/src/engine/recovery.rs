@@ -51,6 +51,10 @@ impl Engine {
                 None if !force => Ok(self.risk_of_callers(job).await?.map(|risk| unless_forced(&risk))),
                 objection => Ok(objection),
             },
+            // Even by force, or two operators who act at once would each make a job.
+            JobAction::Restart { .. } if job.restarted_as.is_some() => {
+                Ok(job.restarted_as.map(|new| format!("was already restarted as {new}; restart that one")))
+            }
             JobAction::Restart { force: true } => Ok(None),
             JobAction::Check => Ok((!job.has_ended() || !job.has_open_failure())
                 .then(|| "has not ended with a failure, or is checked already".into())),
@@ -180,8 +184,11 @@ impl Engine {
     }
 
     async fn objection_to_restart(&self, job: &Job) -> Result<Option<String>> {
-        let mut risk = job.restarted_as.map(|new| format!("was already restarted as {new}"));
-        for job in self.offspring(job).await?.iter().map(|callee| &**callee).chain([job]) {
+        let (offspring, mut risk) = (self.offspring(job).await?, None);
+        let known: BTreeSet<_> = offspring.iter().map(|callee| callee.id).collect();
+        for job in offspring.iter().map(|callee| &**callee).chain([job]) {
+            let purged = successors(job).find(|id| !known.contains(id));
+            risk = risk.or(purged.map(|id| format!("led to {id}, which is purged and may have taken effect")));
             risk = risk.or(self.tasks_of(job).await?.iter().find_map(|task| may_have_taken_effect(task)));
         }
         Ok(risk.map(|risk| unless_forced(&risk)))
@@ -237,10 +244,7 @@ impl Engine {
     /// The jobs that it started or was restarted as, and so on from those.
     async fn offspring(&self, job: &Job) -> Result<Vec<Stored<Job>>> {
         let mut seen = BTreeSet::new();
-        let mut next = |job: &Job| {
-            let children = job.routes.iter().filter_map(|route| route.child).chain(job.restarted_as);
-            children.filter(|id| seen.insert(*id)).collect::<Vec<_>>()
-        };
+        let mut next = |job: &Job| successors(job).filter(|id| seen.insert(*id)).collect::<Vec<_>>();
         let (mut found, mut wanted) = (Vec::new(), next(job));
         while !wanted.is_empty() {
             let level = self.gateway.store.get_many::<Job>(&wanted).await?;
@@ -288,6 +292,10 @@ impl Oversight for Reopening<'_> {
             Ok((draft.into_changes().await?, vetoes))
         })
     }
+}
+
+fn successors(job: &Job) -> impl Iterator<Item = JobId> {
+    job.routes.iter().filter_map(|route| route.child).chain(job.restarted_as)
 }
 
 fn first_failed(job: &Job) -> Option<&RouteRun> {

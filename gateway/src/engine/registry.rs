@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use edsn_schemas::{Catalogue, decode_text};
 use jiff::Timestamp;
@@ -125,7 +125,7 @@ impl Engine {
     }
 
     pub async fn profile(&self, version: &VersionId) -> Result<Arc<Profile>> {
-        let compiled = || self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let compiled = || self.compiled.lock();
         if let Some(profile) = compiled().get(version) {
             return Ok(profile.clone());
         }

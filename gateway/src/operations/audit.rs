@@ -72,16 +72,3 @@ pub(super) fn describe<Id: Display, Filter: Serialize>(selection: &Selection<Id,
         }
     }
 }
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!(
-        "{count} {noun}{}",
-        if count == 1 {
-            ""
-        } else if noun.ends_with('s') {
-            "es"
-        } else {
-            "s"
-        }
-    )
-}

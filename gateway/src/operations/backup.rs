@@ -6,10 +6,12 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::audit::{Actor, counted};
+use super::{Actor, counted};
 use crate::delivery::mark_restored;
 use crate::error::{Error, Result};
-use crate::store::{Changes, JobFilter, JobState, Location, Page, Pause, Store, TaskFilter, TaskState};
+use crate::store::{
+    Arrival, Changes, JobFilter, JobState, Location, Page, Pause, RouteState, Store, Task, TaskFilter, TaskState,
+};
 
 /// What was unfinished in the backup.
 #[derive(Default, Serialize)]
@@ -83,9 +85,23 @@ async fn mark_unfinished(store: &Store) -> Result<Restored> {
             store.commit(changes).await?;
         }
     }
-    // A failed job may have been retried since.
-    for state in [JobState::Queued, JobState::Suspended, JobState::Running, JobState::Error] {
-        let (filter, mut page) = (JobFilter { state: Some(state), ..JobFilter::default() }, Page::first(1000));
+    for arrival in store.all::<Arrival>().await? {
+        let mut poll = store.require::<Task>(arrival.task).await?.into_inner();
+        poll.poll.iter_mut().for_each(|poll| poll.restored = true);
+        store.put(poll).await?;
+    }
+    // A job that failed, wholly or in part, or was removed, may have been retried or restarted since.
+    for state in [
+        JobState::Queued,
+        JobState::Suspended,
+        JobState::Running,
+        JobState::Error,
+        JobState::Removed,
+        JobState::Success,
+    ] {
+        let route_state = (state == JobState::Success).then_some(RouteState::Error);
+        let (filter, mut page) =
+            (JobFilter { state: Some(state), route_state, ..JobFilter::default() }, Page::first(1000));
         while let jobs @ [_, ..] = &mut store.jobs(&filter, &page).await?[..] {
             let mut changes = Changes::default();
             for job in jobs {

@@ -4,7 +4,8 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::audit::{Actor, counted, describe};
+use super::audit::{Actor, describe};
+use super::counted;
 use crate::delivery::Selection;
 use crate::engine::{Engine, JobAction};
 use crate::error::{Error, Result};

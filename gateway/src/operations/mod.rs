@@ -19,9 +19,10 @@ mod task_actions;
 pub mod traffic;
 mod validation;
 mod waiting;
+mod wording;
 
 pub use access::{Caller, SESSION_LIFETIME, add_token, log_in, log_out, revoke_token, token_of_session};
-pub use audit::{Actor, counted};
+pub use audit::Actor;
 pub use backup::{back_up, restore};
 pub use job_actions::{JobReport, act_on_jobs, entry};
 pub use job_view::{JobView, RouteView, job_input};
@@ -38,5 +39,6 @@ pub use services::{MAX_WAITING, ServiceState, ServiceView, set_paused};
 pub use task_actions::{act_on_tasks, ask_again};
 pub use validation::Validation;
 pub use waiting::{job_end, task_end};
+pub use wording::counted;
 
 pub use crate::delivery::{AttemptView, Detail, TaskView};

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::audit::counted;
+use super::counted;
 use super::{ProfileView, ServiceState, ServiceView};
 use crate::config::Config;
 use crate::credentials::{CredentialError, Identity, RENEWAL_NOTICE};
@@ -100,6 +100,8 @@ impl Overview {
             troubled.entry((view.state, is_halt, view.detail.clone())).or_default().push(view.service.clone());
         }
         for ((state, is_halt, detail), names) in troubled {
+            let waiting: u64 =
+                self.services.iter().filter(|view| names.contains(&view.service)).map(|view| view.waiting).sum();
             let (names, detail) = (names.join(", "), detail.map(|detail| detail + ". ").unwrap_or_default());
             let (kind, summary, remedy) = match state {
                 _ if is_halt => {
@@ -113,6 +115,7 @@ impl Overview {
                 }
                 _ => (ConcernKind::Service, format!("An outage of {names}"), "It resumes when the hub answers."),
             };
+            let summary = format!("{summary}, with {} waiting", counted(waiting as usize, "task"));
             self.add(kind, summary, detail + remedy, Some("/services".into()));
         }
     }
@@ -204,7 +207,8 @@ pub fn explain(cause: Option<Cause>, fault: Option<FaultCode>) -> (String, &'sta
         (_, Some(2)) => ("a schema error", "The hub refuses the document. Correct it and send it again, or cancel it."),
         (_, Some(3 | 4)) => (
             "a security error",
-            "Check that the certificate is the one registered for this party and role, and then retry.",
+            "Check that the certificate is the one registered for this party and role, \
+             and that P4 has its `signature`. Then retry.",
         ),
         (Some(Cause::Fault), _) => {
             ("a fault that is not retried", "Read the fault's text. Retry once its cause is gone, or cancel.")

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::audit::{Actor, counted};
+use super::{Actor, counted};
 use crate::engine::{Change, Engine, Offer, Reloaded};
 use crate::error::Result;
 use crate::id::{JobId, Name};

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::audit::{Actor, counted};
+use super::{Actor, counted};
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::id::Dated;

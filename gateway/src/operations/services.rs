@@ -87,7 +87,9 @@ pub async fn set_paused(gateway: &Gateway, actor: &Actor, service: Option<&str>,
         if paused {
             store.put(Pause { service, reason: actor.why.clone(), since: Timestamp::now() }).await?;
         } else if service.is_some() && gateway.is_halted().await? {
-            return Err(Error::NotAllowed("all services are paused together; resume them all".into()));
+            return Err(Error::NotAllowed(
+                "all services are paused together; resume them all, by giving no name".into(),
+            ));
         } else {
             for pause in
                 store.all::<Pause>().await?.iter().filter(|pause| service.is_none() || pause.service == service)

@@ -1,6 +1,7 @@
 //! What an operator does to tasks, together with the jobs that they belong to.
 
-use super::audit::{Actor, counted, describe};
+use super::audit::{Actor, describe};
+use super::counted;
 use crate::delivery::{self, Action, ActionReport, AskedAgain, Selection, act};
 use crate::engine::{Engine, Reopening};
 use crate::error::Result;

@@ -1,8 +1,9 @@
 //! Reads by ID. Those that queue up for one table share a query, as commits share a sync.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::row::{Query, Row, Table};
@@ -41,9 +42,9 @@ impl Store {
             return Ok(Found::default());
         }
         let group = {
-            let mut open = lock(&self.lookups.open);
+            let mut open = self.lookups.open.lock();
             let group = open.entry(table.name).or_default();
-            lock(&group.ids).extend(ids.iter().cloned());
+            group.ids.lock().extend(ids.iter().cloned());
             group.clone()
         };
         // If the caller that reads is dropped, another of the group takes its place.
@@ -54,8 +55,8 @@ impl Store {
         // Those who were woken by the same commit get to join.
         tokio::task::yield_now().await;
         let _turn = self.lookups.turns.acquire().await;
-        lock(&self.lookups.open).retain(|_, open| !Arc::ptr_eq(open, group));
-        let (ids, mut found) = (Vec::from_iter(lock(&group.ids).iter().cloned()), HashMap::new());
+        self.lookups.open.lock().retain(|_, open| !Arc::ptr_eq(open, group));
+        let (ids, mut found) = (Vec::from_iter(group.ids.lock().iter().cloned()), HashMap::new());
         for ids in ids.chunks(IDS_PER_QUERY) {
             for row in self.rows(Query::new(select).sql(", id FROM").sql(table.name).sql("WHERE id").among(ids)).await?
             {
@@ -64,8 +65,4 @@ impl Store {
         }
         Ok(found.into())
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

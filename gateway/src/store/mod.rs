@@ -22,7 +22,7 @@ mod summaries;
 mod task_reads;
 mod transfer;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
 pub use changes::Changes;
@@ -30,6 +30,7 @@ pub use filter::{JobFilter, Page, ProcessFilter, TaskFilter};
 use format::FORMAT_VERSION;
 pub use leases::Lease;
 pub use location::Location;
+use parking_lot::Mutex;
 use postgres::Postgres;
 pub use postgres::PostgresAddress;
 pub use records::*;
@@ -109,7 +110,7 @@ impl Store {
         }
         let result = result.await.unwrap_or_else(|_| Err(StoreError::Unavailable("its writer has stopped".into())));
         if !matches!(result, Err(StoreError::Conflict)) {
-            *self.failure.lock().unwrap_or_else(PoisonError::into_inner) = result.clone().err();
+            *self.failure.lock() = result.clone().err();
         }
         result.map(|()| signals.into_iter().for_each(|signal| self.signals.raise(signal)))
     }
@@ -117,7 +118,7 @@ impl Store {
     /// Fails when the store cannot be read, or when the last commit could not be written.
     pub async fn check_health(&self) -> Result<(), StoreError> {
         self.serving_nodes().await?;
-        self.failure.lock().unwrap_or_else(PoisonError::into_inner).clone().map_or(Ok(()), Err)
+        self.failure.lock().clone().map_or(Ok(()), Err)
     }
 
     /// Whether a lost race costs enough for nodes to divide the work, at the price of a strict order.

@@ -104,7 +104,7 @@ fn every_toml_example_loads() {
     assert!(examples.len() >= 12);
     for example in examples {
         let workspace = Workspace::on_sqlite("https://127.0.0.1:1");
-        for name in ["server", "p4", "hub-ca", "tls/ca", "tls/8719999000015"] {
+        for name in ["server", "p4", "hub-ca", "tls/ca", "tls/p4", "tls/8719999000015"] {
             workspace
                 .write(&format!("{name}.pem"), party.certificate_pem())
                 .write(&format!("{name}.key"), party.key_pem());

@@ -81,3 +81,18 @@ fn losing_first_claim(server: String) -> String {
     });
     address
 }
+
+#[test]
+fn a_time_on_a_schedule_is_kept_while_the_disk_is_full() {
+    let workspace = Workspace::on_sqlite("http://127.0.0.1:1");
+    workspace.write_profile("clock", "input = { type = 'schedule', cron = '* * * * * *' }");
+    let served = Served::start(workspace.gateway_after("trap '' XFSZ", "serve"));
+    served.wait_for_jobs("success", 1);
+    served.process.limit_file_size(Some(100_000));
+    served.process.wait_for_log("its input fails");
+    let (stored, failing) = (served.count("jobs/count"), jiff::Timestamp::now());
+    served.process.limit_file_size(None);
+    served.wait_for_jobs("success", stored + 1);
+    let source = workspace.jobs("")[stored]["source"].as_str().unwrap().replace("schedule ", "");
+    assert!(source.parse::<jiff::Timestamp>().unwrap() < failing, "{source}");
+}

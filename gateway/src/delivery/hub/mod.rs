@@ -7,7 +7,7 @@ mod signing;
 mod tls_errors;
 
 use std::io::Read;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
@@ -17,6 +17,7 @@ use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, 
 use http::{HeaderMap, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
+use parking_lot::Mutex;
 pub use renewing::Renewing;
 pub use signing::Signing;
 pub use tls_errors::root_cause;
@@ -174,7 +175,7 @@ impl HubClient {
         };
         // Where doubt cannot be resolved by resending, a stale connection must not create it.
         if matches!(completeness, Completeness::Whole) && self.settings.policy.idempotent {
-            self.idle.lock().unwrap_or_else(PoisonError::into_inner).push((connection, Instant::now()));
+            self.idle.lock().push((connection, Instant::now()));
         }
         let retry_after = retry_after(&head.headers);
         let content_type = content_type.to_owned();
@@ -185,7 +186,7 @@ impl HubClient {
     }
 
     fn take_idle(&self) -> Option<Connection> {
-        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut idle = self.idle.lock();
         idle.retain(|(connection, since)| since.elapsed() < MAX_IDLE && !connection.sender.is_closed());
         idle.pop().map(|(connection, _)| connection)
     }

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::HubClient;
-use crate::config::{Config, Secret};
+use crate::config::Config;
 use crate::error::Result;
 use crate::gateway::Gateway;
+use crate::secret::Secret;
 use crate::store::Lane;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);

@@ -7,9 +7,10 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
-use crate::config::{Period, Secret};
+use crate::config::Period;
 use crate::engine::profile::{Loader, Section};
 use crate::error::Problem;
+use crate::secret::Secret;
 
 pub struct Endpoint {
     pub url: Url,

@@ -11,6 +11,7 @@ use futures_util::future::BoxFuture;
 
 use super::Source;
 use crate::config::Period;
+use crate::digest::digest;
 use crate::engine::Offer;
 use crate::engine::inputs::Inlet;
 use crate::engine::profile::{Loader, Section};
@@ -34,6 +35,8 @@ struct Sighting {
     stamp: String,
     unchanged_since: Instant,
     was_unreadable: bool,
+    /// The key and digest of its job, while it cannot be put away. Mending its permissions changes its stamp.
+    stuck: Option<(String, String)>,
 }
 
 impl Folder {
@@ -75,7 +78,10 @@ impl Folder {
         let move_to =
             if bytes.len() > MAX_DOCUMENT_BYTES { Some(self.path.join("refused")) } else { self.move_to.clone() };
         // The key makes a crash before the file is gone, or a second node, harmless.
-        let key = Some(format!("file {name} {}", file.stamp));
+        let content = digest(&bytes);
+        let stuck = file.stuck.take().filter(|(_, stored)| *stored == content);
+        let key = Some(stuck.map_or_else(|| format!("file {name} {}", file.stamp), |(key, _)| key));
+        file.stuck = key.clone().map(|key| (key, content));
         let offer =
             Offer { bytes: bytes.into(), format: Format::of_file(&name), source: Some(name), key, ..Offer::default() };
         if !file.was_unreadable && !inlet.can_read(&offer).await? {
@@ -96,10 +102,11 @@ impl Folder {
                 moved => moved,
             }
         };
-        blocking(move || sighting.if_unchanged(put_away))
-            .await
-            .map(drop)
-            .map_err(|error| failed("move or delete", error))
+        let gone = blocking(move || sighting.if_unchanged(put_away)).await;
+        if gone.map_err(|error| failed("move or delete", error))?.is_some() {
+            file.stuck = None;
+        }
+        Ok(())
     }
 }
 
@@ -132,8 +139,10 @@ fn scan(folder: &Path, earlier: Vec<Sighting>) -> io::Result<Vec<Sighting>> {
         let Some(metadata) = entry.metadata().ok().filter(Metadata::is_file) else { continue };
         if !is_temporary(&entry.file_name().to_string_lossy()) {
             let (path, stamp) = (entry.path(), stamp(&metadata));
-            let known = earlier.remove(&path).filter(|known| known.stamp == stamp);
-            let new = || Sighting { path, stamp, unchanged_since: Instant::now(), was_unreadable: false };
+            let known = earlier.remove(&path);
+            let stuck = known.as_ref().and_then(|known| known.stuck.clone());
+            let known = known.filter(|known| known.stamp == stamp);
+            let new = || Sighting { path, stamp, unchanged_since: Instant::now(), was_unreadable: false, stuck };
             files.push((metadata.modified().ok(), known.unwrap_or_else(new)));
         }
     }

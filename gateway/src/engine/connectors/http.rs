@@ -14,12 +14,13 @@ use tokio::sync::OnceCell;
 use url::{Origin, Url};
 
 use super::{Failure, Outlet, Payload, Receipt};
-use crate::config::{HttpUrl, Period, Secret};
+use crate::config::{HttpUrl, Period};
 use crate::credentials::client_config;
 use crate::delivery::{retry_after, root_cause};
 use crate::engine::expression::{Escape, Template, literal_start};
 use crate::engine::profile::{At, Loader, Section};
 use crate::error::Problem;
+use crate::secret::Secret;
 
 pub struct HttpRoute {
     url: Template,

@@ -1,10 +1,9 @@
 //! The `poll` input: drains hub queues on a schedule. The pages become jobs in `arrivals`.
 
-use std::sync::{Mutex, PoisonError};
-
 use edsn_schemas::PartyId;
 use futures_util::future::{BoxFuture, try_join_all};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use super::Source;
 use super::schedule::Schedule;
@@ -64,7 +63,7 @@ impl Poll {
     async fn follow(&self, inlet: &Inlet, index: usize, troubles: &Troubles) -> Result<(), String> {
         let report = async |trouble| {
             let first = {
-                let mut troubles = troubles.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut troubles = troubles.lock();
                 troubles[index] = trouble;
                 troubles.iter().flatten().next().cloned()
             };
@@ -75,7 +74,9 @@ impl Poll {
         loop {
             let poll = Submission::new(self.party.clone(), vec![self.requests[index].clone()]);
             let poll = Submission { polls_for: Some(inlet.name.clone()), ..poll };
-            let waits_for = match drain(store, &poll, tick).await.map_err(|error| error.to_string())? {
+            let drained =
+                inlet.persist(|| async { drain(store, &poll, tick).await.map_err(|error| error.to_string()) });
+            let waits_for = match drained.await {
                 Draining::Started(task) => task,
                 Draining::Busy(task) => {
                     if let Some(trouble) = trouble_of(&task) {

@@ -13,11 +13,10 @@ use crate::engine::inputs::Inlet;
 use crate::engine::profile::Section;
 use crate::error::Problem;
 use crate::store::Format;
-use crate::time;
+use crate::time::{self, MARKET_ZONE};
 
 /// Sleeping is cut into pieces, because the clock may be set, or the machine suspended, meanwhile.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
-const MARKET_ZONE: &str = "Europe/Amsterdam";
 
 pub struct Schedule {
     cron: Cron,
@@ -63,9 +62,8 @@ impl Source for Schedule {
                 let time = time::display(self.tick().await?);
                 let bytes = serde_json::json!({ "time": time }).to_string().into();
                 let key = Some(format!("schedule {time}"));
-                inlet
-                    .store(&Offer { bytes, format: Some(Format::Json), source: key.clone(), key, ..Offer::default() })
-                    .await?;
+                let offer = Offer { bytes, format: Some(Format::Json), source: key.clone(), key, ..Offer::default() };
+                inlet.persist(|| inlet.store(&offer)).await;
             }
         })
     }

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use edsn_schemas::{Catalogue, decode_text};
 
 use super::{At, Dictionary, Section};
-use crate::config::{Config, Secret};
+use crate::config::Config;
 use crate::engine::expression::{Escape, Expression, Names, Template};
 use crate::error::Problem;
 use crate::id::Name;
+use crate::secret::Secret;
 
 pub struct Loader<'a> {
     pub config: &'a Config,

@@ -18,10 +18,11 @@ pub use section::{At, Section};
 use super::connectors::Input;
 use super::expression::{Expression, Names};
 use super::mapping::Mapping;
-use crate::config::{Config, Secret};
+use crate::config::Config;
 use crate::digest::digest;
 use crate::error::Problem;
 use crate::id::Name;
+use crate::secret::Secret;
 use crate::store::{ProfileVersion, VersionId};
 
 const MAX_ROUTES: usize = 200;

@@ -10,8 +10,8 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::config::Secret;
 use crate::credentials::client_config;
+use crate::secret::Secret;
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 

@@ -16,6 +16,9 @@ pub struct Poll {
     /// The poll whose MessageID in doubt this one asks for again.
     pub recovers: Option<TaskId>,
     pub recovered_by: Vec<TaskId>,
+    /// Whether it comes from a restored backup, so that its items may have had their jobs.
+    #[serde(default)]
+    pub restored: bool,
 }
 
 /// A hub queue that a profile reads. Whoever starts its next poll saves this, so one is under way at most.

@@ -50,7 +50,11 @@ impl Archive {
         let failed = |error| explain(original, error);
         let connection = open::connect(copy).map_err(failed)?;
         let pragma = "SELECT application_id, quick_check FROM pragma_application_id, pragma_quick_check";
-        match connection.query_row(pragma, [], |row| <(u32, String)>::try_from(row)).map_err(failed)? {
+        let header = match connection.query_row(pragma, [], |row| <(u32, String)>::try_from(row)) {
+            Err(error) if error.sqlite_error_code() == Some(rusqlite::ErrorCode::NotADatabase) => Default::default(),
+            header => header.map_err(failed)?,
+        };
+        match header {
             (BACKUP, verdict) if verdict == "ok" => mark(&connection, APPLICATION_ID).map_err(failed),
             (BACKUP, verdict) => Err(StoreError::Damaged(format!("{}: {verdict}", original.display()))),
             _ => Err(StoreError::Refused(format!(

@@ -6,11 +6,11 @@ mod open;
 mod writer;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 pub(super) use backup::Archive;
 use bytes::Bytes;
 pub(super) use departure::Departure;
+use parking_lot::Mutex;
 use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{Connection, ErrorCode, params_from_iter};
 use tokio::sync::Semaphore;
@@ -46,7 +46,7 @@ impl Sqlite {
 
     pub(super) async fn query(&self, query: Query) -> Result<Vec<Row>, StoreError> {
         let _turn = self.reader_turns.acquire().await;
-        let idle = || self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || self.idle_readers.lock();
         let reader = idle().pop();
         let reader =
             reader.map_or_else(|| open::connect(&self.path), Ok).map_err(|error| explain(&self.path, error))?;

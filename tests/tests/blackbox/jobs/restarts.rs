@@ -15,7 +15,7 @@ fn a_restart_makes_a_linked_job_from_the_stored_input_and_cancels_the_old_task()
     assert_eq!((workspace.tasks("--state cancelled").len(), hub.effects()), (1, 1));
     assert_eq!(workspace.read("restarted"), "true");
     workspace.refuses("jobs retry --force", old.id(), "was restarted as");
-    workspace.refuses("jobs restart", old.id(), "was already restarted");
+    workspace.refuses("jobs restart --force", old.id(), "was already restarted");
 }
 
 #[test]

@@ -132,3 +132,22 @@ fn ten_thousand_gains_survive_lost_pages_and_kills() {
     println!("{} pages were lost and asked for again", replayed.len());
     assert!(replayed.len() >= 5 && served.count("tasks/count?marked=true") == 0);
 }
+
+#[test]
+fn the_items_of_a_restored_poll_send_marked_requests() {
+    let hub = Hub::start("delay:10m");
+    let workspace = gains(&hub, 1);
+    let profile = polling("GainResult", "") + "[[routes]]\ntype = 'edsn'\ntemplate = '../move-in.xml'";
+    let served = workspace.write_profile("gains", &profile).serve();
+    hub.wait_for_requests(1);
+    workspace.run("backup copy.db").exits(0);
+    served.process.kill();
+
+    let hub = Hub::start("");
+    let restored = gains(&hub, 1);
+    restored.write_profile("gains", profile).write("copy.db", std::fs::read(workspace.path("copy.db")).unwrap());
+    restored.run("restore copy.db").exits(0).says("tokens");
+    restored.run("services resume").exits(0);
+    restored.serve().wait_for_jobs("success", 1);
+    assert_eq!(restored.tasks("--service MoveIn --marked").len(), 1);
+}

@@ -31,7 +31,7 @@ fn a_backup_under_load_restores_paused_and_marked_and_delivers_when_resumed() {
     let restored = Workspace::new(hub.url());
     restored.write_profile("orders", profile).write("copy.db", std::fs::read(workspace.path("copy.db")).unwrap());
     restored.gateway("tasks list").env("EDSN_GATEWAY__STORE", "copy.db").run().exits(2).says("is a backup");
-    restored.run("restore move-in.xml").exits(2);
+    restored.run("restore move-in.xml").exits(2).says("is not a backup");
     restored.run("restore copy.db").exits(0).says("paused");
     restored.run("profiles unsuspend orders").exits(0);
     let tasks = restored.tasks("");

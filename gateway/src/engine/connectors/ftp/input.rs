@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use edsn_schemas::MAX_DOCUMENT_BYTES;
 use futures_util::future::BoxFuture;
+use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use super::SCHEMES;
 use super::session::{Session, Stamp};
@@ -30,6 +32,8 @@ pub struct FtpInput {
     settle: Duration,
     /// A visit that failed is made up at once, since the next may be a day away.
     is_overdue: AtomicBool,
+    /// On a server that gives no times: when each file that is still there was first read.
+    undated: Mutex<HashMap<String, Timestamp>>,
 }
 
 /// Files that did not parse, and since when. Their writer may only be pausing.
@@ -48,6 +52,7 @@ impl FtpInput {
             move_to: move_to.map(|folder| folder.value.trim_end_matches('/').to_owned()),
             settle: section.get::<Period>("settle")?.map_or(Duration::from_secs(1), Into::into),
             is_overdue: false.into(),
+            undated: Mutex::default(),
         })
     }
 
@@ -96,17 +101,24 @@ impl FtpInput {
         if session.stamp(name).await? != Some(*stamp) {
             return Ok(true);
         }
+        let dated = stamp.1.map(|time| time.to_string());
+        let time =
+            dated.unwrap_or_else(|| self.undated.lock().entry(name.clone()).or_insert_with(Timestamp::now).to_string());
         let offer = Offer {
             format: Format::of_file(name),
             source: Some(name.clone()),
             flaw: is_too_large
                 .then(|| format!("it is over {} MiB, and was moved to `refused`; split it", MAX_DOCUMENT_BYTES >> 20)),
-            ..Offer::identified(stamp.1.map(|time| format!("ftp {name} {} {time}", stamp.0)), bytes)
+            ..Offer::identified(Some(format!("ftp {name} {} {time}", stamp.0)), bytes)
         };
         if !is_too_large && !is_last_chance && !inlet.can_read(&offer).await.map_err(Failure::passing)? {
             return Ok(false);
         }
         let job = inlet.store(&offer).await.map_err(Failure::passing)?;
+        // Storing can take long, and a new file may have this name by now.
+        if session.stamp(name).await? != Some(*stamp) {
+            return Ok(true);
+        }
         match if is_too_large { Some("refused") } else { self.move_to.as_deref() } {
             None => session.delete(name).await?,
             Some(folder) => {
@@ -116,6 +128,7 @@ impl FtpInput {
                 session.rename(name, &target).await?;
             }
         }
+        self.undated.lock().remove(name);
         Ok(true)
     }
 }

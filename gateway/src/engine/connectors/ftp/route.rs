@@ -1,11 +1,12 @@
 //! The `ftp` route.
 
 use std::num::NonZeroU16;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use minijinja::Value;
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::SCHEMES;
@@ -39,7 +40,7 @@ impl FtpRoute {
     async fn upload(&self, bytes: &[u8], scope: &Value, key: &str) -> Result<(), Failure> {
         let path = self.path.render(scope).map_err(Failure::Final)?;
         let temporary = format!("{}.{key}.tmp", &path[..path.rfind('/').map_or(0, |slash| slash + 1)]);
-        let (_turn, idle) = (self.turns.acquire().await, || self.idle.lock().unwrap_or_else(PoisonError::into_inner));
+        let (_turn, idle) = (self.turns.acquire().await, || self.idle.lock());
         let kept = idle().pop();
         let mut session = match kept {
             Some(mut session) => {

@@ -75,13 +75,13 @@ impl Session {
 
     pub async fn names(&mut self) -> Result<Vec<String>, Failure> {
         // Some servers refuse to list an empty folder.
-        let listed = unless_refused(step(&self.endpoint, "list the folder", self.ftp.nlst(None)).await)?;
+        let listed = step(&self.endpoint, "list the folder", unless_absent(self.ftp.nlst(None))).await?;
         Ok(listed.into_iter().flatten().filter_map(|path| Some(path.rsplit('/').next()?.to_owned())).collect())
     }
 
     /// `None` for a folder, and for a file that is gone.
     pub async fn stamp(&mut self, path: &str) -> Result<Option<Stamp>, Failure> {
-        let Some(size) = unless_refused(step(&self.endpoint, "measure a file", self.ftp.size(path)).await)? else {
+        let Some(size) = step(&self.endpoint, "measure a file", unless_absent(self.ftp.size(path))).await? else {
             return Ok(None);
         };
         Ok(Some((size, unless_refused(step(&self.endpoint, "date a file", self.ftp.mdtm(path)).await)?)))
@@ -126,6 +126,14 @@ impl Session {
 /// `None` when the server says no for good.
 pub fn unless_refused<T>(result: Result<T, Failure>) -> Result<Option<T>, Failure> {
     if let Err(Failure::Final(_)) = result { Ok(None) } else { result.map(Some) }
+}
+
+/// Only 550 means that there is no such file. Any other refusal must be reported.
+async fn unless_absent<T>(step: impl Future<Output = FtpResult<T>>) -> FtpResult<Option<T>> {
+    match step.await {
+        Err(FtpError::UnexpectedResponse(reply)) if reply.status.code() == 550 => Ok(None),
+        result => result.map(Some),
+    }
 }
 
 /// In FTP a 4xx is passing and a 5xx final. The server's own words are left out, since they may quote a path.
