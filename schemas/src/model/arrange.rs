@@ -46,6 +46,9 @@ impl Shape<'_> {
 
     fn sort_children(self, element: &mut Element) {
         let Content::Children { order, .. } = &self.definition().content else { return };
+        if super::order::check(self.schema, order, &element.children).is_ok() {
+            return;
+        }
         let mut waiting = Waiting::new(self, std::mem::take(&mut element.children));
         waiting.place(order, &mut element.children);
         element.children.extend(waiting.known.into_iter().flatten().chain(waiting.unknown));

@@ -38,7 +38,8 @@ pub struct Attribute {
 impl Element {
     /// An empty element.
     pub fn new(namespace: impl Into<Arc<str>>, name: impl Into<String>) -> Self {
-        Self { namespace: namespace.into(), name: name.into(), ..Self::default() }
+        let (attributes, children, text, line, prefixes) = Default::default();
+        Self { namespace: namespace.into(), name: name.into(), attributes, children, text, line, prefixes }
     }
 
     /// The first child with this local name.

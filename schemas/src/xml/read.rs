@@ -66,6 +66,11 @@ pub(crate) fn refuse_oversized(bytes: &[u8]) -> Result<(), SyntaxError> {
 
 /// The offset of the first character that XML cannot carry, and what to say about it.
 pub(crate) fn forbidden_character(text: &str) -> Option<(usize, String)> {
+    // Nearly every text is cleared by this scan, which has no branch and so is vectorised.
+    let suspect = |byte: u8| (byte < b' ') & (byte != b'\t') & (byte != b'\n') & (byte != b'\r') | (byte == 0xef);
+    if !text.bytes().fold(false, |found, byte| found | suspect(byte)) {
+        return None;
+    }
     let forbidden = |c: char| (c < ' ' && !is_space(c)) || matches!(c, '\u{fffe}' | '\u{ffff}');
     let (offset, character) = text.char_indices().find(|(_, c)| forbidden(*c))?;
     let code = u32::from(character);
@@ -189,7 +194,10 @@ impl Builder<'_> {
         if !element.children.is_empty() && element.text.chars().all(is_space) {
             element.text = String::new();
         }
-        element.children.shrink_to_fit();
+        // Spare capacity matters only in a large document.
+        if self.nodes > 1000 {
+            element.children.shrink_to_fit();
+        }
         match self.open.last_mut() {
             Some(parent) => parent.children.push(element),
             None => self.root = Some(element),
@@ -265,6 +273,7 @@ mod tests {
         assert!(refusal("<a>\n<b>\n</a>").starts_with("line 3: the XML is not well-formed"));
         assert!(refusal("<!DOCTYPE a [<!ENTITY x 'y'>]><a/>").contains("DTD"));
         assert!(refusal("<a>&#1;</a>").contains("U+0001"));
+        assert!(refusal("<a>\u{1f}</a>").contains("U+001F") && refusal("<a>\u{ffff}</a>").contains("U+FFFF"));
         assert!(refusal("<a>&nbsp;</a>").contains("no entity"));
         assert!(refusal("<x:a/>").contains("not declared"));
         assert!(refusal("<a/><a/>").contains("second root"));

@@ -75,6 +75,9 @@ fn write_attribute(xml: &mut String, name: &str, value: &str) {
 
 /// Also escapes the white space that a reader would otherwise normalise away.
 fn escape_into(xml: &mut String, text: &str, in_attribute: bool) {
+    if text.bytes().all(|byte| matches!(byte, b' ' | b'!' | b'#'..=b'%' | b'\''..=b';' | b'?'..=b'~')) {
+        return xml.push_str(text);
+    }
     for character in text.chars() {
         match character {
             '&' => xml.push_str("&amp;"),

@@ -22,7 +22,7 @@ impl Gateway {
 
     pub fn on(store: &str, hub: &Nginx) -> Self {
         let workspace = Workspace::on_sqlite(&hub.url);
-        workspace.store_at(store).configure("hub.concurrency = 100");
+        workspace.store_at(store).configure("hub.concurrency = 200");
         workspace.write_profile("orders", "concurrency = 100\nroutes = [{ type = 'edsn' }]");
         Self { served: workspace.serve(), _workspace: workspace }
     }
@@ -50,7 +50,6 @@ impl Gateway {
 
     /// Messages a second.
     pub fn drain(&self, backlog: usize) -> f64 {
-        // A pause ends once every gateway can have heard of it, so the first sends overlap this call.
         let time = seconds(|| {
             self.served.post("/v1/services/resume?service=MoveIn", "").is(200);
             self.wait_for_the_end();

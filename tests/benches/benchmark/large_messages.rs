@@ -36,7 +36,9 @@ pub fn run() {
 
 /// The simulator's result for one connection: a day of quarter-hour readings.
 fn page_of_one(Tls { hub, workspace, .. }: &Tls) -> Element {
-    workspace.write("list.csv", format!("EANID,QueryReason\n{},INT", ean(0))).write("poll.xml", sample(POLL));
+    workspace
+        .write("list.csv", format!("EANID,ExternalReference,QueryReason\n{},meter,INT", ean(0)))
+        .write("poll.xml", sample(POLL));
     workspace.run(&format!("send --operation P4CollectedDataBatchRequest list.csv --receiver {RECEIVER}")).exits(0);
     workspace.run(&format!("send poll.xml --receiver {RECEIVER}")).exits(0);
     body_element(hub.requests()[1].reply.as_ref().unwrap())

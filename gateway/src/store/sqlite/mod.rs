@@ -1,6 +1,7 @@
 //! The SQLite back end: one writer thread, and a few connections for reading.
 
 mod backup;
+mod checkpoints;
 mod departure;
 mod open;
 mod writer;

@@ -28,7 +28,7 @@ pub(super) fn for_writing(path: &Path) -> Result<Connection, StoreError> {
     connection
         .execute_batch(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON; \
-             PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -8000",
+             PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -4000",
         )
         .map_err(failed)?;
     if outdated {

@@ -1,12 +1,13 @@
 //! Group commit: the commits that queue up during one sync share the next.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::thread::JoinHandle;
 
 use rusqlite::{Connection, TransactionBehavior, params_from_iter};
 
+use super::checkpoints::Checkpoints;
 use super::{NOW, explain};
 use crate::store::changes::Write;
 use crate::store::row::Table;
@@ -20,19 +21,9 @@ impl Writer {
     pub(super) fn start(mut connection: Connection, path: PathBuf) -> Self {
         let (queue, waiting) = mpsc::channel::<Commit>();
         let thread = std::thread::spawn(move || {
-            let mut statements = Statements::default();
-            while let Ok(first) = waiting.recv() {
-                let group: Vec<_> = [first].into_iter().chain(waiting.try_iter().take(MAX_GROUP)).collect();
-                let applied =
-                    commit_group(&mut connection, &mut statements, &group).map_err(|error| explain(&path, error));
-                for (index, commit) in group.into_iter().enumerate() {
-                    _ = commit.done.send(match &applied {
-                        Ok(applied) if applied[index] => Ok(()),
-                        Ok(_) => Err(StoreError::Conflict),
-                        Err(error) => Err(error.clone()),
-                    });
-                }
-            }
+            std::thread::scope(|scope| {
+                write(&mut connection, &path, &waiting, Checkpoints::start(scope, path.clone()))
+            });
         });
         Self { running: Some((queue, thread)) }
     }
@@ -49,6 +40,22 @@ impl Drop for Writer {
         if let Some((queue, thread)) = self.running.take() {
             drop(queue);
             _ = thread.join();
+        }
+    }
+}
+
+fn write(connection: &mut Connection, path: &Path, waiting: &mpsc::Receiver<Commit>, mut checkpoints: Checkpoints) {
+    let mut statements = Statements::default();
+    while let Ok(first) = waiting.recv() {
+        let group: Vec<_> = [first].into_iter().chain(waiting.try_iter().take(MAX_GROUP)).collect();
+        let applied = commit_group(connection, &mut statements, &group).map_err(|error| explain(path, error));
+        checkpoints.count(group.iter().map(|commit| commit.changes.writes.len()).sum());
+        for (index, commit) in group.into_iter().enumerate() {
+            _ = commit.done.send(match &applied {
+                Ok(applied) if applied[index] => Ok(()),
+                Ok(_) => Err(StoreError::Conflict),
+                Err(error) => Err(error.clone()),
+            });
         }
     }
 }
