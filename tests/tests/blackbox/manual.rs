@@ -54,7 +54,8 @@ fn run_in_order(commands: &[&str]) {
         .write("upload.xml", sample("FileUploadNotification"))
         .write("download.xml", sample("FileDownloadRequest"));
     workspace.write("readings.zip", "PK").write("my_client.py", workspace.read("examples/zeep_client.py"));
-    workspace.write("list.csv", format!("EANID,ExternalReference,QueryReason,GridOperator\n{EAN},meter,DAY,8719999000039"));
+    workspace
+        .write("list.csv", format!("EANID,ExternalReference,QueryReason,GridOperator\n{EAN},meter,DAY,8719999000039"));
     let task = workspace.write("sent.xml", documents::move_in("sent")).run("send sent.xml --json").exits(0).task().id();
     let folder = binaries::path("edsn-gateway").parent().unwrap().display();
     let shell = |command: &str| {
