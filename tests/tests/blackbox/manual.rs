@@ -73,7 +73,6 @@ fn run_in_order(commands: &[&str]) {
             .arg(format!("exec {command}"))
             .env("PATH", &format!("{folder}:{}", std::env::var("PATH").unwrap()))
             .env("EDSN_GATEWAY__LISTEN", &format!("127.0.0.1:{port}"))
-            .env("EDSN_GATEWAY__HUB__URL", hub.url())
     };
 
     let mut server = None;
@@ -92,6 +91,7 @@ fn run_in_order(commands: &[&str]) {
         if !command.contains(" serve") {
             shell(&command).run_long().exits(0);
         }
+        workspace.configure(&format!("hub.url = '{}'", hub.url()));
     }
 }
 
