@@ -31,6 +31,11 @@ pub fn envelope(message: &Element) -> String {
     wrap(|xml| message.write(xml, "", None))
 }
 
+/// The same for a message that [`Element::to_xml`] wrote.
+pub fn envelope_around(message: &str) -> String {
+    wrap(|xml| xml.push_str(message))
+}
+
 /// Takes the one element out of an envelope's body.
 pub fn open(document: Element) -> Result<Body, EnvelopeError> {
     if document.name != "Envelope" {

@@ -12,7 +12,9 @@ impl Shape<'_> {
     /// is left out, unless the element may be nil. So is an optional value that is empty, unless
     /// its type allows that.
     pub fn arrange(self, element: &mut Element) {
-        element.namespace = self.declaration.namespace.clone();
+        if *element.namespace != *self.declaration.namespace {
+            element.namespace = self.declaration.namespace.clone();
+        }
         for given in &mut element.attributes {
             if let Some(declared) = self.definition().attributes.iter().find(|known| known.name == given.name) {
                 given.namespace = declared.namespace.clone();
@@ -46,7 +48,7 @@ impl Shape<'_> {
 
     fn sort_children(self, element: &mut Element) {
         let Content::Children { order, .. } = &self.definition().content else { return };
-        if super::order::check(self.schema, order, &element.children).is_ok() {
+        if super::order::fits(self.schema, order, &element.children) {
             return;
         }
         let mut waiting = Waiting::new(self, std::mem::take(&mut element.children));

@@ -14,17 +14,25 @@ pub(super) struct Misfit<'a> {
 }
 
 pub(super) fn check<'a>(schema: &'a Schema, order: &Particle, children: &[Element]) -> Result<(), Misfit<'a>> {
-    let mut walk = Walk { schema, children, position: 0, expected: Vec::new(), required: Vec::new() };
-    if walk.particle(order) && walk.position == children.len() {
+    if fits(schema, order, children) {
         return Ok(());
     }
+    let mut walk = Walk { schema, children, position: 0, explains: true, expected: Vec::new(), required: Vec::new() };
+    walk.particle(order);
     Err(Misfit { position: walk.position, expected: walk.expected, required: walk.required })
+}
+
+pub(super) fn fits(schema: &Schema, order: &Particle, children: &[Element]) -> bool {
+    let mut walk = Walk { schema, children, position: 0, explains: false, expected: Vec::new(), required: Vec::new() };
+    walk.particle(order) && walk.position == children.len()
 }
 
 struct Walk<'a, 'b> {
     schema: &'a Schema,
     children: &'b [Element],
     position: usize,
+    /// Whether to gather the names below.
+    explains: bool,
     expected: Vec<&'a str>,
     required: Vec<&'a str>,
 }
@@ -39,7 +47,7 @@ impl Walk<'_, '_> {
             count += 1;
         }
         let satisfied = count >= particle.min || particle.may_be_empty();
-        if !satisfied {
+        if !satisfied && self.explains {
             self.required = first_required(self.schema, particle);
         }
         satisfied
@@ -71,7 +79,7 @@ impl Walk<'_, '_> {
             && match &particle.term {
                 Term::Element(element) => {
                     let shape = self.schema.shape(*element);
-                    if !self.expected.contains(&shape.name()) {
+                    if self.explains && !self.expected.contains(&shape.name()) {
                         self.expected.push(shape.name());
                     }
                     next.is_some_and(|child| shape.names(child))

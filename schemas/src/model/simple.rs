@@ -63,7 +63,8 @@ impl SimpleType {
     pub(super) fn check(&self, value: &str) -> Result<(), String> {
         let value = &*self.normalised(value);
         self.check_spelling(value)?;
-        if !self.allowed.is_empty() && !self.allowed.iter().any(|allowed| self.same(value, allowed)) {
+        let is_listed = self.allowed.is_empty() || self.allowed.iter().any(|allowed| allowed == value);
+        if !is_listed && !self.allowed.iter().any(|allowed| self.same(value, allowed)) {
             return Err(format!("is not allowed; use one of: {}", self.allowed.join(", ")));
         }
         self.check_length(value)?;
@@ -139,7 +140,8 @@ impl SimpleType {
     }
 
     fn check_digits(&self, value: &str) -> Result<(), String> {
-        let Some(Decimal { whole, fraction, .. }) = Decimal::parse(value) else { return Ok(()) };
+        let limit = self.total_digits.or(self.fraction_digits);
+        let Some(Decimal { whole, fraction, .. }) = limit.and_then(|_| Decimal::parse(value)) else { return Ok(()) };
         match (self.total_digits, self.fraction_digits) {
             (Some(most), _) if whole.len() + fraction.len() > most => Err(format!("has more than {most} digits")),
             (_, Some(most)) if fraction.len() > most => Err(format!("has more than {most} decimals")),

@@ -152,8 +152,10 @@ impl Prefixes {
     }
 
     fn resolve<'a>(&self, qualified: &'a str) -> Option<(Arc<str>, &'a str)> {
-        let (prefix, name) = qualified.split_once(':').unwrap_or(("", qualified));
-        let namespace = match self.bindings().find(|binding| binding.prefix == prefix) {
+        // Names are too short for a vectorised search to pay.
+        let colon = qualified.bytes().position(|byte| byte == b':');
+        let (prefix, name) = colon.map_or(("", qualified), |colon| (&qualified[..colon], &qualified[colon + 1..]));
+        let namespace = match self.bindings().find(|binding| binding.prefix.bytes().eq(prefix.bytes())) {
             Some(binding) => binding.namespace.clone(),
             None if prefix.is_empty() => Arc::default(),
             None if prefix == "xml" => XML.into(),
@@ -169,5 +171,6 @@ pub(crate) fn is_space(character: char) -> bool {
 
 pub(crate) fn is_name(name: &str) -> bool {
     let starts = |c: char| c.is_alphabetic() || c == '_';
-    name.starts_with(starts) && name.chars().all(|c| starts(c) || c.is_numeric() || c == '-' || c == '.')
+    let is_plain = name.bytes().fold(true, |plain, byte| plain & (byte.is_ascii_alphanumeric() | (byte == b'_')));
+    name.starts_with(starts) && (is_plain || name.chars().all(|c| starts(c) || c.is_numeric() || c == '-' || c == '.'))
 }

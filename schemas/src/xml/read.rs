@@ -40,7 +40,13 @@ impl Element {
     /// The same, with the charset of a `Content-Type` for a document that names none itself.
     pub fn parse_with_charset(bytes: &[u8], charset: Option<&str>) -> Result<Self, SyntaxError> {
         let text = decode_xml(bytes, charset)?;
-        let mut builder = Builder { lines: Lines::new(&text), open: Vec::new(), root: None, nodes: 0 };
+        let mut builder = Builder {
+            lines: Lines::new(&text),
+            elements: Vec::with_capacity(16),
+            open: Vec::with_capacity(12),
+            text: String::with_capacity(256),
+            nodes: 0,
+        };
         builder.read(&text).map_err(|cause| SyntaxError { line: builder.lines.line, cause })
     }
 }
@@ -109,11 +115,20 @@ fn decode<'a>(bytes: &'a [u8], encoding: &'static Encoding) -> Result<Cow<'a, st
     })
 }
 
+/// Children and text gather on stacks until their element closes, so each is allocated once, at its size.
 struct Builder<'a> {
     lines: Lines<'a>,
-    open: Vec<Element>,
-    root: Option<Element>,
+    /// Each open element, followed by its children so far.
+    elements: Vec<Element>,
+    open: Vec<Open>,
+    text: String,
     nodes: usize,
+}
+
+/// Where an open element starts on the stacks.
+struct Open {
+    element: usize,
+    text: usize,
 }
 
 impl Builder<'_> {
@@ -141,19 +156,22 @@ impl Builder<'_> {
             }
         }
         match self.open.last() {
-            Some(open) => Err(format!("the document ends inside <{}>; it may be cut off", open.name)),
-            None => self.root.take().ok_or_else(|| "the document is empty".into()),
+            Some(open) => {
+                Err(format!("the document ends inside <{}>; it may be cut off", self.elements[open.element].name))
+            }
+            None => self.elements.pop().ok_or_else(|| "the document is empty".into()),
         }
     }
 
     fn open(&mut self, tag: &BytesStart) -> Result<(), String> {
-        if self.root.is_some() {
+        if self.open.is_empty() && !self.elements.is_empty() {
             return Err("a second root element starts here; give each document its own file".into());
         }
         if self.open.len() == MAX_DEPTH {
             return Err(format!("elements nest deeper than the limit of {MAX_DEPTH}"));
         }
-        let mut prefixes = self.open.last().map(|parent| parent.prefixes.clone()).unwrap_or_default();
+        let mut prefixes =
+            self.open.last().map(|parent| self.elements[parent.element].prefixes.clone()).unwrap_or_default();
         let mut written = Vec::new();
         for (index, attribute) in tag.attributes().enumerate() {
             let attribute = attribute.map_err(not_well_formed)?;
@@ -185,28 +203,36 @@ impl Builder<'_> {
         }
         element.line = self.lines.line;
         element.prefixes = prefixes;
-        self.open.push(element);
+        self.open.push(Open { element: self.elements.len(), text: self.text.len() });
+        self.elements.push(element);
         Ok(())
     }
 
     fn close(&mut self) {
-        let Some(mut element) = self.open.pop() else { return };
-        if !element.children.is_empty() && element.text.chars().all(is_space) {
-            element.text = String::new();
+        let Some(open) = self.open.pop() else { return };
+        let children = self.take_from(open.element + 1);
+        let (element, text) = (&mut self.elements[open.element], &self.text[open.text..]);
+        if children.is_empty() || !text.bytes().all(|byte| is_space(byte.into())) {
+            element.text = text.to_owned();
         }
-        // Spare capacity matters only in a large document.
-        if self.nodes > 1000 {
-            element.children.shrink_to_fit();
+        element.children = children;
+        self.text.truncate(open.text);
+    }
+
+    /// The smaller part of a large stack is the one that is copied, so that a document is never held twice.
+    fn take_from(&mut self, start: usize) -> Vec<Element> {
+        if self.elements.len() - start <= start.max(1000) {
+            return self.elements.split_off(start);
         }
-        match self.open.last_mut() {
-            Some(parent) => parent.children.push(element),
-            None => self.root = Some(element),
-        }
+        let earlier = self.elements.drain(..start).collect();
+        let mut taken = std::mem::replace(&mut self.elements, earlier);
+        taken.shrink_to_fit();
+        taken
     }
 
     fn append(&mut self, text: &str) -> Result<(), String> {
-        match self.open.last_mut() {
-            Some(element) => element.text.push_str(text),
+        match self.open.last() {
+            Some(_) => self.text.push_str(text),
             None if text.chars().all(is_space) => {}
             None => return Err("this is not XML: there is text outside the root element".into()),
         }
@@ -279,6 +305,17 @@ mod tests {
         assert!(refusal("<a/><a/>").contains("second root"));
         assert!(refusal("<a><b>").contains("cut off"));
         assert!(refusal("").contains("empty"));
+    }
+
+    #[test]
+    fn text_and_children_stay_with_their_element() {
+        for count in [2, 2000] {
+            let xml = format!("<a>1<b/><c>2{}3</c>4<e> </e></a>", "<d>x</d>".repeat(count));
+            let root = Element::parse(xml.as_bytes()).unwrap();
+            let outline: Vec<_> =
+                root.children.iter().map(|one| (&*one.name, &*one.text, one.children.len())).collect();
+            assert_eq!((&*root.text, outline), ("14", vec![("b", "", 0), ("c", "23", count), ("e", " ", 0)]));
+        }
     }
 
     #[test]

@@ -5,7 +5,7 @@ use super::{Element, XML, XSI};
 impl Element {
     /// The element on one line, with the namespace declarations that it needs.
     pub fn to_xml(&self) -> String {
-        let mut xml = String::new();
+        let mut xml = String::with_capacity(if self.children.is_empty() { 0 } else { 1024 });
         self.write(&mut xml, "", None);
         xml
     }
@@ -19,7 +19,7 @@ impl Element {
 
     pub(crate) fn write(&self, xml: &mut String, inherited: &str, depth: Option<usize>) {
         xml.extend(["<", &self.name]);
-        if &*self.namespace != inherited {
+        if !std::ptr::eq(&*self.namespace, inherited) && &*self.namespace != inherited {
             write_attribute(xml, "xmlns", &self.namespace);
         }
         self.write_attributes(xml);
