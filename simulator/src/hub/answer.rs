@@ -12,14 +12,15 @@ pub(crate) struct Answer {
 }
 
 impl Answer {
-    pub(super) fn reply(envelope: String, attachments: &[Attachment]) -> Self {
-        let (content_type, body) = Package::write(envelope.into(), attachments);
+    pub(super) fn reply(envelope: &str, attachments: &[Attachment]) -> Self {
+        // The ledger keeps it, so it gets no spare capacity.
+        let (content_type, body) = Package::write(Bytes::copy_from_slice(envelope.as_bytes()), attachments);
         let content_type = content_type.try_into().unwrap_or(HeaderValue::from_static(soap::CONTENT_TYPE));
         Self { status: StatusCode::OK, content_type, body }
     }
 
     pub(super) fn fault(fault: &Fault) -> Self {
-        Self { status: StatusCode::INTERNAL_SERVER_ERROR, ..Self::reply(fault.envelope(), &[]) }
+        Self { status: StatusCode::INTERNAL_SERVER_ERROR, ..Self::reply(&fault.envelope(), &[]) }
     }
 
     pub(super) fn proxy_page(status: u16) -> Self {

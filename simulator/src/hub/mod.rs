@@ -7,8 +7,8 @@ mod reading;
 mod replies;
 mod signing;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::Duration;
 
 pub(crate) use answer::Answer;
@@ -17,6 +17,7 @@ use director::{Direction, Director};
 use edsn_schemas::{Attachment, Catalogue, Element, Fault, FaultCode, soap};
 use jiff::Timestamp;
 use memory::{Key, Memory, Remembered};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 use reading::{Call, Reading};
 use replies::Replies;
 pub(crate) use signing::Signing;
@@ -106,7 +107,7 @@ impl Hub {
     }
 
     pub(crate) fn reset(&self) {
-        let _turn = self.turn.write().unwrap_or_else(PoisonError::into_inner);
+        let _turn = self.turn.write();
         let mut state = self.state();
         state.director.reset();
         state.memory = Memory::default();
@@ -138,7 +139,7 @@ impl Hub {
 
     /// Reading the request and making the reply happen outside the hub's lock.
     pub(crate) fn handle(&self, request: Request) -> Verdict {
-        let _turn = self.turn.read().unwrap_or_else(PoisonError::into_inner);
+        let _turn = self.turn.read();
         let time = Timestamp::now();
         let mut reading = Reading::of(&request, &self.catalogue, self.signing.as_ref());
         let key = Key::new(reading.sender.as_deref(), reading.message_id.as_deref());
@@ -265,7 +266,7 @@ impl Hub {
         let signed =
             self.signing.as_ref().zip(call.signed).map(|(hub, algorithm)| hub.signer.envelope(reply, algorithm));
         match signed.unwrap_or_else(|| Ok(soap::envelope(reply))) {
-            Ok(envelope) => Answer::reply(envelope, files),
+            Ok(envelope) => Answer::reply(&envelope, files),
             Err(error) => Answer::fault(&Fault { code: None, text: error.to_string(), details: None }),
         }
     }
@@ -291,6 +292,6 @@ impl Hub {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 }

@@ -8,7 +8,7 @@ use jiff::civil::Date;
 use super::fields::{self, BALANCE_RESPONSIBLE, GRID_OPERATOR, MUTATION, PARTIES, POINT, SUPPLIER, put};
 use super::queues::{Address, Item};
 use super::register::{Connection, Ean, Product, Supply};
-use super::{Market, Refusal, lock, today};
+use super::{Market, Refusal, today};
 
 /// The window is far wider than the hub's, so that a stored example keeps working.
 const FIRST_YEAR: i16 = 2000;
@@ -61,7 +61,7 @@ impl Market {
             .ok_or(Refusal::WrongPeriod)?;
 
         // The lock is kept while queueing, so that a connection's gains and losses are in the register's order.
-        let mut connections = lock(&self.connections);
+        let mut connections = self.connections.lock();
         let connection = connections.find(self.register.as_deref(), ean, Product::default())?;
         connection.check_grid_operator(&grid_operator)?;
         let old = match reason {

@@ -2,14 +2,13 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use edsn_schemas::{Element, Header, page_items};
+use parking_lot::Mutex;
 use uuid::Uuid;
 
 use super::fields::text;
-use super::lock;
 use crate::Violation;
 
 /// A process takes two: one for its dossier and one for its reference.
@@ -61,7 +60,7 @@ impl Dossiers {
         let [high, low] = [0, 1].map(|half| u128::from(self.hasher.hash_one((half, dossier))));
         let correlation_id = uuid::Builder::from_random_bytes((high << 64 | low).to_be_bytes()).into_uuid();
         for keys @ [_, reference] in page_items(reply).map(|item| self.keys(party, item)) {
-            let mut issued = lock(&self.issued);
+            let mut issued = self.issued.lock();
             keys.into_iter()
                 .flatten()
                 .for_each(|key| issued.insert(key, Issue { correlation_id, earned_by, reference }));
@@ -91,12 +90,12 @@ impl Dossiers {
     }
 
     pub(super) fn forget(&self) {
-        *lock(&self.issued) = Issued::default();
+        *self.issued.lock() = Issued::default();
     }
 
     fn acceptable(&self, party: &str, item: &Element) -> Vec<Issue> {
         let [dossier, reference] = self.keys(party, item);
-        let issued = lock(&self.issued);
+        let issued = self.issued.lock();
         let find = |key: Option<Key>| issued.by_key.get(&key?);
         let continued = find(dossier).and_then(|issue| issue.reference);
         [continued, dossier, reference].into_iter().filter_map(find).copied().collect()

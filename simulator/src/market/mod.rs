@@ -13,7 +13,7 @@ mod readings;
 mod register;
 mod smart_meters;
 
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use changes::Reason;
 use dossiers::Dossiers;
@@ -23,6 +23,7 @@ use files::Files;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use parking_lot::Mutex;
 pub use polls::QueueError;
 pub use queues::Queued;
 use queues::{Address, Item, Queues};
@@ -77,9 +78,9 @@ impl Market {
         let mut reply = operation.reply().empty();
         let mut files = Vec::new();
         match operation.name() {
-            "FileUploadNotification" => lock(&self.files).upload(request, attached, &mut reply),
-            "FileListQuery" => lock(&self.files).list(request, &mut reply),
-            "FileDownloadRequest" => files.push(lock(&self.files).download(request, &mut reply)?),
+            "FileUploadNotification" => self.files.lock().upload(request, attached, &mut reply),
+            "FileListQuery" => self.files.lock().list(request, &mut reply),
+            "FileDownloadRequest" => files.push(self.files.lock().download(request, &mut reply)?),
             _ => {}
         }
         if let Some(point) = self.answer(operation, request)? {
@@ -89,13 +90,13 @@ impl Market {
     }
 
     pub(crate) fn queued(&self) -> Vec<Queued> {
-        lock(&self.queues).counts()
+        self.queues.lock().counts()
     }
 
     pub(crate) fn reset(&self) {
-        *lock(&self.connections) = Connections::default();
-        *lock(&self.queues) = Queues::default();
-        *lock(&self.files) = Files::default();
+        *self.connections.lock() = Connections::default();
+        *self.queues.lock() = Queues::default();
+        *self.files.lock() = Files::default();
         self.dossiers.forget();
     }
 
@@ -128,11 +129,11 @@ impl Market {
         visit: impl FnOnce(&mut Connection) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         let (ean, product) = (fields::ean(item)?, fields::product(item));
-        visit(lock(&self.connections).find(self.register.as_deref(), ean, product)?)
+        visit(self.connections.lock().find(self.register.as_deref(), ean, product)?)
     }
 
     fn queue(&self, address: Address, item: Item) {
-        lock(&self.queues).push(address, item);
+        self.queues.lock().push(address, item);
     }
 }
 
@@ -163,8 +164,4 @@ impl Refusal {
 
 fn today() -> Date {
     AMSTERDAM.to_datetime(Timestamp::now()).date()
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,8 +2,8 @@
 
 use edsn_schemas::{Element, HEADER, Header, LookupError, Operation, PartyId, Shape};
 
+use super::Market;
 use super::queues::{Address, Item};
-use super::{Market, lock};
 
 /// P4 allows 5 MB a message. The rest of that is for the envelope, the header and a signature.
 const MAX_PAGE_BYTES: usize = 4_950_000;
@@ -58,7 +58,7 @@ impl Market {
 
     fn take(&self, addresses: [Address; 2]) -> Vec<Item> {
         let (mut items, mut bytes) = (Vec::new(), 0);
-        let mut queues = lock(&self.queues);
+        let mut queues = self.queues.lock();
         for address in &addresses {
             while items.len() < self.page_size
                 && let Some(item) =

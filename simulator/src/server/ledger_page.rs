@@ -1,6 +1,6 @@
 //! The ledger as JSON, a page at a time.
 
-use edsn_schemas::MAX_DOCUMENT_BYTES;
+use edsn_schemas::{Catalogue, LookupError, MAX_DOCUMENT_BYTES};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -25,8 +25,9 @@ struct Query {
     effect: Option<Effect>,
 }
 
-pub(super) fn page(ledger: &Ledger, query: &str) -> Result<Value, String> {
+pub(super) fn page(ledger: &Ledger, catalogue: &Catalogue, query: &str) -> Result<Value, String> {
     let query: Query = serde_urlencoded::from_str(query).map_err(|error| format!("the query is wrong: {error}"))?;
+    query.refuse_unknown_names(catalogue).map_err(|error| error.to_string())?;
     let limit = query.limit.unwrap_or(DEFAULT_ENTRIES);
     if !(1..=MAX_ENTRIES).contains(&limit) {
         return Err(format!("the limit is from 1 to {MAX_ENTRIES}; pass a page's `next` as `after` for more"));
@@ -53,6 +54,14 @@ pub(super) fn page(ledger: &Ledger, query: &str) -> Result<Value, String> {
 }
 
 impl Query {
+    /// A misspelt name would give an empty page, which a test would take for "nothing was sent".
+    fn refuse_unknown_names(&self, catalogue: &Catalogue) -> Result<(), LookupError> {
+        self.service.iter().try_for_each(|name| catalogue.service(name).map(drop))?;
+        let operations = || catalogue.services().flatten().flat_map(|service| service.operations());
+        let is_unknown = |name: &&String| operations().all(|operation| !operation.name().eq_ignore_ascii_case(name));
+        self.operation.iter().filter(is_unknown).try_for_each(|name| catalogue.operation(name, None).map(drop))
+    }
+
     fn matches(&self, entry: &Entry) -> bool {
         let texts = [
             (&self.service, &entry.service),

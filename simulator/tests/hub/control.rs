@@ -93,6 +93,8 @@ async fn bad_calls_are_told_why() {
         ("GET /_sim", "", "GET health"),
         ("GET /_sim/ledger?limit=0", "", "from 1"),
         ("GET /_sim/ledger?efect=none", "", "`effect`"),
+        ("GET /_sim/ledger?operation=MoveInn", "", "MoveInn"),
+        ("GET /_sim/ledger?service=MoveInn", "", "MoveInn"),
         ("POST /_sim/script", "{", "JSON"),
         ("POST /_sim/script", r#"{"script": "fualt"}"#, "timeout-before"),
         ("POST /_sim/chaos", r#"{"rate": 30}"#, "0.3"),

@@ -119,3 +119,12 @@ fn suite(workspace: &Workspace, options: &str, interpreter: &str, client: &str) 
     let client = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(client);
     workspace.simulator(&format!("conformance {options} -- {interpreter}")).arg(client)
 }
+
+#[test]
+fn a_named_case_that_required_leaves_out_is_refused() {
+    Workspace::empty()
+        .simulator("conformance --required --case crash -- true")
+        .run()
+        .exits(2)
+        .says("leave out --required");
+}

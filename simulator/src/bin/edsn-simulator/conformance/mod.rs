@@ -53,6 +53,10 @@ pub struct Options {
 
 pub async fn run(options: Options) -> Result<ExitCode> {
     let chosen: Vec<_> = CASES.iter().filter(|case| options.chooses(case)).collect();
+    let is_named = |case: &&Case| options.cases.contains(&case.name);
+    if let Some(case) = CASES.iter().filter(is_named).find(|case| options.required && case.basis != Basis::Required) {
+        return Err(format!("EDSN's rules do not require the case {}; leave out --required", case.name).into());
+    }
     if chosen.is_empty() {
         return Err("these options leave no case to run; see --list".into());
     }
