@@ -11,7 +11,7 @@ use crate::cached::Cached;
 use crate::config::{Config, ServiceSettings};
 use crate::error::{Error, Result};
 use crate::meter::Meter;
-use crate::store::{Lane, Pause, Store, StoreError, Target};
+use crate::store::{Lane, Pause, Record, Store, StoreError, Stored, Target};
 
 /// A conflict means that someone else made progress, so this is reached only under a fault.
 const MAX_CONFLICTS: u64 = 500;
@@ -74,6 +74,12 @@ impl Gateway {
         let started = not_idempotent.fold(builder, |builder, name| builder.not_idempotent(name)).start().await;
         started.map_err(std::io::Error::other).map_err(Error::io("start the simulator"))
     }
+}
+
+/// A task, job or profile that a user named.
+pub async fn find<R: Record>(store: &Store, id: impl ToString) -> Result<Stored<R>> {
+    let id = id.to_string();
+    store.get(&id).await?.ok_or_else(|| Error::not_found(R::TABLE.name.trim_end_matches('s'), id))
 }
 
 /// Work on a large document would hold up the other tasks of its thread.

@@ -34,7 +34,11 @@ macro_rules! id_type {
 
         impl fmt::Display for $name {
             fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                write!(formatter, concat!($prefix, "_{}"), self.0.simple())
+                // In one piece, so that `to_string` allocates once.
+                let mut text = [b'_'; $prefix.len() + 33];
+                text[..$prefix.len()].copy_from_slice($prefix.as_bytes());
+                self.0.simple().encode_lower(&mut text[$prefix.len() + 1..]);
+                formatter.write_str(str::from_utf8(&text).map_err(|_| fmt::Error)?)
             }
         }
 

@@ -1,6 +1,6 @@
 //! Sends EDSN messages durably, by EDSN's retry rules.
 //!
-//! Arrows point one way: `cli` -> `api` -> `console` -> `operations` -> `engine` -> `delivery` -> `store`.
+//! Arrows point one way: `cli` -> `server` -> `api` and `console` -> `operations` -> `engine` -> `delivery` -> `store`.
 
 mod api;
 mod cached;
@@ -10,6 +10,7 @@ mod console;
 mod credentials;
 mod delivery;
 mod digest;
+mod disk;
 mod engine;
 mod error;
 mod gateway;
@@ -17,6 +18,7 @@ mod id;
 mod meter;
 mod operations;
 mod secret;
+mod server;
 mod store;
 mod table;
 mod time;

@@ -84,10 +84,15 @@ async fn start_job(
         test: starting.test,
         ..Offer::default()
     };
-    let (store, id) = (&app.engine.gateway.store, app.engine.start_job(&name, &offer).await?.job);
+    let started = app.engine.start_job(&name, &offer, Some(&app.node)).await?;
+    let (store, id) = (&app.engine.gateway.store, started.job);
     drop((offer, document));
-    wait.until(&app, job_end(store, id)).await;
-    match unless_purged(JobView::load(store, id).await)? {
+    let view = match (wait.until(&app, job_end(store, id)).await, started.running) {
+        (Some(Ok(ended)), _) => JobView::of(store, ended).await,
+        (_, Some(running)) if wait.is_none() => JobView::of(store, *running).await,
+        _ => JobView::load(store, id).await,
+    };
+    match unless_purged(view)? {
         // Only `error_when_suspended` fails a job from here before it starts.
         Some(JobView { state: JobState::Error, started_at: None, error: Some(refusal), .. }) => {
             let mut problem = ProblemDetails::new(StatusCode::CONFLICT, refusal);

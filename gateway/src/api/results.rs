@@ -15,6 +15,7 @@ use super::problem::Answer;
 use super::{Routes, Shared};
 use crate::delivery::AskedAgain;
 use crate::error::{Error, Result};
+use crate::gateway::find;
 use crate::id::TaskId;
 use crate::operations::{Actor, UnansweredView, ask_again, sheet_heading, sheet_rows};
 use crate::store::{Page, Store, Task, TaskFilter};
@@ -40,7 +41,7 @@ pub fn routes() -> Routes {
     responses((status = 200, description = "The file", content_type = "application/octet-stream")))]
 async fn show_attachment(app: Shared, Path((id, number)): Path<(TaskId, usize)>) -> Answer<impl IntoResponse> {
     let store = &app.engine.gateway.store;
-    let task = store.get::<Task>(id).await?.ok_or_else(|| Error::not_found("task", id))?;
+    let task = find::<Task>(store, id).await?;
     let file =
         task.reply_attachments.get(number.wrapping_sub(1)).ok_or_else(|| Error::not_found("attachment", number))?;
     Ok(([(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], store.body(&file.body).await?))

@@ -15,7 +15,7 @@ use super::lists::{Count, DryRun, List, Paging};
 use super::problem::Answer;
 use super::waiting::{Wait, submitted, unless_purged};
 use super::{App, Routes, Shared};
-use crate::delivery::{Accepted, Action, ActionReport, Request, Selection, Submission, submit};
+use crate::delivery::{Accepted, Action, ActionReport, Request, Selection, Submission, submit_on};
 use crate::error::Error;
 use crate::id::{BatchId, Name, TaskId};
 use crate::operations::{Actor, Detail, TaskView, act_on_tasks, task_end};
@@ -101,14 +101,17 @@ async fn send_task(
     requests.iter_mut().for_each(|request| request.key = key.map(Name::to_string));
     let Sending { process, not_after, again, .. } = sending;
     let submission = Submission { process, not_after, again, ..Submission::new(party, requests) };
-    let accepted = submit(&gateway.store, &submission).await?;
+    let (accepted, started) = submit_on(&app.node, &submission).await?;
     let (id, batch, is_sheet) = (accepted[0].task, submission.batch, !submission.requests[0].rows.is_empty());
     drop((submission, document));
     if is_sheet {
         return Ok(sheet_submitted(&app, batch, &accepted, wait).await);
     }
-    wait.until(&app, task_end(&gateway.store, id)).await;
-    let view = unless_purged(TaskView::load(gateway, id, Detail::Full).await)?;
+    let view = unless_purged(match (wait.until(&app, task_end(&gateway.store, id)).await, started) {
+        (Some(Ok(ended)), _) => Box::pin(TaskView::of(gateway, ended, Detail::Full)).await,
+        (_, Some(started)) if wait.is_none() => TaskView::of_started(gateway, started).await,
+        _ => Box::pin(TaskView::load(gateway, id, Detail::Full)).await,
+    })?;
     Ok(submitted("tasks", id, view.as_ref().map(|view| (view, view.state != TaskState::Pending))))
 }
 

@@ -26,10 +26,16 @@ pub struct Wait {
 
 impl Wait {
     /// What is waited for is stored, so a failure here is no reason to refuse.
-    pub(super) async fn until(&self, app: &App, end: impl Future) {
-        if !self.wait.is_zero() {
-            app.stopping.run_until_cancelled(tokio::time::timeout(self.wait.min(MAX_WAIT), end)).await;
+    pub(super) async fn until<T>(&self, app: &App, end: impl Future<Output = T>) -> Option<T> {
+        if self.is_none() {
+            return None;
         }
+        let end = tokio::time::timeout(self.wait.min(MAX_WAIT), Box::pin(end));
+        app.node.stopping.run_until_cancelled(end).await?.ok()
+    }
+
+    pub(super) fn is_none(&self) -> bool {
+        self.wait.is_zero()
     }
 }
 

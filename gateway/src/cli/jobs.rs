@@ -117,7 +117,7 @@ async fn start(engine: &Arc<Engine>, arguments: Start, json: bool) -> Result<Exi
         ..Offer::default()
     };
     let stop_requests = StopRequests::listen()?;
-    let started = engine.start_job(&arguments.profile, &offer).await;
+    let started = engine.start_job(&arguments.profile, &offer, None).await;
     let started = started.map_err(|error| offer.source.iter().fold(error, |error, file| error.in_file(file)))?;
     if !started.is_new {
         output::note("the key was used before, so no second job was made");
@@ -136,7 +136,7 @@ async fn start(engine: &Arc<Engine>, arguments: Start, json: bool) -> Result<Exi
         let batches = if store.serving_nodes().await?.is_empty() { vec![view.batch] } else { Vec::new() };
         let delivery = Delivery::start(engine.gateway.clone(), Scope::Batches(batches.into()), None).await?;
         engine::work(engine.clone(), delivery.node());
-        stop_requests.deliver(delivery, arguments.wait, job_end(store, view.id)).await?;
+        stop_requests.deliver(delivery, arguments.wait, async { job_end(store, view.id).await.map(drop) }).await?;
         JobView::load(store, view.id).await
     };
     let exit = match view.await {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::setup::{Setup, notice};
 use super::waiting::StopRequests;
 use super::{Exit, Global, output};
-use crate::api::Listener;
 use crate::delivery::Delivery;
 use crate::engine::{self, Change, Engine, Reloaded};
 use crate::error::{Error, Result};
 use crate::operations::{Actor, keep_purging, reload_profiles};
+use crate::server::Listener;
 
 pub async fn run(global: &Global) -> Result<Exit> {
     let setup = Setup::required(global)?;

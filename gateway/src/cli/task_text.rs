@@ -19,6 +19,8 @@ pub struct Tally {
     cancelled: u64,
     marked: u64,
     lost: u64,
+    /// Whether a pending one needs more than time.
+    is_any_held: bool,
 }
 
 pub fn line(task: &TaskView) -> String {
@@ -107,6 +109,7 @@ impl Tally {
     pub fn add(&mut self, task: &TaskView) {
         self.marked += u64::from(task.possible_duplicate);
         self.lost += u64::from(task.possible_loss);
+        self.is_any_held |= task.held.is_some();
         *match task.state {
             TaskState::Pending => &mut self.pending,
             TaskState::Ready => &mut self.ready,
@@ -123,7 +126,10 @@ impl Tally {
 
     pub fn advise(&self) {
         if self.pending > 0 {
-            output::note("what is pending is stored; do not send it again, but go on with `edsn-gateway run`");
+            let first = if self.is_any_held { "see to what holds it up, and then " } else { "" };
+            output::note(format_args!(
+                "what is pending is stored; do not send it again, but {first}go on with `edsn-gateway run`"
+            ));
         }
         if self.error > 0 {
             output::note("after mending the cause of an error, use `edsn-gateway tasks retry`");

@@ -24,7 +24,7 @@ pub(super) struct ConfigFile {
     pub profiles: Option<PathBuf>,
     pub listen: Option<SocketAddr>,
     pub handle_responses_without_dependencies_as_error: bool,
-    pub tls: Option<TlsSection>,
+    pub tls: Option<IdentitySection>,
     pub retention: RetentionSection,
     pub lease: Option<Period>,
     pub stop_grace: Option<Period>,
@@ -34,7 +34,7 @@ pub(super) struct ConfigFile {
     pub services: BTreeMap<String, HubSection>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct PartySection {
     pub id: Option<PartyId>,
@@ -47,7 +47,7 @@ pub(super) struct PartySection {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct TlsSection {
+pub(super) struct IdentitySection {
     pub certificate: Option<PathBuf>,
     pub key: Option<PathBuf>,
     pub password_env: Option<String>,
@@ -119,6 +119,14 @@ pub(super) struct UrlPath(pub String);
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct FaultKey(pub FaultCode);
+
+impl PartySection {
+    /// Serde cannot flatten one section into another and still refuse unknown keys.
+    pub fn identity(&self) -> IdentitySection {
+        let Self { certificate, key, password_env, password_file, .. } = self.clone();
+        IdentitySection { certificate, key, password_env, password_file }
+    }
+}
 
 impl TryFrom<String> for Period {
     type Error = String;

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use edsn_schemas::{Catalogue, Party};
 use edsn_simulator::Script;
-use file::{ConfigFile, HubSection, PartySection, RetentionSection, TlsSection};
+use file::{ConfigFile, HubSection, IdentitySection, PartySection, RetentionSection};
 pub use file::{HttpUrl, Period, SignatureSettings};
 pub use service::{Backoff, FaultAction, RetryPolicy, ServiceSettings};
 use source::Source;
@@ -206,28 +206,31 @@ fn retention(source: &Source, section: &RetentionSection) -> Result<Option<Reten
     Ok(finished.map(|finished| Retention { finished, keys }))
 }
 
-fn listener_identity(source: &Source, section: &TlsSection) -> Result<IdentityFiles, ConfigError> {
-    let path = |file: &Option<PathBuf>| file.as_deref().map(|file| source.path(file));
-    let certificate = path(&section.certificate).ok_or_else(|| source.error(&["tls"], "add certificate = \"FILE\""))?;
-    let password = Secret::from_keys(section.password_env.clone(), path(&section.password_file));
-    Ok(IdentityFiles { certificate, key: path(&section.key), password })
+fn listener_identity(source: &Source, section: &IdentitySection) -> Result<IdentityFiles, ConfigError> {
+    identity_files(source, &["tls"], section)?.ok_or_else(|| source.error(&["tls"], "add certificate = \"FILE\""))
 }
 
 fn party_settings(source: &Source, place: &[&str], section: &PartySection) -> Result<PartySettings, ConfigError> {
     let (Some(id), Some(role)) = (section.id.clone(), section.role.clone()) else {
         return Err(source.error(place, "a party needs an id (its EAN) and a role, such as \"DDQ_O\""));
     };
-    let password =
-        Secret::from_keys(section.password_env.clone(), section.password_file.as_deref().map(|file| source.path(file)));
-    if section.certificate.is_none() && (section.key.is_some() || password.is_some()) {
-        return Err(source.error(place, "there is a key or password but no certificate; add certificate = \"FILE\""));
+    Ok(PartySettings { party: Party { id, role }, identity: identity_files(source, place, &section.identity())? })
+}
+
+fn identity_files(
+    source: &Source,
+    place: &[&str],
+    section: &IdentitySection,
+) -> Result<Option<IdentityFiles>, ConfigError> {
+    let path = |file: &Option<PathBuf>| file.as_deref().map(|file| source.path(file));
+    let (key, password) =
+        (path(&section.key), Secret::from_keys(section.password_env.clone(), path(&section.password_file)));
+    match path(&section.certificate) {
+        None if key.is_some() || password.is_some() => {
+            Err(source.error(place, "there is a key or password but no certificate; add certificate = \"FILE\""))
+        }
+        certificate => Ok(certificate.map(|certificate| IdentityFiles { certificate, key, password })),
     }
-    let identity = section.certificate.as_deref().map(|certificate| IdentityFiles {
-        certificate: source.path(certificate),
-        key: section.key.as_deref().map(|key| source.path(key)),
-        password,
-    });
-    Ok(PartySettings { party: Party { id, role }, identity })
 }
 
 #[cfg(test)]

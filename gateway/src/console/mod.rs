@@ -33,7 +33,7 @@ pub const PUBLIC: [&str; 4] = ["/login", "/logout", "/console.css", "/console.js
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:; \
                       form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 
-pub fn router<S>(engine: Arc<Engine>) -> Router<S> {
+pub fn router(engine: Arc<Engine>) -> Router {
     Router::new()
         .route("/", get(overview::show))
         .route("/search", get(search::show))

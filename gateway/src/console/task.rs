@@ -9,6 +9,7 @@ use super::lists::states;
 use super::visit::{Shown, Visit};
 use super::widgets::{code, document, facts, link, pill, time};
 use crate::error::Error;
+use crate::gateway::find;
 use crate::id::TaskId;
 use crate::operations::{AttemptView, Detail, TaskView, explain};
 use crate::store::{Task, TaskState};
@@ -18,7 +19,7 @@ const ATTEMPTS_SHOWN: usize = 20;
 
 pub async fn show(visit: Visit, Path(id): Path<String>) -> Shown {
     let (gateway, id) = (&visit.engine.gateway, id.parse::<TaskId>().map_err(|_| Error::not_found("task", &id))?);
-    let stored = visit.store().get::<Task>(id).await?.ok_or_else(|| Error::not_found("task", id))?.into_inner();
+    let stored = find::<Task>(visit.store(), id).await?.into_inner();
     let request = visit.store().body(&stored.document).await?;
     let task = TaskView::of(gateway, stored, Detail::Summary).await?;
     let mut attempts = visit.store().parts::<crate::store::Attempt>(id).await?;

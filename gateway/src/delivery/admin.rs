@@ -10,7 +10,7 @@ use super::draft::Draft;
 use super::lifecycle;
 use super::request::Request;
 use crate::error::{Error, Result};
-use crate::gateway::despite_conflicts;
+use crate::gateway::{despite_conflicts, find};
 use crate::id::TaskId;
 use crate::store::{BodyId, Changes, Page, Store, Stored, Task, TaskFilter, TaskState};
 
@@ -112,7 +112,7 @@ impl<Id, Filter: Default + PartialEq> Selection<Id, Filter> {
 async fn named(store: &Store, ids: &[TaskId], action: &Action) -> Result<Vec<Stored<Task>>> {
     let mut tasks = Vec::new();
     for id in ids.iter().collect::<std::collections::BTreeSet<_>>() {
-        let task: Stored<Task> = store.get(id).await?.ok_or_else(|| Error::not_found("task", id))?;
+        let task: Stored<Task> = find(store, id).await?;
         if let Some(obstacle) = action.obstacle(&task) {
             return Err(Error::NotAllowed(format!("{id} {obstacle}")));
         }

@@ -126,12 +126,30 @@ impl<'a> Draft<'a> {
     }
 
     /// Whether it is this due task's turn in its process.
-    pub async fn may_start(&mut self, task: &Task, process: Stored<Process>) -> Result<bool> {
+    pub async fn may_start(&mut self, task: &Task, process: &Stored<Process>) -> Result<bool> {
         if process.unfinished_tasks <= 1 {
             return Ok(true);
         }
-        self.processes.insert(process.id, process);
+        self.adopt(process.clone());
         Ok(self.next_in_line(task.process).await?.is_some_and(|next| next.id == task.id))
+    }
+
+    /// Takes a process that was read earlier. If it has changed since, the commit conflicts.
+    pub fn adopt(&mut self, process: Stored<Process>) {
+        self.processes.insert(process.id, process);
+    }
+
+    /// The only task here, if it is new and has its process to itself.
+    pub fn lone_new_task(&self) -> Option<&Task> {
+        let task = self.tasks.values().next().filter(|task| task.is_new() && task.due_at().is_some())?;
+        let is_alone = self.tasks.len() == 1 && self.processes.len() == 1 && self.items.is_empty();
+        (is_alone && self.processes.get(&task.process)?.unfinished_tasks == 1).then_some(task)
+    }
+
+    /// Leaves it to the caller to save the task of [`Self::lone_new_task`] and its process.
+    pub fn into_lone_task(mut self) -> (Changes, Stored<Task>, Stored<Process>) {
+        let ((_, task), (_, process)) = self.tasks.pop_first().zip(self.processes.pop_first()).expect("it has one");
+        (self.changes, task, process)
     }
 
     pub async fn process_known_by(&mut self, keys: &[String]) -> Result<Option<ProcessId>> {

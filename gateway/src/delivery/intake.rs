@@ -1,14 +1,18 @@
 //! Stores requests as tasks: a whole batch, or none of it.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::draft::Draft;
+use super::head_start;
 use super::marks::scoped_key;
+use super::node::Node;
 use super::queue;
 use super::request::Request;
 use super::rows::SentRows;
+use super::worker::Claim;
 use crate::error::{Error, Problem, Result};
 use crate::gateway::despite_conflicts;
 use crate::id::{BatchId, Name, ProcessId, TaskId};
@@ -48,6 +52,18 @@ pub async fn submit(store: &Store, submission: &Submission) -> Result<Vec<Accept
         let accepted = submission.stage(&mut draft).await?;
         draft.commit().await?;
         Ok(accepted)
+    })
+    .await
+}
+
+/// The same in a process that delivers, where the first attempt may start at once. Then that is returned too.
+pub async fn submit_on(node: &Arc<Node>, submission: &Submission) -> Result<(Vec<Accepted>, Option<Claim>)> {
+    despite_conflicts(|| {
+        Box::pin(async {
+            let mut draft = Draft::new(&node.gateway.store);
+            let accepted = submission.stage(&mut draft).await?;
+            Ok((accepted, head_start::commit(node, draft).await?))
+        })
     })
     .await
 }

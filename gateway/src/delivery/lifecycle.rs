@@ -167,8 +167,13 @@ pub fn give_up_doubt(task: &mut Task, why: &str) {
 
 /// The store that a backup was taken from may have sent it afterwards.
 pub fn mark_restored(task: &mut Task) {
-    task.poll.iter_mut().for_each(|poll| poll.restored = true);
+    mark_page_restored(task);
     mark_possible_duplicate(task, "may have been sent after the backup that this store was restored from");
+}
+
+/// Likewise, that store may have made jobs of a poll's items.
+pub fn mark_page_restored(task: &mut Task) {
+    task.poll.iter_mut().for_each(|poll| poll.restored = true);
 }
 
 pub fn move_to(task: &mut Task, phase: Phase, now: Timestamp) {

@@ -2,7 +2,8 @@
 //!
 //! A message's way: [`request`] reads it, [`intake`] stores it, its [`lane`] picks it up when it
 //! is due, and a [`worker`] claims it, calls the [`hub`] and records what [`finding`] makes of
-//! the answer. What follows is decided in [`decision`] and applied in [`lifecycle`], without I/O.
+//! the answer. A task that need not wait gets a [`head_start`]: it is stored already claimed.
+//! What follows is decided in [`decision`] and applied in [`lifecycle`], without I/O.
 
 mod admin;
 mod decision;
@@ -10,6 +11,7 @@ mod draft;
 mod files;
 mod finding;
 mod formats;
+mod head_start;
 mod hub;
 mod intake;
 mod lane;
@@ -26,14 +28,17 @@ mod queue;
 mod request;
 mod rows;
 mod sheet;
+mod slots;
+mod stamping;
 mod view;
 mod worker;
 
 pub use admin::{Action, ActionReport, Oversight, Selection, act};
 pub use draft::{Draft, blocker};
+pub use head_start::commit as commit_on;
 pub use hub::{HubClient, retry_after, root_cause};
-pub use intake::{Accepted, Submission, submit};
-pub use lifecycle::mark_restored;
+pub use intake::{Accepted, Submission, submit, submit_on};
+pub use lifecycle::{mark_page_restored, mark_restored};
 pub use node::{Delivery, Node, POLL_INTERVAL};
 pub use page::items_of;
 pub use questions::{AskedAgain, ask_again};

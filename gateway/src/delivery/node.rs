@@ -1,10 +1,11 @@
 //! Delivery in this process: its lease, its lanes, and the care for work that nobody owns.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
@@ -12,8 +13,8 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use super::draft::Draft;
 use super::finding::Finding;
 use super::presence::Presence;
-use super::worker::{self, Claim};
-use super::{lane, lifecycle};
+use super::slots::Slots;
+use super::{lane, lifecycle, worker};
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::id::NodeId;
@@ -40,6 +41,7 @@ pub struct Node {
     /// What stopping waits for.
     pub tasks: TaskTracker,
     settled: Option<mpsc::UnboundedSender<Task>>,
+    lanes: Mutex<HashMap<Lane, Arc<Slots>>>,
 }
 
 impl Delivery {
@@ -66,10 +68,10 @@ impl Delivery {
         settled: Option<mpsc::UnboundedSender<Task>>,
         serves: bool,
     ) -> Result<Self> {
-        let (stopping, abandon, tasks) = Default::default();
+        let (stopping, abandon, tasks, lanes) = Default::default();
         let lease = Lease { node: NodeId::generate(), duration: gateway.config.lease, serves };
         let presence = Presence::announce(gateway.store.clone(), lease).await?;
-        let node = Arc::new(Node { gateway, presence, scope, stopping, abandon, tasks, settled });
+        let node = Arc::new(Node { gateway, presence, scope, stopping, abandon, tasks, settled, lanes });
         node.tasks.spawn(supervise(node.clone()));
         Ok(Self { lease: AbortOnDropHandle::new(tokio::spawn(node.presence.clone().keep_lease())), node })
     }
@@ -94,6 +96,11 @@ impl Delivery {
 }
 
 impl Node {
+    /// `None` until the lane has had a task here.
+    pub(super) fn slots_of(&self, lane: &Lane) -> Option<Arc<Slots>> {
+        self.lanes.lock().get(lane).cloned()
+    }
+
     /// A fault's text may quote the message, so only its code is logged.
     pub(super) fn report(&self, task: Task, attempt: &Attempt) {
         self.gateway.meter.count(&task, attempt);
@@ -118,12 +125,9 @@ impl Node {
 
     /// The outcome of a dead process's call is unknown, which counts as a time-out.
     async fn take_over_abandoned(&self) -> Result<()> {
-        let store = &self.gateway.store;
         let finding = &Finding::unknown("the gateway died, froze or lost its store during the call");
-        let take_over = self.presence.unattended::<Task>().await?.into_iter().map(|task| async move {
-            let attempt = store.require(task.id.part(task.attempts)).await?;
-            worker::record(self, Claim { task, attempt }, finding).await
-        });
+        let abandoned = self.presence.unattended::<Task>().await?;
+        let take_over = abandoned.iter().map(|task| worker::record(self, task.id, task.attempts, None, finding));
         futures_util::future::try_join_all(take_over).await.map(drop)
     }
 
@@ -139,11 +143,13 @@ impl Node {
         Ok(())
     }
 
-    async fn open_lanes(self: &Arc<Self>, open: &mut HashSet<Lane>) -> Result<()> {
+    async fn open_lanes(self: &Arc<Self>) -> Result<()> {
         for lane in self.gateway.store.busy_lanes().await? {
-            if !open.contains(&lane) && !self.gateway.store.next_due(&lane, &self.scope, 1).await?.is_empty() {
-                open.insert(lane.clone());
-                self.tasks.spawn(lane::run(self.clone(), lane));
+            if self.slots_of(&lane).is_none()
+                && !self.gateway.store.next_due(&lane, &self.scope, 1, &[]).await?.is_empty()
+            {
+                let slots = lane::open(self, lane.clone());
+                self.lanes.lock().insert(lane, slots);
             }
         }
         Ok(())
@@ -152,11 +158,11 @@ impl Node {
 
 async fn supervise(node: Arc<Node>) {
     let mut woken = node.gateway.store.listen(Signal::TaskDue);
-    let (mut open, mut swept) = (HashSet::new(), None::<Instant>);
+    let mut swept = None::<Instant>;
     let rounds = async {
         loop {
             woken.mark_unchanged();
-            let mut results = vec![node.open_lanes(&mut open).await];
+            let mut results = vec![node.open_lanes().await];
             if swept.is_none_or(|swept| swept.elapsed() >= POLL_INTERVAL) {
                 swept = Some(Instant::now());
                 node.gateway.meter.save(&node.gateway.store, node.presence.id()).await;

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use edsn_schemas::{
-    Attachment, Catalogue, Element, HEADER, Header, MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, MessageId, Operation, Party,
-    PartyId, Stamp, check_digit_warnings, page_items,
+    Attachment, Catalogue, Element, HEADER, Header, MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, Operation, Party, PartyId,
+    check_digit_warnings, page_items,
 };
 use jiff::Timestamp;
 
 use super::marks::{Item, Marks};
+use super::stamping;
 use super::{files, formats, questions};
 use crate::digest::digest;
 use crate::error::{Error, Problem};
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, find};
 use crate::id::{BatchId, ProcessId, TaskId};
 use crate::store::{BodyId, Changes, Lane, Phase, Poll, Question, StoreError, Stored, Task};
 
@@ -35,8 +36,7 @@ pub struct Request {
     pub rows: Vec<u32>,
     /// For each of those, a digest of its content and occurrence.
     pub(super) row_keys: Vec<String>,
-    /// The body element with a complete header. Its MessageID and time are fixed placeholders,
-    /// so that the same request always has the same bytes.
+    /// The body element with a complete header, whose MessageID and time are placeholders.
     pub(super) document: Bytes,
     pub(super) attachments: Vec<Attachment>,
     pub(super) receiver: Option<String>,
@@ -73,14 +73,7 @@ impl Request {
     pub fn of(operation: Arc<Operation>, mut message: Element, options: &ReadOptions) -> Result<Self, Vec<Problem>> {
         message.children.extend(options.header.filter(|_| message.child(HEADER).is_none()).cloned());
         let receiver = options.receiver.cloned().map(Party::receiver);
-        let stamp = Stamp {
-            message_id: MessageId::default(),
-            created: Timestamp::UNIX_EPOCH,
-            sender: options.sender,
-            receiver: receiver.as_ref(),
-            correlation_id: None,
-        };
-        stamp.apply(operation.request(), &mut message);
+        stamping::placeholders(options.sender, receiver.as_ref()).apply(operation.request(), &mut message);
         let attachments =
             attach(&operation, &mut message, options.attachments).map_err(|cause| vec![Problem::new(cause)])?;
         let violations = operation.request().validate(&message);
@@ -100,7 +93,7 @@ impl Request {
 
     /// The document to send instead of the one that `task` has. It inherits that one's header and files.
     pub async fn correction(gateway: &Gateway, task: TaskId, bytes: &[u8]) -> Result<Self, Error> {
-        let task = gateway.store.get::<Task>(task).await?.ok_or_else(|| Error::not_found("task", task))?;
+        let task = find::<Task>(&gateway.store, task).await?;
         let earlier = Element::parse(&gateway.store.body(&task.document).await?).unwrap_or_default();
         let options = ReadOptions {
             operation: Some(&task.operation),

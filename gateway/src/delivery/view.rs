@@ -4,16 +4,17 @@ use edsn_schemas::soap::{self, Body};
 use edsn_schemas::{Attachment, Element, Fault, MessageId, Rejection};
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::blocker;
-use crate::error::{Error, Result};
-use crate::gateway::Gateway;
+use super::worker::Claim;
+use crate::error::Result;
+use crate::gateway::{Gateway, find};
 use crate::id::{BatchId, JobId, Name, ProcessId, TaskId};
 use crate::store::{
-    Attempt, BodyId, Cause, Condition, LaneStatus, OutcomeKind, Phase, Process, Store, StoredFile, Subject, Target,
-    Task, TaskState,
+    Attempt, BodyId, Cause, Condition, LaneStatus, OutcomeKind, Phase, Process, Store, Stored, StoredFile, Subject,
+    Target, Task, TaskState,
 };
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -113,7 +114,7 @@ impl TaskView {
     }
 
     pub async fn load(gateway: &Gateway, id: TaskId, detail: Detail) -> Result<Self> {
-        let task = gateway.store.get::<Task>(id).await?.ok_or_else(|| Error::not_found("task", id))?;
+        let task = find::<Task>(&gateway.store, id).await?;
         Self::of(gateway, task.into_inner(), detail).await
     }
 
@@ -126,16 +127,28 @@ impl TaskView {
             }
             reply = reply_element(store, &task).await?;
         }
+        let process = store.get::<Process>(task.process).await?.map(Stored::into_inner);
+        let held = why_held(gateway, &task).await?;
+        Ok(Self { attempts, held, ..Self::bare(gateway, task, process, reply) })
+    }
+
+    /// A task whose attempt has just been stored, which needs no read.
+    pub async fn of_started(gateway: &Gateway, Claim { task, attempt, process }: Claim) -> Result<Self> {
+        let attempts = vec![AttemptView::of(&gateway.store, attempt.into_inner(), Detail::Full).await?];
+        Ok(Self { attempts, ..Self::bare(gateway, task.into_inner(), process.map(Stored::into_inner), None) })
+    }
+
+    fn bare(gateway: &Gateway, task: Task, process: Option<Process>, reply: Option<Element>) -> Self {
         let operation = || gateway.catalogue.operation(&task.operation, Some(&task.lane.service));
         let tree = |reply: &Element| {
             let content = operation().map_or_else(|_| reply.to_tree(), |operation| operation.reply().to_tree(reply));
-            json!({ &reply.name: content })
+            Value::from_iter([(&reply.name, content)])
         };
-        let name = store.get::<Process>(task.process).await?.and_then(|process| process.into_inner().name);
-        Ok(Self {
+        let name = process.and_then(|process| process.name);
+        Self {
             reply: reply.as_ref().map(tree),
             reply_xml: reply.as_ref().map(Element::to_xml),
-            held: why_held(gateway, &task).await?,
+            held: None,
             id: task.id,
             state: task.state(),
             next_attempt_at: task.due_at(),
@@ -160,7 +173,7 @@ impl TaskView {
             created_at: task.created_at,
             updated_at: task.updated_at,
             not_after: task.not_after,
-            attempts,
+            attempts: Vec::new(),
             rejections: task.rejections,
             warnings: task.warnings,
             rows: task.rows,
@@ -168,7 +181,7 @@ impl TaskView {
             reply_attachments: task.reply_attachments.into_iter().map(FileView::of).collect(),
             recovers: task.poll.as_ref().and_then(|poll| poll.recovers),
             recovered_by: task.poll.map(|poll| poll.recovered_by).unwrap_or_default(),
-        })
+        }
     }
 }
 

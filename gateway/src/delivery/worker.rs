@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use edsn_schemas::{Element, MessageId, Operation, Stamp, soap};
+use edsn_schemas::{Attachment, MessageId, Operation};
 use jiff::Timestamp;
 
 use super::draft::Draft;
@@ -11,16 +11,19 @@ use super::finding::{Finding, Reply};
 use super::hub::HubClient;
 use super::marks::Marks;
 use super::node::{Node, POLL_INTERVAL};
-use super::{files, lifecycle, page};
+use super::{files, lifecycle, page, stamping};
 use crate::error::{Error, Result};
-use crate::gateway::{despite_conflicts, weigh};
-use crate::store::{Attempt, BodyId, Phase, Process, StoreError, Stored, Task};
+use crate::gateway::despite_conflicts;
+use crate::id::TaskId;
+use crate::store::{Attempt, BodyId, Changes, Phase, Process, StoreError, Stored, Task};
 
 /// A task and its running attempt, as they are on disk.
 #[derive(Clone)]
 pub struct Claim {
     pub task: Stored<Task>,
     pub attempt: Stored<Attempt>,
+    /// Its process, where that is unlikely to change during the call.
+    pub process: Option<Stored<Process>>,
 }
 
 /// `None` when no call was made: another worker was first, or it was not the task's turn.
@@ -37,16 +40,39 @@ pub async fn attempt(
         Ok(None) | Err(Error::Store(StoreError::Conflict)) => return Ok(None),
         Err(error) => return Err(error),
     };
-    let exchange = client.call(&operation, bytes, files, &node.abandon).await;
-    let finding = Finding::of(exchange, &operation, client.signing.as_ref());
+    call(node, client, &operation, claim, bytes, files).await.map(Some)
+}
+
+/// Makes an attempt that is on disk, and records its end.
+pub async fn call(
+    node: &Node,
+    client: &HubClient,
+    operation: &Operation,
+    claim: Claim,
+    bytes: Bytes,
+    files: Vec<Attachment>,
+) -> Result<Finding> {
+    let exchange = client.call(operation, bytes, files, &node.abandon).await;
+    let finding = Finding::of(exchange, operation, client.signing.as_ref());
+    let (task, number, mut at_hand) = (claim.task.id, claim.attempt.number, Some(claim));
     // The answer exists only here, so it is worth waiting for the store to come back.
     loop {
-        match record(node, claim.clone(), &finding).await {
+        match record(node, task, number, at_hand.take(), &finding).await {
             Err(Error::Store(StoreError::Unavailable(_) | StoreError::Conflict)) if !node.abandon.is_cancelled() => {
                 tokio::time::sleep(POLL_INTERVAL).await;
             }
-            recorded => return recorded.map(|()| Some(finding)),
+            recorded => return recorded.map(|()| finding),
         }
+    }
+}
+
+/// For an attempt with a new MessageID.
+pub fn note_new_message(changes: &mut Changes, task: &mut Task, attempt: &Attempt, process: &Process, bytes: Bytes) {
+    changes.add_body(&attempt.sent, bytes);
+    changes.add_term(&attempt.message_id.to_string(), task.id);
+    if let Some(correlation_id) = process.correlation_id() {
+        changes.add_term(correlation_id, task.id);
+        task.correlation_id = Some(correlation_id.to_owned());
     }
 }
 
@@ -61,11 +87,11 @@ async fn claim(
     let mut draft = Draft::new(store);
     let now = draft.now;
     let process: Stored<Process> = store.require(task.process).await?;
-    let correlation_id = process.correlation_id().map(str::to_owned);
+
     if lifecycle::is_overdue(&task, now) {
         return Ok(None);
     }
-    if !draft.may_start(&task, process).await? {
+    if !draft.may_start(&task, &process).await? {
         lifecycle::move_to(&mut task, Phase::InLine, now);
         draft.update(task).await?;
         return Ok(draft.commit().await.map(|()| None)?);
@@ -80,54 +106,46 @@ async fn claim(
     let bytes = if task.doubt.is_some() {
         store.body(&attempt.sent).await?
     } else {
-        let document = Element::parse(&store.body(&task.document).await?);
-        let mut message = document.map_err(|error| StoreError::Damaged(format!("{}: {error}", task.document)))?;
-        let stamp = Stamp {
-            message_id: attempt.message_id,
-            created: now,
-            sender: &client.sender,
-            receiver: None,
-            correlation_id: correlation_id.as_deref(),
-        };
-        stamp.apply(operation.request(), &mut message);
-        let signed =
-            client.signing.as_ref().map(|signing| weigh(usize::MAX, || signing.envelope(&message))).transpose();
-        let signed = signed.map_err(|error| Error::NotAllowed(format!("{} cannot be signed: {error}", task.id)))?;
-        let bytes = Bytes::from(signed.unwrap_or_else(|| soap::envelope(&message)));
-        draft.changes.add_body(&attempt.sent, bytes.clone());
-        draft.changes.add_term(&attempt.message_id.to_string(), task.id);
-        if let Some(correlation_id) = correlation_id {
-            draft.changes.add_term(&correlation_id, task.id);
-            task.correlation_id = Some(correlation_id);
-        }
+        let document = store.body(&task.document).await?;
+        let bytes = stamping::envelope(&document, operation, client, &attempt, process.correlation_id())?;
+        note_new_message(&mut draft.changes, &mut task, &attempt, &process, bytes.clone());
         bytes
     };
     draft.changes.save(&mut task);
     draft.changes.save(&mut attempt);
     draft.commit().await?;
-    Ok(Some((Claim { task, attempt }, bytes)))
+    Ok(Some((Claim { task, attempt, process: (process.unfinished_tasks <= 1).then_some(process) }, bytes)))
 }
 
-/// Ends an attempt, unless someone else has.
-pub async fn record(node: &Node, claim: Claim, finding: &Finding) -> Result<()> {
+/// Ends an attempt, unless someone else has. What is `at_hand` spares the first try its reads.
+pub async fn record(
+    node: &Node,
+    task: TaskId,
+    attempt: u32,
+    mut at_hand: Option<Claim>,
+    finding: &Finding,
+) -> Result<()> {
     let store = &node.gateway.store;
-    let (id, attempt_key) = (claim.task.id, &claim.task.id.part(claim.attempt.number));
-    let mut at_hand = Some(claim);
     despite_conflicts(|| {
         let at_hand = at_hand.take();
-        async move {
+        Box::pin(async move {
             let claim = match at_hand {
                 Some(claim) => claim,
-                None => Claim { task: store.require(id).await?, attempt: store.require(attempt_key).await? },
+                None => Claim {
+                    task: store.require(task).await?,
+                    attempt: store.require(task.part(attempt)).await?,
+                    process: None,
+                },
             };
             try_record(node, claim, finding).await
-        }
+        })
     })
     .await
 }
 
-async fn try_record(node: &Node, Claim { mut task, mut attempt }: Claim, finding: &Finding) -> Result<()> {
+async fn try_record(node: &Node, Claim { mut task, mut attempt, process }: Claim, finding: &Finding) -> Result<()> {
     let mut draft = Draft::new(&node.gateway.store);
+    process.into_iter().for_each(|process| draft.adopt(process));
     let (is_late, concludes) = (attempt.end.is_some(), attempt.end.is_none() && task.owner().is_some());
     let mut recovery = None;
     if let Some(end) = &attempt.end {

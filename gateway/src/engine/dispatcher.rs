@@ -16,6 +16,8 @@ use crate::id::{JobId, Name};
 use crate::store::{Job, JobPhase, ProfileStatus, Signal, StoreError};
 
 const REST: Duration = Duration::from_secs(1);
+/// Under load, rounds are this far apart, so that each one's queries find several jobs.
+const GATHERING: Duration = Duration::from_millis(3);
 /// For a profile whose file is gone, while its last jobs finish.
 const LEFTOVER_CONCURRENCY: usize = 8;
 
@@ -46,6 +48,7 @@ impl Dispatcher {
         let mut woken = node.gateway.store.listen(Signal::JobDue);
         while !node.stopping.is_cancelled() {
             woken.mark_unchanged();
+            let gathered = tokio::time::Instant::now() + GATHERING;
             match self.round().await {
                 Ok(()) | Err(Error::Store(StoreError::Conflict)) => {}
                 Err(error) => {
@@ -58,6 +61,9 @@ impl Dispatcher {
                 _ = woken.changed() => {}
                 () = tokio::time::sleep(POLL_INTERVAL) => {}
                 () = node.stopping.cancelled() => {}
+            }
+            if self.steps.len() > 1 {
+                tokio::time::sleep_until(gathered).await;
             }
             while let Some(ended) = self.steps.try_join_next_with_id() {
                 self.note(ended);
@@ -108,7 +114,11 @@ impl Dispatcher {
         if self.is_full(name, slots) || status.startable(Timestamp::now()).is_none() {
             return Ok(());
         }
-        let queue = store.queued_jobs(name, &node.scope, slots * share.nodes).await?;
+        let in_step = Vec::from_iter(self.busy.get(name).into_iter().flatten().copied());
+        let queue = store.queued_jobs(name, &node.scope, slots * share.nodes, &in_step).await?;
+        if queue.is_empty() {
+            return Ok(());
+        }
         // Read after the queue, so that no job accepted during a suspension can slip through.
         let status = store.require::<ProfileStatus>(name).await?;
         let Some(version) = status.startable(Timestamp::now()) else { return Ok(()) };

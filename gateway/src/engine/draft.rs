@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::sync::Arc;
 
+use bytes::Bytes;
 use jiff::Timestamp;
 
-use crate::delivery::Draft;
+use crate::delivery::{Draft, Node, commit_on};
 use crate::id::{JobId, Name};
-use crate::store::{Changes, Job, JobPhase, Line, ProfileStatus, RouteState, Store, StoreError, Stored, Wakeup};
+use crate::store::{
+    BodyId, Changes, Job, JobPhase, Line, ProfileStatus, RouteState, Store, StoreError, Stored, Wakeup,
+};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -35,6 +39,14 @@ impl<'a> JobDraft<'a> {
         match self.jobs.get(&id) {
             Some(job) => Ok(job.clone()),
             None => self.store.require(id).await,
+        }
+    }
+
+    /// A message that is stored, or that this draft adds.
+    pub async fn body(&self, id: &BodyId) -> Result<Bytes> {
+        match self.tasks.changes.body(id) {
+            Some(bytes) => Ok(bytes),
+            None => self.store.body(id).await,
         }
     }
 
@@ -103,10 +115,15 @@ impl<'a> JobDraft<'a> {
         })
     }
 
-    /// Returns the jobs as they are now stored.
-    pub async fn commit(mut self) -> Result<BTreeMap<JobId, Stored<Job>>> {
+    pub async fn commit(mut self) -> Result<()> {
         self.settle().await?;
-        self.tasks.commit().await?;
+        self.tasks.commit().await
+    }
+
+    /// The same, but a new task may start at once. Returns the jobs as they are now stored.
+    pub async fn commit_on(mut self, node: &Arc<Node>) -> crate::error::Result<BTreeMap<JobId, Stored<Job>>> {
+        self.settle().await?;
+        commit_on(node, self.tasks).await?;
         Ok(self.jobs)
     }
 

@@ -81,7 +81,7 @@ impl Inlet {
             }
         };
         self.engine
-            .store_job(&self.name, offer, still_taken)
+            .store_job(&self.name, offer, None, still_taken)
             .await
             .map(|started| started.job)
             .map_err(|error| error.to_string())

@@ -9,6 +9,8 @@ use super::draft::JobDraft;
 use super::expression::text_of;
 use super::scope::Scope;
 use super::{Engine, Profile, tree};
+use super::{head_start, step};
+use crate::delivery::Node;
 use crate::digest::digest;
 use crate::error::{Error, Problem, Result};
 use crate::gateway::despite_conflicts;
@@ -38,11 +40,13 @@ impl Offer {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Started {
     pub job: JobId,
     /// `false` when the key had made this job before.
     pub is_new: bool,
+    /// The job as it was stored, if it has already taken its first step.
+    pub running: Option<Box<Job>>,
 }
 
 /// A profile that takes input, as it stands now.
@@ -61,9 +65,12 @@ pub(super) struct NewJob {
 
 impl Engine {
     /// For a caller who can be told: input that cannot be read is refused. Returns once the job is synced to disk.
-    pub async fn start_job(&self, profile: &Name, offer: &Offer) -> Result<Started> {
-        self.store_job(profile, offer, |_, new| new.flaw.take().map_or(Ok(()), |flaw| Err(Error::Invalid(vec![flaw]))))
-            .await
+    /// With the `node` that runs jobs, it may take its first step at once.
+    pub async fn start_job(&self, profile: &Name, offer: &Offer, node: Option<&Arc<Node>>) -> Result<Started> {
+        self.store_job(profile, offer, node, |_, new| {
+            new.flaw.take().map_or(Ok(()), |flaw| Err(Error::Invalid(vec![flaw])))
+        })
+        .await
     }
 
     /// `review` sees the job before it is stored. A flaw that it leaves makes a failed job.
@@ -71,6 +78,7 @@ impl Engine {
         &self,
         profile: &Name,
         offer: &Offer,
+        node: Option<&Arc<Node>>,
         review: impl Fn(&ProfileStatus, &mut NewJob) -> Result<()>,
     ) -> Result<Started> {
         let store = &self.gateway.store;
@@ -82,7 +90,7 @@ impl Engine {
                 && let Some(used) = store.get::<JobKey>(key).await?
             {
                 let cause = format!("this key already belongs to {}, which has other input; use a new key", used.job);
-                let started = Started { job: used.job, is_new: false };
+                let started = Started { job: used.job, is_new: false, running: None };
                 return if used.digest == content() {
                     Ok(started)
                 } else {
@@ -94,8 +102,13 @@ impl Engine {
             review(&destination.status, &mut new)?;
             let job = destination.admit(new, &mut draft).await?;
             key.iter().for_each(|key| draft.changes().insert(JobKey { key: key.clone(), digest: content(), job }));
-            draft.commit().await?;
-            Ok(Started { job, is_new: true })
+            let Some(node) = node else {
+                return Ok(draft.commit().await.map(|()| Started { job, is_new: true, running: None })?);
+            };
+            Box::pin(head_start::begin(self, node, &destination, job, &mut draft)).await?;
+            let running = draft.commit_on(node).await?.remove(&job).filter(|job| job.started_at.is_some());
+            running.iter().for_each(|job| step::log_failure(job));
+            Ok(Started { job, is_new: true, running: running.map(|job| job.into_inner().into()) })
         })
         .await
     }

@@ -12,6 +12,7 @@ mod dispatcher;
 mod draft;
 mod errand;
 mod expression;
+mod head_start;
 mod inputs;
 mod intake;
 mod mapping;
@@ -36,16 +37,19 @@ pub use registry::{Change, Reloaded, read_profiles};
 
 use parking_lot::Mutex;
 
+use crate::cached::Cached;
 use crate::gateway::Gateway;
+use crate::id::Name;
 use crate::store::VersionId;
 
 pub struct Engine {
     pub gateway: Arc<Gateway>,
     compiled: Mutex<HashMap<VersionId, Arc<Profile>>>,
+    with_a_queue: Cached<Vec<Name>>,
 }
 
 impl Engine {
     pub fn new(gateway: Arc<Gateway>) -> Arc<Self> {
-        Arc::new(Self { gateway, compiled: Mutex::default() })
+        Arc::new(Self { gateway, compiled: Mutex::default(), with_a_queue: Cached::default() })
     }
 }

@@ -8,7 +8,7 @@ use super::draft::JobDraft;
 use super::{Engine, Offer};
 use crate::delivery::Oversight;
 use crate::error::{Error, Result};
-use crate::gateway::despite_conflicts;
+use crate::gateway::{despite_conflicts, find};
 use crate::id::{JobId, TaskId};
 use crate::store::{Changes, Job, JobPhase, RouteKind, RouteRun, RouteState, Stored, Task, TaskState};
 
@@ -69,7 +69,7 @@ impl Engine {
     pub async fn act(&self, id: JobId, action: JobAction) -> Result<JobId> {
         let store = &self.gateway.store;
         despite_conflicts(|| async {
-            let mut job = store.get::<Job>(id).await?.ok_or_else(|| Error::not_found("job", id))?;
+            let mut job = find::<Job>(store, id).await?;
             if let Some(objection) = self.objection(&job, action).await? {
                 return Err(Error::NotAllowed(format!("{id} {objection}")));
             }

@@ -39,10 +39,7 @@ async fn read(gateway: &Gateway, draft: &JobDraft<'_>, run: &RouteRun) -> Result
         let view = task.insert(TaskView::load(gateway, *id, Detail::Full).await?);
         reply = Serde(&view.reply).into();
     } else if let Some(body) = &run.reply {
-        let bytes = match draft.tasks.changes.body(body) {
-            Some(bytes) => bytes,
-            None => gateway.store.body(body).await?,
-        };
+        let bytes = draft.body(body).await?;
         reply =
             tree::read(&bytes, tree::guess_format(&bytes)).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
     } else if let Some(child) = run.child {

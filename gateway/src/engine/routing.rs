@@ -12,7 +12,7 @@ use super::results::Results;
 use super::scope::Scope;
 use super::{Engine, Profile, tree};
 use crate::error::{Error, Result};
-use crate::store::{Job, JobPhase, RouteState, Suspension, Task, TaskState};
+use crate::store::{Job, JobPhase, RouteKind, RouteRun, RouteState, Suspension, Task, TaskState};
 
 /// A job with all that its expressions need.
 struct Run<'a, 'store> {
@@ -42,8 +42,12 @@ pub async fn proceed(engine: &Engine, job: &mut Job, draft: &mut JobDraft<'_>) -
     if is_new {
         job.routes = profile.routes.iter().map(|route| route.new_run()).collect();
     }
-    let input = Payload { bytes: engine.gateway.store.body(&job.input).await?, media_type: job.format.media_type() };
-    let tree = tree::of_job(job, &input.bytes, &engine.gateway.catalogue).unwrap_or_default();
+    let (mut input, mut tree) =
+        (Payload { bytes: Default::default(), media_type: job.format.media_type() }, Default::default());
+    if is_new || job.routes.iter().any(may_read_input) {
+        input.bytes = draft.body(&job.input).await?;
+        tree = tree::of_stored_job(job, &input.bytes, &engine.gateway.catalogue);
+    }
     let scope = Scope::new(job, tree, &profile.dictionary, &engine.gateway.config);
     let mut run = Run { engine, profile, job, draft, input, scope, results: Results::default() };
     if is_new && let Err(abort) = run.map().await? {
@@ -72,6 +76,12 @@ pub async fn proceed(engine: &Engine, job: &mut Job, draft: &mut JobDraft<'_>) -
         };
     }
     run.conclude().await.map(|()| None)
+}
+
+/// A route that waits for its tasks or its job only looks whether they have ended.
+fn may_read_input(run: &RouteRun) -> bool {
+    let only_waits = matches!(run.kind, RouteKind::Edsn | RouteKind::Message);
+    run.state == RouteState::Pending || (run.state == RouteState::Running && !only_waits)
 }
 
 impl Run<'_, '_> {

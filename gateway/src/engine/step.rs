@@ -38,7 +38,7 @@ pub async fn advance(engine: Arc<Engine>, node: Arc<Node>, id: JobId, mut trigge
     let _attendance = node.presence.attend(id);
     let mut at_hand = if let Trigger::Start { job, .. } = &trigger { Some(Stored::clone(job)) } else { None };
     loop {
-        let moved = despite_conflicts(|| try_move(&engine, &node, id, at_hand.take(), &trigger)).await;
+        let moved = despite_conflicts(|| Box::pin(try_move(&engine, &node, id, at_hand.take(), &trigger))).await;
         let (job, errand) = match moved {
             Ok(Some(next)) => next,
             Ok(None) => return Ok(()),
@@ -59,7 +59,7 @@ pub async fn advance(engine: Arc<Engine>, node: Arc<Node>, id: JobId, mut trigge
 /// One commit. Returns the errand that the job is now in flight for, if any.
 async fn try_move(
     engine: &Engine,
-    node: &Node,
+    node: &Arc<Node>,
     id: JobId,
     job: Option<Stored<Job>>,
     trigger: &Trigger,
@@ -106,11 +106,15 @@ async fn try_move(
         job.phase = JobPhase::InFlight(node.presence.id());
     }
     draft.put(job);
-    let job = draft.commit().await?.remove(&id);
-    if let Some(failed) = job.as_ref().filter(|job| runs && job.phase == JobPhase::Error) {
-        tracing::warn!(job = %id, profile = %failed.profile, "the job ended in error; see `jobs show`");
-    }
+    let job = draft.commit_on(node).await?.remove(&id);
+    job.iter().filter(|_| runs).for_each(|job| log_failure(job));
     Ok(job.zip(errand))
+}
+
+pub fn log_failure(job: &Job) {
+    if job.phase == JobPhase::Error {
+        tracing::warn!(job = %job.id, profile = %job.profile, "the job ended in error; see `jobs show`");
+    }
 }
 
 async fn postpone(engine: &Engine, mut wakeup: Stored<Wakeup>, delay: Duration) -> Result<()> {

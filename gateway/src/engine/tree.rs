@@ -1,7 +1,8 @@
 //! XML, JSON and CSV as the one tree that expressions read.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use bytes::Bytes;
 use edsn_schemas::{Catalogue, Element, MAX_DOCUMENT_BYTES, decode_json};
 use indexmap::IndexMap;
 use minijinja::Value;
@@ -27,7 +28,16 @@ pub fn of_job(job: &Job, bytes: &[u8], catalogue: &Catalogue) -> Result<Value, P
     let item = Element::parse(bytes)?;
     let shape = poll.reply().content().unwrap_or(poll.reply()).child(&item.name);
     let content = shape.map_or_else(|| item.to_tree(), |shape| shape.to_tree(&item));
-    Ok(Value::from_object(Document { content: Serde(content).into(), name: item.name }))
+    Ok(Document::lazily(move || (item.name, content)))
+}
+
+/// Intake has found the input readable, so XML is parsed again only if an expression looks into it.
+pub fn of_stored_job(job: &Job, bytes: &Bytes, catalogue: &Catalogue) -> Value {
+    if job.format != Format::Xml || job.polled.is_some() {
+        return of_job(job, bytes, catalogue).unwrap_or_default();
+    }
+    let bytes = bytes.clone();
+    Document::lazily(move || name_and_tree(Element::parse(&bytes).unwrap_or_default()))
 }
 
 pub fn read(bytes: &[u8], format: Format) -> Result<Value, Problem> {
@@ -38,7 +48,7 @@ pub fn read(bytes: &[u8], format: Format) -> Result<Value, Problem> {
         Format::Raw => Ok(Value::from_pairs::<_, &str, ()>([])),
         Format::Xml => {
             let root = Element::parse(bytes)?;
-            Ok(Value::from_object(Document { content: Serde(root.to_tree()).into(), name: root.name }))
+            Ok(Document::lazily(move || name_and_tree(root)))
         }
         Format::Json => {
             let text = decode_json(bytes)?;
@@ -57,6 +67,11 @@ pub fn read(bytes: &[u8], format: Format) -> Result<Value, Problem> {
                 .collect())
         }
     }
+}
+
+fn name_and_tree(root: Element) -> (String, serde_json::Value) {
+    let tree = root.to_tree();
+    (root.name, tree)
 }
 
 /// Only whole numbers become numbers; the others keep their digits as text.
@@ -83,18 +98,31 @@ fn json(raw: &RawValue, depth: usize) -> Result<Value, Problem> {
 
 /// An XML document, whose root may be named or left out.
 #[derive(Debug)]
-struct Document {
+struct Document(LazyLock<Root, Box<dyn FnOnce() -> Root + Send>>);
+
+#[derive(Debug)]
+struct Root {
     name: String,
     content: Value,
 }
 
+impl Document {
+    fn lazily(read: impl FnOnce() -> (String, serde_json::Value) + Send + 'static) -> Value {
+        Value::from_object(Self(LazyLock::new(Box::new(|| {
+            let (name, content) = read();
+            Root { name, content: Serde(content).into() }
+        }))))
+    }
+}
+
 impl Object for Document {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        if key.as_str() == Some(&self.name) { Some(self.content.clone()) } else { self.content.get_item(key).ok() }
+        let Root { name, content } = &*self.0;
+        if key.as_str() == Some(name) { Some(content.clone()) } else { content.get_item(key).ok() }
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(vec![self.name.as_str().into()])
+        Enumerator::Values(vec![self.0.name.as_str().into()])
     }
 }
 

@@ -7,11 +7,16 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Actor, counted};
-use crate::delivery::mark_restored;
+use crate::delivery::{mark_page_restored, mark_restored};
+use crate::disk::{folder_of, sync_folder_of};
 use crate::error::{Error, Result};
 use crate::store::{
-    Arrival, Changes, JobFilter, JobState, Location, Page, Pause, RouteState, Store, Task, TaskFilter, TaskState,
+    Arrival, AuditEntry, Changes, JobFilter, JobState, Location, Page, Pause, RouteState, Store, Task, TaskFilter,
+    TaskState,
 };
+
+const BACKUP: &str = "backup";
+const WRITTEN: &str = "written";
 
 /// What was unfinished in the backup.
 #[derive(Default, Serialize)]
@@ -31,7 +36,7 @@ pub async fn back_up(store: &Store, actor: &Actor, file: &Path) -> Result<()> {
         store.back_up(&temporary).await?;
         temporary.persist_noclobber(file).map_err(Into::into).and_then(|()| sync(file)).map_err(failed())
     };
-    actor.does(store, "backup", file.display(), work, |()| "written".into()).await
+    actor.does(store, BACKUP, file.display(), work, |()| WRITTEN.into()).await
 }
 
 /// The marks and the pause are made in a copy, so the new store never exists without them.
@@ -56,6 +61,7 @@ pub async fn restore(target: &Location, actor: &Actor, backup: &Path) -> Result<
     let copy = copy.into_temp_path();
 
     let store = Store::open_backup(&copy, backup).await?;
+    end_backup_entry(&store).await?;
     let result =
         |marked: &Restored| format!("{} and {} marked", counted(marked.tasks, "task"), counted(marked.jobs, "job"));
     let restored = actor.does(&store, "restore", backup.display(), mark_unfinished(&store), result).await?;
@@ -67,6 +73,15 @@ pub async fn restore(target: &Location, actor: &Actor, backup: &Path) -> Result<
         Location::Postgres(_) => Store::open(target).await?.move_in(&copy).await?,
     }
     Ok(restored)
+}
+
+/// A backup holds the entry of its own making, from before that had a result.
+async fn end_backup_entry(store: &Store) -> Result<()> {
+    let latest = store.audit(None, &Page { newest_first: true, ..Page::first(1000) }).await?;
+    if let Some(entry) = latest.into_iter().find(|entry| entry.action == BACKUP && entry.result.is_none()) {
+        store.put(AuditEntry { result: Some(WRITTEN.into()), ..entry.into_inner() }).await?;
+    }
+    Ok(())
 }
 
 async fn mark_unfinished(store: &Store) -> Result<Restored> {
@@ -87,7 +102,7 @@ async fn mark_unfinished(store: &Store) -> Result<Restored> {
     }
     for arrival in store.all::<Arrival>().await? {
         let mut poll = store.require::<Task>(arrival.task).await?.into_inner();
-        poll.poll.iter_mut().for_each(|poll| poll.restored = true);
+        mark_page_restored(&mut poll);
         store.put(poll).await?;
     }
     // A job that failed, wholly or in part, or was removed, may have been retried or restarted since.
@@ -115,11 +130,7 @@ async fn mark_unfinished(store: &Store) -> Result<Restored> {
     Ok(restored)
 }
 
-fn folder_of(file: &Path) -> &Path {
-    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
 fn sync(file: &Path) -> std::io::Result<()> {
     File::options().write(true).open(file)?.sync_all()?;
-    if cfg!(unix) { File::open(folder_of(file))?.sync_all() } else { Ok(()) }
+    sync_folder_of(file)
 }

@@ -9,6 +9,7 @@ use super::counted;
 use crate::delivery::Selection;
 use crate::engine::{Engine, JobAction};
 use crate::error::{Error, Result};
+use crate::gateway::find;
 use crate::id::JobId;
 use crate::store::{Job, JobFilter, Page};
 
@@ -50,7 +51,7 @@ async fn apply(
     match selection {
         Selection::Ids(ids) => {
             for id in ids.iter().collect::<std::collections::BTreeSet<_>>() {
-                let job = store.get::<Job>(id).await?.ok_or_else(|| Error::not_found("job", id))?;
+                let job = find::<Job>(store, id).await?;
                 match engine.objection(&job, action).await? {
                     Some(objection) => return Err(Error::NotAllowed(format!("{id} {objection}"))),
                     None => chosen.push(*id),

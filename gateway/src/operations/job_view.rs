@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::gateway::find;
 use crate::id::{BatchId, JobId, Name, ProcessId, TaskId};
 use crate::store::{Job, JobPhase, JobState, ProfileStatus, RouteKind, RouteRun, RouteState, Store, Variables};
 
@@ -62,13 +63,13 @@ pub struct RouteView {
 }
 
 pub async fn job_input(store: &Store, id: JobId) -> Result<Bytes> {
-    let job = store.get::<Job>(id).await?.ok_or_else(|| Error::not_found("job", id))?;
+    let job = find::<Job>(store, id).await?;
     Ok(store.body(&job.input).await?)
 }
 
 impl JobView {
     pub async fn load(store: &Store, id: JobId) -> Result<Self> {
-        Self::of(store, store.get::<Job>(id).await?.ok_or_else(|| Error::not_found("job", id))?.into_inner()).await
+        Self::of(store, find::<Job>(store, id).await?.into_inner()).await
     }
 
     pub async fn of(store: &Store, job: Job) -> Result<Self> {

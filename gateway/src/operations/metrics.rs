@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use prometheus::{GaugeVec, Opts, TextEncoder};
 
-use super::overview::certificates;
+use super::certificates::certificates;
 use super::{ProfileView, ServiceState, ServiceView};
 use crate::engine::Engine;
 use crate::error::{Error, Result};

@@ -3,18 +3,17 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use edsn_schemas::FaultCode;
 use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::counted;
-use super::{ProfileView, ServiceState, ServiceView};
+use super::certificates::certificates;
+use super::{ProfileView, ServiceState, ServiceView, counted, explain};
 use crate::config::Config;
-use crate::credentials::{CredentialError, Identity, RENEWAL_NOTICE};
+use crate::credentials::{Identity, RENEWAL_NOTICE};
 use crate::engine::Engine;
 use crate::error::Result;
-use crate::store::{Cause, ErrorGroup, JobFilter, JobState, Page, RouteState, Store, TaskFilter};
+use crate::store::{ErrorGroup, JobFilter, JobState, Page, RouteState, Store, TaskFilter};
 use crate::time;
 
 const OLD_AFTER: Duration = Duration::from_secs(15 * 60);
@@ -191,41 +190,4 @@ impl Overview {
             self.add(ConcernKind::Certificate, format!("The certificate of {owner} {what}"), remedy, None);
         }
     }
-}
-
-/// Those of the parties and of the listener, as their files are now.
-pub fn certificates(config: &Config) -> Vec<(String, Result<Identity, CredentialError>)> {
-    let parties = config.parties.iter().filter(|_| config.simulation.is_none());
-    let files = parties.filter_map(|(name, party)| Some((format!("party {name}"), party.identity.as_ref()?)));
-    let all = files.chain(config.tls.iter().map(|files| ("the listener".into(), files)));
-    all.map(|(owner, files)| (owner, Identity::load(files))).collect()
-}
-
-/// What a cause means, and its remedy.
-pub fn explain(cause: Option<Cause>, fault: Option<FaultCode>) -> (String, &'static str) {
-    let (what, remedy) = match (cause, fault.map(|code| code.0)) {
-        (_, Some(2)) => ("a schema error", "The hub refuses the document. Correct it and send it again, or cancel it."),
-        (_, Some(3 | 4)) => (
-            "a security error",
-            "Check that the certificate is the one registered for this party and role, \
-             and that P4 has its `signature`. Then retry.",
-        ),
-        (Some(Cause::Fault), _) => {
-            ("a fault that is not retried", "Read the fault's text. Retry once its cause is gone, or cancel.")
-        }
-        (Some(Cause::Http), _) => {
-            ("an HTTP refusal", "Check the hub's url, the service's path and the proxy, and then retry.")
-        }
-        (Some(Cause::UnusableReply), _) => {
-            ("an unusable reply", "Check the WSDL's version and P4's hub_certificate. A retry keeps the MessageID.")
-        }
-        (Some(Cause::Deadline), _) => {
-            ("the not-after time has passed", "Retry what must still go out, and cancel the rest.")
-        }
-        (Some(Cause::Configuration), _) => {
-            ("the operation is no longer loaded", "Put its WSDL back and retry, or cancel.")
-        }
-        _ => ("no answer", "Retry, or cancel."),
-    };
-    (fault.map_or_else(|| what.to_owned(), |code| format!("fault {code}, {what}")), remedy)
 }

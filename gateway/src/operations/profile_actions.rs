@@ -47,6 +47,6 @@ pub async fn reload_profiles(engine: &Engine, actor: &Actor) -> Result<Vec<Reloa
 }
 
 pub async fn start_test_job(engine: &Engine, actor: &Actor, profile: &Name, offer: Offer) -> Result<JobId> {
-    let work = async { Ok(engine.start_job(profile, &Offer { test: true, ..offer }).await?.job) };
+    let work = async { Ok(engine.start_job(profile, &Offer { test: true, ..offer }, None).await?.job) };
     actor.does(&engine.gateway.store, "jobs start --test", profile, work, |job| format!("test {job} started")).await
 }

@@ -5,7 +5,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::engine::Engine;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::gateway::find;
 use crate::id::Name;
 use crate::store::{InputHealth, ProfileStatus, Suspension, VersionId};
 
@@ -52,8 +53,7 @@ impl ProfileView {
     }
 
     pub async fn load(engine: &Engine, name: &Name) -> Result<Self> {
-        let status =
-            engine.gateway.store.get::<ProfileStatus>(name).await?.ok_or_else(|| Error::not_found("profile", name))?;
+        let status = find::<ProfileStatus>(&engine.gateway.store, name).await?;
         Self::of(engine, status.into_inner()).await
     }
 

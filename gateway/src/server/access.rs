@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 
-use axum::extract::FromRequestParts;
 use http::request::Parts;
 use http::uri::Authority;
 use http::{HeaderMap, Method, StatusCode, header};
@@ -11,12 +10,12 @@ use utoipa::openapi::OpenApi;
 use utoipa::openapi::path::{ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 
-use super::problem::{Answer, ProblemDetails};
+use crate::api::problem::{Answer, ProblemDetails};
 use crate::cached::Cached;
 use crate::console;
 use crate::digest::digest;
 use crate::gateway::Gateway;
-use crate::operations::{Actor, Caller, token_of_session};
+use crate::operations::{Caller, token_of_session};
 use crate::store::{Role, Token};
 
 const SUBMISSIONS: [&str; 3] = ["/v1/tasks", "/v1/profiles/{name}/jobs", "/v1/validate"];
@@ -101,19 +100,6 @@ pub fn require_own_site(head: &Parts) -> Answer<()> {
     is_own
         .then_some(())
         .ok_or_else(|| forbidden("a page of another site may not call this gateway; call it from your server instead"))
-}
-
-impl<S: Sync> FromRequestParts<S> for Actor {
-    type Rejection = ProblemDetails;
-
-    async fn from_request_parts(head: &mut Parts, _: &S) -> Answer<Self> {
-        let mut query = url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
-        let reason = query.find(|(name, _)| name == "reason").map(|(_, reason)| reason.into_owned());
-        head.extensions
-            .get::<Caller>()
-            .map(|caller| caller.acting("API", reason))
-            .ok_or_else(|| forbidden("nobody is calling"))
-    }
 }
 
 fn forbidden(detail: impl ToString) -> ProblemDetails {

@@ -12,7 +12,7 @@ use utoipa::openapi::path::ParameterIn;
 use utoipa::openapi::{OpenApi, RefOr};
 
 use super::access::{self, Door};
-use super::problem::{self, Answer, ProblemDetails};
+use crate::api::problem::{self, Answer, ProblemDetails};
 use crate::console;
 use crate::gateway::Gateway;
 

@@ -53,7 +53,7 @@ impl Listener {
     }
 
     pub fn serve(self, engine: Arc<Engine>, node: &Arc<Node>) {
-        let router = super::router(engine, node.stopping.clone());
+        let router = super::router(engine, node.clone());
         node.tasks.spawn(node.stopping.clone().run_until_cancelled_owned(self.accept(router, node.clone())));
     }
 

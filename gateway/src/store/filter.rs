@@ -118,6 +118,9 @@ impl Page {
 pub(super) const HELD_BACK: &str = "AND id IN (SELECT process FROM tasks AS failed WHERE state <> 'ready' AND state = 'error' \
     AND EXISTS (SELECT 1 FROM tasks WHERE process = failed.process AND position > failed.position))";
 
+/// Without it, the planner walks all tasks for the sake of their order.
+const EACH_EXCEPTIONAL_STATE: &str = "AND state IN ('pending', 'rejected', 'error', 'cancelled')";
+
 impl Store {
     pub async fn tasks(&self, filter: &TaskFilter, page: &Page) -> Result<Vec<Stored<Task>>, StoreError> {
         self.records(page.restrict(filter.restrict(Query::records::<Task>()))).await
@@ -159,7 +162,7 @@ impl Store {
     /// Suspended ones included.
     pub async fn count_queued_jobs(&self, profile: &Name) -> Result<u64, StoreError> {
         let query = Query::new("SELECT count(*) FROM jobs WHERE state <> 'success' AND state = 'queued'");
-        self.count(query.bind("AND profile || '' = ?", Value::text(profile))).await
+        self.count(query.bind("AND profile = ?", Value::text(profile))).await
     }
 
     async fn restrict_jobs(&self, filter: &JobFilter, query: Query) -> Result<Query, StoreError> {
@@ -179,14 +182,14 @@ impl Store {
                     .filter(|status| fits(status))
                     .map(|status| status.name.clone())
                     .collect();
-                query.sql("WHERE state <> 'success' AND state = 'queued' AND profile || ''").among(&profiles)
+                query.sql("WHERE state <> 'success' AND state = 'queued' AND profile").among(&profiles)
             }
             Some(state) => query.bind("WHERE state <> 'success' AND state = ?", Value::text(state)),
         };
-        // The concatenation keeps the planner off an index that also holds all finished work.
+        // `lower` leads to an index that also holds all finished work.
         let is_narrow = filter.state.is_some_and(|state| state != JobState::Success)
             || filter.route_state == Some(RouteState::Error);
-        let by_profile = if is_narrow { "AND profile || '' = ?" } else { "AND profile = ?" };
+        let by_profile = if is_narrow { "AND profile = ?" } else { "AND lower(profile) = lower(?) AND profile = ?" };
         let query = match filter.route_state {
             Some(RouteState::Error) => query.sql("AND (route_states & 8) = 8"),
             state => query.bind_some("AND (route_states & ?) > 0", state.map(RouteState::bit)),
@@ -212,6 +215,7 @@ impl TaskFilter {
             if is_narrow { "AND lower(service || '') = lower(?)" } else { "AND lower(service) = lower(?)" };
         query
             .sql(if exceptional { "WHERE state <> 'ready'" } else { "WHERE 1 = 1" })
+            .sql(if exceptional && self.state.is_none() { EACH_EXCEPTIONAL_STATE } else { "" })
             .sql(if self.marked { "AND marked = 1" } else { "" })
             .bind_some("AND state = ?", self.state.map(Value::text))
             .bind_some(by_service, self.service.clone())

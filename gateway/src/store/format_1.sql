@@ -77,7 +77,8 @@ CREATE TABLE jobs (
 );
 CREATE INDEX jobs_queue ON jobs (profile, id, batch) WHERE queued = 1;
 CREATE INDEX jobs_batch ON jobs (batch);
-CREATE INDEX jobs_profile ON jobs (profile, id);
+-- For lists only. On the bare column, reads of the queue would choose it and walk every finished job.
+CREATE INDEX jobs_profile ON jobs (lower(profile), id);
 CREATE INDEX jobs_in_line ON jobs (line, id) WHERE line IS NOT NULL;
 CREATE INDEX jobs_in_flight ON jobs (owner) WHERE owner IS NOT NULL;
 CREATE INDEX jobs_exceptional ON jobs (state, id) WHERE state <> 'success';

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::row::{Query, Value};
 use super::{Job, ProfileStatus, Scope, Store, StoreError, Stored, Task, Wakeup};
-use crate::id::{BatchId, Name, ProcessId};
+use crate::id::{BatchId, JobId, Name, ProcessId};
 
 impl Store {
     /// By name.
@@ -20,15 +20,22 @@ impl Store {
         self.records(query).await
     }
 
-    /// Oldest first.
+    pub async fn profiles_with_a_queue(&self) -> Result<Vec<Name>, StoreError> {
+        let queued = "WHERE EXISTS (SELECT 1 FROM jobs WHERE queued = 1 AND profile = profiles.id)";
+        let found = self.records::<ProfileStatus>(Query::records::<ProfileStatus>().sql(queued)).await?;
+        Ok(found.into_iter().map(|status| status.into_inner().name).collect())
+    }
+
+    /// Oldest first. Those `in_hand` count for the limit, but are left out.
     pub async fn queued_jobs(
         &self,
         profile: &Name,
         scope: &Scope,
         limit: usize,
+        in_hand: &[JobId],
     ) -> Result<Vec<Stored<Job>>, StoreError> {
-        let query = Query::records::<Job>().bind("WHERE queued = 1 AND profile = ?", Value::text(profile));
-        self.records(scope.restrict(query).sql("ORDER BY id").limit(limit)).await
+        let query = Query::identified_records::<Job>().bind("WHERE queued = 1 AND profile = ?", Value::text(profile));
+        self.records_except(scope.restrict(query).sql("ORDER BY id").limit(limit), in_hand).await
     }
 
     pub async fn due_wakeups(

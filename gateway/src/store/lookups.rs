@@ -1,6 +1,6 @@
 //! Reads by ID. Those that queue up for one table share a query, as commits share a sync.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -20,7 +20,7 @@ pub(super) struct Lookups {
 
 #[derive(Default)]
 struct Group {
-    ids: Mutex<BTreeSet<String>>,
+    ids: Mutex<Vec<String>>,
     found: OnceCell<Result<Found, StoreError>>,
 }
 
@@ -38,9 +38,6 @@ impl Store {
         table: &'static Table,
         ids: &[String],
     ) -> Result<Found, StoreError> {
-        if ids.is_empty() {
-            return Ok(Found::default());
-        }
         let group = {
             let mut open = self.lookups.open.lock();
             let group = open.entry(table.name).or_default();
@@ -56,7 +53,10 @@ impl Store {
         tokio::task::yield_now().await;
         let _turn = self.lookups.turns.acquire().await;
         self.lookups.open.lock().retain(|_, open| !Arc::ptr_eq(open, group));
-        let (ids, mut found) = (Vec::from_iter(group.ids.lock().iter().cloned()), HashMap::new());
+        let mut ids = group.ids.lock().clone();
+        ids.sort_unstable();
+        ids.dedup();
+        let mut found = HashMap::with_capacity(ids.len());
         for ids in ids.chunks(IDS_PER_QUERY) {
             for row in self.rows(Query::new(select).sql(", id FROM").sql(table.name).sql("WHERE id").among(ids)).await?
             {

@@ -6,6 +6,8 @@
 mod changes;
 #[cfg(test)]
 mod contract_test;
+#[cfg(test)]
+mod cost_test;
 mod filter;
 mod format;
 mod job_reads;
@@ -22,6 +24,7 @@ mod summaries;
 mod task_reads;
 mod transfer;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -142,6 +145,9 @@ impl Store {
 
     /// Those of `ids` that exist, in no particular order.
     pub async fn get_many<R: Record>(&self, ids: &[impl ToString]) -> Result<Vec<Stored<R>>, StoreError> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut ids: Vec<_> = ids.iter().map(ToString::to_string).collect();
         ids.sort_unstable();
         ids.dedup();
@@ -183,6 +189,17 @@ impl Store {
 
     async fn records<R: Record>(&self, query: Query) -> Result<Vec<Stored<R>>, StoreError> {
         self.rows(query).await?.iter().map(Stored::read).collect()
+    }
+
+    /// For a queue: reading the work that the caller already has in hand would be wasted.
+    async fn records_except<R: Record>(
+        &self,
+        query: Query,
+        in_hand: &[impl ToString],
+    ) -> Result<Vec<Stored<R>>, StoreError> {
+        let in_hand: HashSet<_> = in_hand.iter().map(ToString::to_string).collect();
+        let rows = self.rows(query).await?;
+        rows.iter().filter(|row| !row.text(2).is_ok_and(|id| in_hand.contains(id))).map(Stored::read).collect()
     }
 
     async fn rows(&self, query: Query) -> Result<Vec<Row>, StoreError> {

@@ -22,8 +22,7 @@ impl Changes {
     }
 
     fn purge_parts(&mut self, table: &'static str, owner: &str) {
-        let query = Query::new("DELETE FROM").sql(table).bind("WHERE id > ?", format!("{owner}/"));
-        self.writes.push(Write::Sweep(query.bind("AND id < ?", format!("{owner}0"))));
+        self.writes.push(Write::Sweep(Query::new("DELETE FROM").sql(table).where_part_of(owner)));
     }
 }
 

@@ -3,7 +3,7 @@
 //! A record's table has `id`, `version`, the columns that queries filter on, and `data`: the
 //! whole record as JSON. So a new field needs a migration only when a query must see it.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 use std::ops::{Deref, DerefMut};
 
 use bytes::Bytes;
@@ -77,6 +77,10 @@ impl<R: Record> Stored<R> {
         Self { version: 1, record }
     }
 
+    pub fn is_new(&self) -> bool {
+        self.version == 0
+    }
+
     pub fn into_inner(self) -> R {
         self.record
     }
@@ -88,7 +92,9 @@ impl<R: Record> Stored<R> {
     }
 
     pub(super) fn values(&self) -> Vec<Value> {
-        let data = serde_json::to_string(&self.record).expect("records have only text as map keys");
+        let mut data = Vec::with_capacity(1024);
+        serde_json::to_writer(&mut data, &self.record).expect("records have only text as map keys");
+        let data = String::from_utf8(data).expect("JSON is UTF-8");
         [self.id().into(), self.version.into()].into_iter().chain(self.columns()).chain([data.into()]).collect()
     }
 }
@@ -147,6 +153,11 @@ impl Query {
         Self::new("SELECT version, data FROM").sql(R::TABLE.name)
     }
 
+    /// With each record's ID as a third column.
+    pub(super) fn identified_records<R: Record>() -> Self {
+        Self::new("SELECT version, data, id FROM").sql(R::TABLE.name)
+    }
+
     pub(super) fn sql(mut self, text: &'static str) -> Self {
         self.text.extend([" ", text]);
         self
@@ -171,11 +182,20 @@ impl Query {
         }
     }
 
+    /// Selects the rows whose IDs are `owner`, a slash and more. `0` is the character after the slash.
+    pub(super) fn where_part_of(self, owner: impl Display) -> Self {
+        self.bind("WHERE id > ?", format!("{owner}/")).bind("AND id < ?", format!("{owner}0"))
+    }
+
     /// The list is padded to a power of two, so that few statements have to be prepared.
-    pub(super) fn among(self, items: &[impl ToString]) -> Self {
+    pub(super) fn among(mut self, items: &[impl ToString]) -> Self {
         let padded = (0..items.len().next_power_of_two()).map(|index| items.get(index).map(ToString::to_string));
-        let listed = |query: Self, (index, item)| query.bind(if index == 0 { "?" } else { ", ?" }, item);
-        padded.enumerate().fold(self.sql("IN ("), listed).sql(")")
+        self.text.push_str(" IN (");
+        for (index, item) in padded.enumerate() {
+            self.values.push(item.into());
+            _ = write!(self.text, "{}${}", if index == 0 { "" } else { ", " }, self.values.len());
+        }
+        self.sql(")")
     }
 
     /// The limit is written into the text: a bound one makes SQLite plan the query again each time.

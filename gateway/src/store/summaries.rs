@@ -25,7 +25,7 @@ impl Store {
         let groups = rows.iter().map(|row| {
             Ok(ErrorGroup {
                 service: row.text(0)?.to_owned(),
-                cause: row.text(1).ok().and_then(|cause| clap::ValueEnum::from_str(cause, false).ok()),
+                cause: row.text(1).ok().and_then(|cause| cause.parse().ok()),
                 fault: if row.is_null(2) { None } else { Some(FaultCode(row.integer(2)? as u32)) },
                 count: row.integer(3)?.unsigned_abs(),
             })

@@ -39,10 +39,16 @@ impl Store {
         }
     }
 
-    /// The lane's waiting tasks that are or will be due first.
-    pub async fn next_due(&self, lane: &Lane, scope: &Scope, limit: usize) -> Result<Vec<Stored<Task>>, StoreError> {
-        let query = Query::records::<Task>().bind("WHERE due_at IS NOT NULL AND lane = ?", lane.key());
-        self.records(scope.restrict(query).sql("ORDER BY due_at").limit(limit)).await
+    /// The lane's waiting tasks that are or will be due first. Those `in_hand` count for the limit, but are left out.
+    pub async fn next_due(
+        &self,
+        lane: &Lane,
+        scope: &Scope,
+        limit: usize,
+        in_hand: &[TaskId],
+    ) -> Result<Vec<Stored<Task>>, StoreError> {
+        let query = Query::identified_records::<Task>().bind("WHERE due_at IS NOT NULL AND lane = ?", lane.key());
+        self.records_except(scope.restrict(query).sql("ORDER BY due_at").limit(limit), in_hand).await
     }
 
     /// Waiting tasks whose `not_after` has passed.
@@ -81,8 +87,7 @@ impl Store {
 
     /// A task's attempts, questions or polled items, in order.
     pub async fn parts<R: Record>(&self, task: TaskId) -> Result<Vec<Stored<R>>, StoreError> {
-        let query = Query::records::<R>().bind("WHERE id > ?", format!("{task}/"));
-        self.records(query.bind("AND id < ? ORDER BY id", format!("{task}0"))).await
+        self.records(Query::records::<R>().where_part_of(task).sql("ORDER BY id")).await
     }
 
     /// The questions that await a result under one of these topics.

@@ -14,6 +14,7 @@ mod correlation;
 mod crashes;
 mod delivery_table;
 mod doubt;
+mod head_start;
 mod jobs;
 mod keys;
 #[cfg(target_os = "linux")]

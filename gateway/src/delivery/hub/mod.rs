@@ -40,6 +40,7 @@ pub struct HubClient {
     pub identity: Option<Arc<Identity>>,
     pub signing: Option<Signing>,
     connector: Connector,
+    /// Oldest first.
     idle: Mutex<Vec<(Connection, Instant)>>,
 }
 
@@ -187,8 +188,9 @@ impl HubClient {
 
     fn take_idle(&self) -> Option<Connection> {
         let mut idle = self.idle.lock();
-        idle.retain(|(connection, since)| since.elapsed() < MAX_IDLE && !connection.sender.is_closed());
-        idle.pop().map(|(connection, _)| connection)
+        let stale = idle.partition_point(|(_, since)| since.elapsed() >= MAX_IDLE);
+        idle.drain(..stale);
+        std::iter::from_fn(|| idle.pop()).map(|(connection, _)| connection).find(|kept| !kept.sender.is_closed())
     }
 }
 

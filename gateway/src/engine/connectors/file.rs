@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use minijinja::Value;
 
 use super::{Failure, Outlet, Payload, Receipt};
+use crate::disk::{folder_of, sync_folder_of};
 use crate::engine::expression::{Escape, Template};
 use crate::engine::profile::{Loader, Section};
 use crate::error::Problem;
@@ -42,11 +43,10 @@ impl Outlet for FileRoute {
 
 /// The route is recorded as done next, so the file must be on disk by then.
 fn replace(path: &Path, temporary: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
+    fs::create_dir_all(folder_of(path))?;
     let mut file = File::create(temporary)?;
     file.write_all(bytes).and_then(|()| file.sync_all())?;
     drop(file);
     fs::rename(temporary, path)?;
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+    sync_folder_of(path)
 }

@@ -10,6 +10,7 @@ use edsn_schemas::MAX_DOCUMENT_BYTES;
 use futures_util::future::BoxFuture;
 
 use super::Source;
+use super::settling::{PATIENCE, is_temporary};
 use crate::config::Period;
 use crate::digest::digest;
 use crate::engine::Offer;
@@ -19,8 +20,6 @@ use crate::error::Problem;
 use crate::store::Format;
 
 const SCAN_INTERVAL: Duration = Duration::from_millis(200);
-/// A file that does not parse may have a writer that is only pausing, so it gets this many times `settle`.
-pub(super) const PATIENCE: u32 = 10;
 
 pub struct Folder {
     path: PathBuf,
@@ -148,11 +147,6 @@ fn scan(folder: &Path, earlier: Vec<Sighting>) -> io::Result<Vec<Sighting>> {
     }
     files.sort_by(|(time, file), (other_time, other)| (time, &file.path).cmp(&(other_time, &other.path)));
     Ok(files.into_iter().map(|(_, file)| file).collect())
-}
-
-/// Names under which writers keep a file until it is whole.
-pub(super) fn is_temporary(name: &str) -> bool {
-    name.starts_with(['.', '~']) || [".tmp", ".part"].iter().any(|ending| name.to_lowercase().ends_with(ending))
 }
 
 /// A copy can keep its date of modification, but not the time at which its inode last changed.

@@ -15,6 +15,7 @@ mod jms;
 pub mod message;
 mod poll;
 mod schedule;
+mod settling;
 
 use std::time::Duration;
 

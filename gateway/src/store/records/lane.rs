@@ -14,7 +14,9 @@ pub struct Lane {
 }
 
 /// Test traffic shares no process, key or outage with live traffic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, ToSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::IntoStaticStr, ToSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Target {
@@ -47,7 +49,7 @@ impl Lane {
 
     /// `key` within this lane's target and party. A name cannot hold the separator.
     pub fn scoped(&self, key: &str) -> String {
-        format!("{}\t{}\t{key}", self.target, self.party)
+        [self.target.into(), self.party.as_str(), key].join("\t")
     }
 }
 

@@ -9,7 +9,7 @@ mod process;
 mod profile;
 mod task;
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 pub use attempt::{Attempt, AttemptEnd, OutcomeKind};
 pub use job::{
@@ -29,7 +29,9 @@ pub struct BodyId(String);
 
 impl BodyId {
     pub fn new(owner: impl fmt::Display, part: impl fmt::Display) -> Self {
-        Self(format!("{owner}/{part}"))
+        let mut id = String::with_capacity(64);
+        _ = write!(id, "{owner}/{part}");
+        Self(id)
     }
 }
 

@@ -126,6 +126,7 @@ pub struct Trouble {
     Serialize,
     Deserialize,
     strum::Display,
+    strum::EnumString,
     clap::ValueEnum,
     ToSchema,
 )]

@@ -6,11 +6,14 @@ use std::thread::Scope;
 
 use super::open;
 
-const WRITES_PER_CHECKPOINT: usize = 1000;
+/// A larger checkpoint holds up the writer's sync for longer; a smaller one copies the same pages more often.
+const PAGES_PER_CHECKPOINT: usize = 1000;
+/// However few its writes, a group changes a page of most indexes.
+const PAGES_PER_GROUP: usize = 30;
 
 pub(super) struct Checkpoints {
     wanted: SyncSender<()>,
-    writes: usize,
+    pages: usize,
 }
 
 impl Checkpoints {
@@ -25,13 +28,14 @@ impl Checkpoints {
                 connection.iter().for_each(|connection| _ = connection.execute_batch(checkpoint));
             }
         });
-        Self { wanted, writes: 0 }
+        Self { wanted, pages: 0 }
     }
 
+    /// Counts a group, at about a page for each write.
     pub(super) fn count(&mut self, writes: usize) {
-        self.writes += writes;
-        if self.writes >= WRITES_PER_CHECKPOINT {
-            self.writes = 0;
+        self.pages += PAGES_PER_GROUP + writes;
+        if self.pages >= PAGES_PER_CHECKPOINT {
+            self.pages = 0;
             _ = self.wanted.try_send(());
         }
     }

@@ -60,7 +60,10 @@ impl Sqlite {
 
 fn select(connection: &Connection, query: &Query) -> rusqlite::Result<Vec<Row>> {
     let mut statement = connection.prepare_cached(&query.text)?;
-    statement.query_map(params_from_iter(&query.values), |row| values(row).map(Row))?.collect()
+    let rows = statement.query_map(params_from_iter(&query.values), |row| values(row).map(Row))?.collect();
+    #[cfg(test)]
+    super::cost_test::note(connection, &query.text, statement.reset_status(rusqlite::StatementStatus::VmStep));
+    rows
 }
 
 fn values(row: &rusqlite::Row) -> rusqlite::Result<Vec<Value>> {
