@@ -18,7 +18,7 @@ pub struct Documents {
     /// Requests in XML, JSON or CSV; a folder is its files in name order, and - is standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// Who sends: a NAME of [parties.NAME] [default: the party of [party]]
+    /// Who sends: a NAME of [parties.NAME] [default: the party of `[party]`]
     #[arg(long, value_name = "NAME")]
     pub party: Option<Name>,
     /// The operation, where the document does not say
