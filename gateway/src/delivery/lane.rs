@@ -118,7 +118,7 @@ impl LaneRunner {
             self.read_due().await?;
             self.start_due_tasks(&client).await?;
         }
-        // A new task must not pass those that wait.
+        // Otherwise new tasks would take every slot from those that wait.
         self.slots.set_client_for_intake((self.due.is_empty() && self.outage.is_none()).then_some(client));
         Ok(if self.due.is_empty() { time::until(self.read_again_at) } else { Duration::MAX })
     }

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 
 use super::draft::JobDraft;
 use super::expression::text_of;
+use super::head_start;
 use super::scope::Scope;
 use super::{Engine, Profile, tree};
-use super::{head_start, step};
 use crate::delivery::Node;
 use crate::digest::digest;
 use crate::error::{Error, Problem, Result};
@@ -102,13 +102,8 @@ impl Engine {
             review(&destination.status, &mut new)?;
             let job = destination.admit(new, &mut draft).await?;
             key.iter().for_each(|key| draft.changes().insert(JobKey { key: key.clone(), digest: content(), job }));
-            let Some(node) = node else {
-                return Ok(draft.commit().await.map(|()| Started { job, is_new: true, running: None })?);
-            };
-            Box::pin(head_start::begin(self, node, &destination, job, &mut draft)).await?;
-            let running = draft.commit_on(node).await?.remove(&job).filter(|job| job.started_at.is_some());
-            running.iter().for_each(|job| step::log_failure(job));
-            Ok(Started { job, is_new: true, running: running.map(|job| job.into_inner().into()) })
+            let running = Box::pin(head_start::commit(self, node, &destination, job, draft)).await?;
+            Ok(Started { job, is_new: true, running: running.map(Box::new) })
         })
         .await
     }
@@ -177,6 +172,7 @@ impl Destination {
 
     /// Queues the job, or stores it as failed.
     pub async fn admit(&self, NewJob { mut job, bytes, flaw }: NewJob, draft: &mut JobDraft<'_>) -> Result<JobId> {
+        job.created_at = draft.now;
         let refused =
             self.profile.error_when_suspended && self.status.is_suspended(draft.now) && job.restarted_from.is_none();
         let refusal = refused.then(|| format!("the profile {} is suspended; restart this job afterwards", job.profile));

@@ -25,7 +25,7 @@ mod scope;
 mod step;
 mod tree;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub use dispatcher::work;
@@ -45,7 +45,7 @@ use crate::store::VersionId;
 pub struct Engine {
     pub gateway: Arc<Gateway>,
     compiled: Mutex<HashMap<VersionId, Arc<Profile>>>,
-    with_a_queue: Cached<Vec<Name>>,
+    with_a_queue: Cached<BTreeSet<Name>>,
 }
 
 impl Engine {

@@ -1,5 +1,7 @@
 //! Reads that the engine makes. Each is served by an index over unfinished work only.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::row::{Query, Value};
@@ -20,7 +22,7 @@ impl Store {
         self.records(query).await
     }
 
-    pub async fn profiles_with_a_queue(&self) -> Result<Vec<Name>, StoreError> {
+    pub async fn profiles_with_a_queue(&self) -> Result<BTreeSet<Name>, StoreError> {
         let queued = "WHERE EXISTS (SELECT 1 FROM jobs WHERE queued = 1 AND profile = profiles.id)";
         let found = self.records::<ProfileStatus>(Query::records::<ProfileStatus>().sql(queued)).await?;
         Ok(found.into_iter().map(|status| status.into_inner().name).collect())

@@ -1,7 +1,7 @@
 //! `serve` stores a task together with its first attempt when nothing would make it wait, and only then.
 
 use crate::support::documents::move_in;
-use crate::support::{Hub, Served, Task, Workspace, wait_for};
+use crate::support::{Hub, Served, Task, Workspace};
 
 const JOBS: &str = "/v1/profiles/orders/jobs";
 
@@ -31,19 +31,14 @@ fn an_attempt_that_came_with_its_task_is_resent_after_a_kill() {
 }
 
 #[test]
-fn a_new_task_waits_for_a_slot_and_passes_no_other() {
+fn new_tasks_wait_in_order_for_a_slot() {
     let hub = Hub::start("ok, delay:2s");
     let workspace = Workspace::new(hub.url());
     let served = serving(workspace.configure("hub.concurrency = 1"));
     post(&served, "", "slow");
     hub.wait_for_requests(2);
-    let mut waiting = vec![post(&served, "", "0")];
+    let waiting = ["0", "1", "2"].map(|reference| post(&served, "", reference));
     assert!(waiting[0].message_ids().is_empty());
-    // These keep coming while the slot is freed.
-    wait_for("the queue to move", || {
-        waiting.push(post(&served, "", &waiting.len().to_string()));
-        (hub.requests().len() > 4).then_some(())
-    });
     hub.wait_for_requests(2 + waiting.len());
     let sent = |task: &Task| served.get(&format!("/v1/tasks/{}", task.id())).task().message_ids()[0].to_owned();
     assert_eq!(waiting.iter().map(sent).collect::<Vec<_>>(), hub.message_ids()[2..]);
@@ -66,7 +61,7 @@ fn a_job_comes_with_its_task_unless_its_profile_is_suspended_or_all_is_paused() 
     let workspace = Workspace::new(hub.url());
     let served = serving(&workspace);
     let job = served.post(JOBS, move_in("at once")).is(202).job().is("running");
-    assert!(job["routes"][0]["task"].is_string());
+    assert!(job["routes"][0]["task"].is_string() && job["started_at"] == job["created_at"]);
     served.get(&format!("/v1/jobs/{}?wait=1m", job.id())).job().is("success");
 
     served.post("/v1/services/pause", "").is(200);
@@ -86,4 +81,21 @@ fn a_job_whose_first_route_is_skipped_goes_on_to_act_outside_the_store() {
     let served = workspace.write_profile("orders", profile).serve();
     served.post(&format!("{JOBS}?wait=1m"), move_in("kept")).is(200).job().is("success").has_routes("skipped success");
     assert_eq!(workspace.read("out.xml"), move_in("kept"));
+}
+
+#[test]
+fn a_job_does_not_pass_one_that_was_just_queued() {
+    let hub = Hub::start("");
+    let workspace = Workspace::new(hub.url());
+    let served = serving(&workspace);
+    served.post(JOBS, move_in("early")).job().is("running");
+    served.post("/v1/profiles/orders/suspend", "").is(200);
+    let queued = served.post(JOBS, move_in("queued")).job();
+    served.post("/v1/profiles/orders/unsuspend", "").is(200);
+    let later = served.post(JOBS, move_in("later")).job();
+    let [queued, later] = [queued, later].map(|job| {
+        let job = served.get(&format!("/v1/jobs/{}?wait=1m", job.id())).job().is("success");
+        job["started_at"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap()
+    });
+    assert!(queued <= later);
 }
