@@ -2,7 +2,8 @@
 //!
 //! A job's way: [`intake`] stores it, the [`dispatcher`] picks it up, and a [`step`] runs its
 //! [`mapping`] and then its routes, as far as they go without waiting. Whether a route runs, and
-//! how the job ends, is decided in [`decision`], without I/O.
+//! how the job ends, is decided in [`decision`], without I/O. A job that need not wait gets a
+//! [`head_start`]: it is stored with its first step taken.
 
 mod arrivals;
 mod condition;
@@ -16,6 +17,7 @@ mod head_start;
 mod inputs;
 mod intake;
 mod mapping;
+mod objections;
 mod profile;
 mod recovery;
 mod registry;

@@ -1,10 +1,11 @@
-//! What an operator does to jobs: retry, restart and remove, with the guards against sending twice.
+//! What an operator does to jobs: retry, restart, check and remove.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use futures_util::future::BoxFuture;
 
 use super::draft::JobDraft;
+use super::objections::{first_failed, may_have_taken_effect, unless_forced};
 use super::{Engine, Offer};
 use crate::delivery::Oversight;
 use crate::error::{Error, Result};
@@ -44,27 +45,6 @@ impl JobAction {
 }
 
 impl Engine {
-    /// Why the action cannot be applied to this job now. It completes a sentence that starts with the job's ID.
-    pub async fn objection(&self, job: &Job, action: JobAction) -> Result<Option<String>> {
-        match action {
-            JobAction::Retry { force } => match self.objection_to_retry(job, force).await? {
-                None if !force => Ok(self.risk_of_callers(job).await?.map(|risk| unless_forced(&risk))),
-                objection => Ok(objection),
-            },
-            // Even by force, or two operators who act at once would each make a job.
-            JobAction::Restart { .. } if job.restarted_as.is_some() => {
-                Ok(job.restarted_as.map(|new| format!("was already restarted as {new}; restart that one")))
-            }
-            JobAction::Restart { force: true } => Ok(None),
-            JobAction::Check => Ok((!job.has_ended() || !job.has_open_failure())
-                .then(|| "has not ended with a failure, or is checked already".into())),
-            JobAction::Restart { force: false } => self.objection_to_restart(job).await,
-            JobAction::Remove => {
-                Ok((!job.is_queued()).then(|| format!("is {}; only a job in a queue can be removed", job.state(false))))
-            }
-        }
-    }
-
     /// Returns the job that goes on: the new one after a restart. An objection is `NotAllowed`.
     pub async fn act(&self, id: JobId, action: JobAction) -> Result<JobId> {
         let store = &self.gateway.store;
@@ -86,44 +66,6 @@ impl Engine {
             Ok(next)
         })
         .await
-    }
-
-    pub(super) async fn objection_to_retry(&self, job: &Job, force: bool) -> Result<Option<String>> {
-        if let Some(new) = job.restarted_as {
-            return Ok(Some(format!("was restarted as {new}; go on with that one")));
-        }
-        if job.ended_by_fail {
-            return Ok(Some("ended by Fail, which is final; use `jobs restart`".into()));
-        }
-        if first_failed(job).is_none() {
-            return Ok(Some(format!(
-                "is {} and has no failed route; use `jobs restart` to run it anew",
-                job.state(false)
-            )));
-        }
-        Ok(self.risk_of_retry(job).await?.filter(|_| !force).map(|risk| unless_forced(&risk)))
-    }
-
-    async fn risk_of_retry(&self, job: &Job) -> Result<Option<String>> {
-        let failed = job.routes.iter().filter(|route| route.state == RouteState::Error);
-        let tasks: Vec<_> = failed.flat_map(|route| &route.tasks).collect();
-        let tasks = self.gateway.store.get_many::<Task>(&tasks).await?;
-        let replaced = tasks.iter().find(|task| task.possible_duplicate && !task.is_unfinished());
-        let replaced = replaced.map(|task| format!("would send {} again, which may have taken effect", task.id));
-        Ok(reaction(job).or(replaced))
-    }
-
-    /// The jobs that waited for this one may have reacted to its failure too.
-    async fn risk_of_callers(&self, job: &Job) -> Result<Option<String>> {
-        let mut link = job.parent.clone();
-        while let Some(caller) = link {
-            let caller = self.gateway.store.require::<Job>(caller.id).await?.into_inner();
-            if let Some(risk) = reaction(&caller) {
-                return Ok(Some(format!("was called by {}, which {risk}", caller.id)));
-            }
-            link = caller.parent;
-        }
-        Ok(None)
     }
 
     async fn retry(&self, job: &mut Job, draft: &mut JobDraft<'_>) -> Result<()> {
@@ -183,17 +125,6 @@ impl Engine {
         Ok(())
     }
 
-    async fn objection_to_restart(&self, job: &Job) -> Result<Option<String>> {
-        let (offspring, mut risk) = (self.offspring(job).await?, None);
-        let known: BTreeSet<_> = offspring.iter().map(|callee| callee.id).collect();
-        for job in offspring.iter().map(|callee| &**callee).chain([job]) {
-            let purged = successors(job).find(|id| !known.contains(id));
-            risk = risk.or(purged.map(|id| format!("led to {id}, which is purged and may have taken effect")));
-            risk = risk.or(self.tasks_of(job).await?.iter().find_map(|task| may_have_taken_effect(task)));
-        }
-        Ok(risk.map(|risk| unless_forced(&risk)))
-    }
-
     async fn restart(&self, old: &mut Job, force: bool, draft: &mut JobDraft<'_>) -> Result<()> {
         let destination = self.destination(&old.profile).await?;
         let (bytes, format) = (self.gateway.store.body(&old.input).await?, Some(old.format));
@@ -240,23 +171,6 @@ impl Engine {
             _ => Ok(draft.end(job, JobPhase::Error, Some(reason.to_owned())).await?),
         }
     }
-
-    /// The jobs that it started or was restarted as, and so on from those.
-    async fn offspring(&self, job: &Job) -> Result<Vec<Stored<Job>>> {
-        let mut seen = BTreeSet::new();
-        let mut next = |job: &Job| successors(job).filter(|id| seen.insert(*id)).collect::<Vec<_>>();
-        let (mut found, mut wanted) = (Vec::new(), next(job));
-        while !wanted.is_empty() {
-            let level = self.gateway.store.get_many::<Job>(&wanted).await?;
-            wanted = level.iter().flat_map(|job| next(job)).collect();
-            found.extend(level);
-        }
-        Ok(found)
-    }
-
-    async fn tasks_of(&self, job: &Job) -> Result<Vec<Stored<Task>>> {
-        Ok(self.gateway.store.get_many(&job.routes.iter().flat_map(|route| &route.tasks).collect::<Vec<_>>()).await?)
-    }
 }
 
 impl Oversight for Reopening<'_> {
@@ -292,36 +206,4 @@ impl Oversight for Reopening<'_> {
             Ok((draft.into_changes().await?, vetoes))
         })
     }
-}
-
-fn successors(job: &Job) -> impl Iterator<Item = JobId> {
-    job.routes.iter().filter_map(|route| route.child).chain(job.restarted_as)
-}
-
-fn first_failed(job: &Job) -> Option<&RouteRun> {
-    job.routes.iter().find(|route| route.state == RouteState::Error)
-}
-
-fn unless_forced(risk: &str) -> String {
-    format!("{risk}; add --force to go ahead")
-}
-
-/// What the job has done that assumes the failure stands: Fail, or an on-error `edsn` route.
-fn reaction(job: &Job) -> Option<String> {
-    if job.ended_by_fail {
-        return Some("ended by Fail, and stays so".into());
-    }
-    let (route, position) =
-        job.routes.iter().zip(1..).find(|(route, _)| route.handles_errors && !route.tasks.is_empty())?;
-    Some(format!("has already run the on-error route {position} ({}) against the hub", route.label))
-}
-
-fn may_have_taken_effect(task: &Task) -> Option<String> {
-    let why = match task.state() {
-        TaskState::Ready => "took effect",
-        _ if task.possible_duplicate => "is marked as a possible duplicate",
-        _ if task.doubt.is_some() || task.owner().is_some() => "may have taken effect",
-        _ => return None,
-    };
-    Some(format!("would send {} again, which {why}", task.id))
 }
