@@ -153,3 +153,21 @@ fn a_password_in_the_url_is_refused_without_being_repeated() {
         .says("password_env")
         .never_says("hunter2");
 }
+
+#[test]
+#[ignore = "needs Python with pyftpdlib"]
+fn on_a_server_without_file_times_the_same_file_dropped_again_is_a_new_job() {
+    let (workspace, port) = (without_hub(), free_port());
+    let input = format!("[input]\n{}cron = '* * * * * *'\nsettle = '50ms'", login(port));
+    workspace.write_profile("orders", input).write("remote/a.json", "[1]");
+    let script = "import runpy, pyftpdlib.handlers as h; del h.FTPHandler.proto_cmds['MDTM']; \
+        runpy.run_module('pyftpdlib', run_name='__main__')";
+    let arguments = format!("server.py -i 127.0.0.1 -p {port} -w -d remote -u office -P");
+    let _server =
+        Program::new("python3", &workspace.write("server.py", script).path(""), &arguments).arg(PASSWORD).spawn();
+    wait_for_port(port);
+    let served = serve(&workspace, PASSWORD);
+    wait_until("the file to be deleted", || files(&workspace, "remote").is_empty());
+    workspace.write("remote/a.json", "[1]");
+    served.wait_for_jobs("success", 2);
+}

@@ -68,3 +68,18 @@ fn serve_purges_by_itself() {
     served.post("/v1/tasks?key=k", move_in("a")).is(410);
     assert_eq!(hub.effects(), 1);
 }
+
+#[test]
+fn a_restart_needs_force_when_a_job_that_it_led_to_is_purged() {
+    let hub = Hub::start("reject:201");
+    let workspace = Workspace::new(hub.url());
+    let routes =
+        "routes = [{ type = 'message', profile = 'orders', mode = 'asynchronous' }, { type = 'fail', message = 'no' }]";
+    workspace.write_profile("orders", "routes = [{ type = 'edsn' }]").write_profile("caller", routes);
+    let caller = workspace.run("jobs start caller move-in.xml --json").job().is("error");
+    workspace.run("run");
+    workspace.run(&format!("jobs restart {}", caller["routes"][0]["job"].as_str().unwrap())).exits(0);
+    workspace.run("run");
+    assert_eq!(purge(&workspace, "1y"), "1 task, 1 job and 0 processes purged\n");
+    workspace.run(&format!("jobs restart {}", caller.id())).exits(2).says("is purged");
+}
