@@ -64,7 +64,8 @@ impl LaneRunner {
         while !node.stopping.is_cancelled() {
             let pause = self.round().await.unwrap_or_else(|error| {
                 tracing::error!(service = self.lane.service, "{error}");
-                self.hold(Duration::MAX)
+                self.hold();
+                Duration::MAX
             });
             tokio::select! {
                 Some(ended) = ends.recv() => self.note(ended),
@@ -100,18 +101,20 @@ impl LaneRunner {
         let client = match self.client.current(&gateway, &self.lane).await {
             Ok(client) => client,
             Err(reason) => {
-                let pause = self.hold(Duration::MAX);
-                return self.publish(Condition::Held(reason)).await.map(|()| pause);
+                self.hold();
+                return self.publish(Condition::Held(reason)).await.map(|()| Duration::MAX);
             }
         };
         self.publish(self.condition()).await?;
         if gateway.pause_of(&self.lane).await?.is_some() {
-            return Ok(self.hold(Duration::MAX));
+            self.hold();
+            return Ok(Duration::MAX);
         }
         let not_before =
             self.resting_until.max(self.outage.as_ref().map_or(Timestamp::MIN, |outage| outage.next_probe));
         if not_before > Timestamp::now() {
-            return Ok(self.hold(time::until(not_before)));
+            self.hold();
+            return Ok(time::until(not_before));
         }
         self.start_due_tasks(&client).await?;
         if self.due.is_empty() && self.read_again_at <= Timestamp::now() {
@@ -124,11 +127,10 @@ impl LaneRunner {
     }
 
     /// Lets nothing start until the next round.
-    fn hold(&mut self, pause: Duration) -> Duration {
+    fn hold(&mut self) {
         self.slots.set_client_for_intake(None);
         self.due.clear();
         self.read_again_at = Timestamp::MIN;
-        pause
     }
 
     async fn read_due(&mut self) -> Result<()> {

@@ -8,6 +8,8 @@ use super::row::{Query, Value};
 use super::{Job, ProfileStatus, Scope, Store, StoreError, Stored, Task, Wakeup};
 use crate::id::{BatchId, JobId, Name, ProcessId};
 
+const WITH_A_QUEUE: &str = "WHERE EXISTS (SELECT 1 FROM jobs WHERE queued = 1 AND profile = profiles.id)";
+
 impl Store {
     /// By name.
     pub async fn profiles(&self) -> Result<Vec<Stored<ProfileStatus>>, StoreError> {
@@ -17,14 +19,13 @@ impl Store {
     /// Those with a queued job, or with a wake-up that is due by `time`.
     pub async fn busy_profiles(&self, time: Timestamp) -> Result<Vec<Stored<ProfileStatus>>, StoreError> {
         let query = Query::records::<ProfileStatus>()
-            .sql("WHERE EXISTS (SELECT 1 FROM jobs WHERE queued = 1 AND profile = profiles.id)")
+            .sql(WITH_A_QUEUE)
             .bind("OR EXISTS (SELECT 1 FROM wakeups WHERE profile = profiles.id AND due_at <= ?)", time);
         self.records(query).await
     }
 
     pub async fn profiles_with_a_queue(&self) -> Result<BTreeSet<Name>, StoreError> {
-        let queued = "WHERE EXISTS (SELECT 1 FROM jobs WHERE queued = 1 AND profile = profiles.id)";
-        let found = self.records::<ProfileStatus>(Query::records::<ProfileStatus>().sql(queued)).await?;
+        let found = self.records::<ProfileStatus>(Query::records::<ProfileStatus>().sql(WITH_A_QUEUE)).await?;
         Ok(found.into_iter().map(|status| status.into_inner().name).collect())
     }
 
