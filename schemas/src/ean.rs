@@ -1,6 +1,6 @@
 //! GS1 check digits, which EDSN's schemas do not test.
 
-use crate::Element;
+use crate::{Element, Violation};
 
 /// `digits` followed by their check digit.
 pub fn with_check_digit(digits: &str) -> String {
@@ -11,20 +11,38 @@ pub fn with_check_digit(digits: &str) -> String {
 
 /// The line and a warning for each party or connection EAN whose check digit is wrong.
 pub fn check_digit_warnings(document: &Element) -> Vec<(u32, String)> {
-    let mut warnings = Vec::new();
-    for parent in document.descendants() {
-        for element in &parent.children {
-            let is_ean = match element.name.as_str() {
-                "EANID" | "ReceiverID" | "Organisation" | "OrganisationID" | "PartyID" => true,
-                "ID" => parent.name.ends_with("_Company"),
-                _ => false,
-            };
-            if let Some(warning) = is_ean.then(|| check_digit_warning(element.text.trim())).flatten() {
-                warnings.push((element.line, format!("{}: {warning}", element.name)));
-            }
-        }
+    let warning = |ean: &Element| Some((ean.line, format!("{}: {}", ean.name, check_digit_warning(ean.text.trim())?)));
+    eans(document).filter_map(warning).collect()
+}
+
+/// The party and connection EANs that a spreadsheet has rounded.
+pub fn rounded_eans(document: &Element) -> impl Iterator<Item = Violation> {
+    eans(document).filter_map(|ean| {
+        let cause = refuse_rounded_ean(ean.text.trim()).err()?;
+        Some(Violation { line: ean.line, path: ean.name.clone(), cause })
+    })
+}
+
+/// A spreadsheet keeps fifteen digits, or the six that it shows. The rest become zeros, which spoils the check digit.
+pub fn refuse_rounded_ean(text: &str) -> Result<(), String> {
+    let ends_in_zeros = matches!((text.len(), text.trim_end_matches('0').len()), (18, 1..=15) | (13, 1..=6));
+    if !ends_in_zeros || check_digit_warning(text).is_none() {
+        return Ok(());
     }
-    warnings
+    Err(format!(
+        "a spreadsheet has turned the last digits of the EAN {text} to zeros; \
+         format the column as text, and fill it in again from its source"
+    ))
+}
+
+fn eans(document: &Element) -> impl Iterator<Item = &Element> {
+    document.descendants().flat_map(|parent| {
+        parent.children.iter().filter(|element| match element.name.as_str() {
+            "ReceiverID" | "Organisation" | "OrganisationID" | "PartyID" => true,
+            "ID" => parent.name.ends_with("_Company"),
+            name => name.contains("EAN"),
+        })
+    })
 }
 
 pub(crate) fn check_digit_warning(ean: &str) -> Option<String> {

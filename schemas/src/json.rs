@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use crate::spelling::quoted;
 use crate::xml::{Lines, MAX_DEPTH, MAX_ELEMENTS, XSI, forbidden_character, refuse_oversized};
-use crate::{Attribute, Element, SyntaxError, decode_text};
+use crate::{Attribute, Element, MAX_DOCUMENT_BYTES, SyntaxError, decode_text};
 
 impl Element {
     /// Reads a JSON object as the content of an element called `name`.
@@ -22,7 +22,7 @@ impl Element {
             line: error.line() as u32,
             cause: format!("the JSON is not well-formed: {error}"),
         })?;
-        let mut reader = Reader { text: &text, lines: Lines::new(&text), line: 1 };
+        let mut reader = Reader { text: &text, lines: Lines::new(&text), line: 1, name_bytes: 0 };
         reader.element(name, root, 0).map_err(|cause| SyntaxError { line: reader.line, cause })
     }
 }
@@ -45,6 +45,8 @@ struct Reader<'a> {
     text: &'a str,
     lines: Lines<'a>,
     line: u32,
+    /// Each item of a list gets a copy of the list's key.
+    name_bytes: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -53,6 +55,11 @@ impl<'a> Reader<'a> {
         self.line = self.lines.at(source.as_ptr().addr() - self.text.as_ptr().addr());
         if depth > MAX_DEPTH {
             return Err(format!("objects nest deeper than the limit of {MAX_DEPTH}"));
+        }
+        self.name_bytes += name.len();
+        if self.name_bytes > MAX_DOCUMENT_BYTES {
+            let mebibytes = MAX_DOCUMENT_BYTES >> 20;
+            return Err(format!("as XML it is over the limit of {mebibytes} MiB; check the key {}", quoted(name)));
         }
         let mut element = Element::new("", name);
         element.line = self.line;

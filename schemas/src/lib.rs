@@ -15,6 +15,7 @@
 //! ```
 
 mod catalogue;
+mod charset;
 mod ean;
 mod fault;
 mod header;
@@ -30,14 +31,15 @@ mod spelling;
 mod xml;
 
 pub use catalogue::{Catalogue, LookupError, Operation, Origin, Service};
-pub use ean::{check_digit_warnings, with_check_digit};
+pub use charset::Charset;
+pub use ean::{check_digit_warnings, refuse_rounded_ean, rounded_eans, with_check_digit};
 pub use fault::{Fault, FaultCode};
 pub use header::{HEADER, Header, MessageId, Stamp};
 pub use json::decode_json;
-pub use model::{Field, SchemaError, Shape, Violation};
+pub use model::{Field, SchemaError, Shape, Violation, respell_number};
 pub use package::{Attachment, MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, Package, PackageError};
 pub use page::page_items;
 pub use party::{Party, PartyId, Role};
 pub use rejection::Rejection;
 pub use spelling::nearest;
-pub use xml::{Attribute, Element, MAX_DOCUMENT_BYTES, SyntaxError, decode_text};
+pub use xml::{Attribute, Element, MAX_DOCUMENT_BYTES, SyntaxError, decode_text, forbidden_character};

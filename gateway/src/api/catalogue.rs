@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use axum::Json;
 use axum::extract::{Path, Query};
 use axum::response::IntoResponse;
+use edsn_schemas::Charset;
 use edsn_schemas::PartyId;
 use http::header;
 use serde::Deserialize;
@@ -39,6 +40,9 @@ pub struct Reading {
     batch_size: Option<NonZeroUsize>,
     /// For CSV: the column that gives each row's receiver
     group_by: Option<String>,
+    /// The body's encoding, such as `windows-1252`; by default the charset of its `Content-Type`
+    #[param(value_type = Option<String>)]
+    encoding: Option<Charset>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -65,6 +69,7 @@ impl Reading {
             receiver: self.receiver.as_ref(),
             operation: self.operation.as_deref(),
             service: self.service.as_deref(),
+            charset: self.encoding.or(document.charset),
             attachments: &document.attachments,
             ..ReadOptions::sent_by(&settings.party)
         };

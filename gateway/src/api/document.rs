@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::extract::{FromRequest, Request};
 use bytes::Bytes;
-use edsn_schemas::{Attachment, MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_BYTES, Package};
+use edsn_schemas::{Attachment, Charset, MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_BYTES, Package};
 use http::{HeaderMap, StatusCode, header};
 use http_body_util::BodyExt;
 use hyper::body::Body;
@@ -27,6 +27,7 @@ const MIN_RATE: usize = 64 * 1024;
 pub struct Document {
     pub bytes: Bytes,
     pub is_csv: bool,
+    pub charset: Option<Charset>,
     /// The further parts of a multipart body.
     pub attachments: Vec<Attachment>,
     /// The `Idempotency-Key`.
@@ -70,7 +71,20 @@ impl FromRequest<Arc<App>> for Document {
         }
         let parts = Package::read(content_type, bytes.into())
             .map_err(|error| ProblemDetails::new(StatusCode::BAD_REQUEST, error))?;
-        Ok(Self { bytes: parts.envelope, attachments: parts.attachments, is_csv, key: key(&head.headers)?, room })
+        let charset = parts.charset.map(Charset::try_from).transpose().map_err(|cause| {
+            ProblemDetails::new(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                format_args!("the charset of Content-Type: {cause}"),
+            )
+        })?;
+        Ok(Self {
+            bytes: parts.envelope,
+            attachments: parts.attachments,
+            is_csv,
+            charset,
+            key: key(&head.headers)?,
+            room,
+        })
     }
 }
 

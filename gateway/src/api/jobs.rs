@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::{Path, Query};
 use axum::response::{IntoResponse, Response};
+use edsn_schemas::Charset;
 use http::{StatusCode, header};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -28,6 +29,9 @@ struct Starting {
     test: bool,
     /// The same as the header `Idempotency-Key`
     key: Option<Name>,
+    /// The body's encoding, such as `windows-1252`; by default the charset of its `Content-Type`
+    #[param(value_type = Option<String>)]
+    encoding: Option<Charset>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -78,7 +82,7 @@ async fn start_job(
     let offer = Offer {
         bytes: document.bytes.clone(),
         format: document.is_csv.then_some(Format::Csv),
-        source: None,
+        charset: starting.encoding.or(document.charset),
         key: document.key.as_ref().or(starting.key.as_ref()).map(Name::to_string),
         given: given.collect::<Result<_, _>>().map_err(|advice| Error::invalid(format_args!("set: {advice}")))?,
         test: starting.test,

@@ -157,7 +157,9 @@ async fn retry_task(
 ) -> Answer<Json<TaskView>> {
     let action = match &document.bytes[..] {
         [] => Action::Retry { new_id: retrying.new_id },
-        corrected => Action::Correct(Request::correction(&app.engine.gateway, id, corrected).await?.into()),
+        corrected => {
+            Action::Correct(Request::correction(&app.engine.gateway, id, corrected, document.charset).await?.into())
+        }
     };
     change_one(&app, &actor, id, &action, retrying.force).await
 }

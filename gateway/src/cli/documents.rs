@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use edsn_schemas::{Attachment, MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_BYTES, PartyId};
+use edsn_schemas::{Attachment, Charset, MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_BYTES, PartyId};
 
 use super::setup::Setup;
 use crate::delivery::{Packing, ReadOptions, Request, read_requests};
@@ -36,6 +36,9 @@ pub struct Documents {
     /// For CSV: the column that gives each row's receiver
     #[arg(long, value_name = "COLUMN", conflicts_with = "receiver")]
     group_by: Option<String>,
+    /// The files' encoding, such as windows-1252 for Excel's plain CSV [default: UTF-8, or what a file says]
+    #[arg(long, value_name = "LABEL")]
+    encoding: Option<Charset>,
     /// A file to send with the one request (repeatable)
     #[arg(long, value_name = "FILE")]
     attach: Vec<PathBuf>,
@@ -47,12 +50,12 @@ pub type Reading = (PathBuf, Result<Vec<Request>, Vec<Problem>>);
 impl Documents {
     pub fn read(&self, setup: &Setup) -> Result<Vec<Reading>> {
         let options = ReadOptions {
-            sender: &setup.config.party(self.party.as_ref())?.1.party,
             receiver: self.receiver.as_ref(),
             operation: self.operation.as_deref(),
             service: self.service.as_deref(),
-            header: None,
+            charset: self.encoding,
             attachments: &self.attach.iter().map(|file| attachment(file)).collect::<Result<Vec<_>>>()?,
+            ..ReadOptions::sent_by(&setup.config.party(self.party.as_ref())?.1.party)
         };
         let packing = Packing { batch_size: self.batch_size, group_by: self.group_by.clone() };
         let mut readings = Vec::new();

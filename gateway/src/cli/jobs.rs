@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
+use edsn_schemas::Charset;
 
 use super::choice::Choice;
 use super::documents::{label, read_bytes};
@@ -62,6 +63,9 @@ pub struct Start {
     /// With the same key, starting again returns the first job
     #[arg(long)]
     key: Option<Name>,
+    /// The file's encoding, such as windows-1252 for Excel's plain CSV [default: the profile's, or UTF-8]
+    #[arg(long, value_name = "LABEL")]
+    encoding: Option<Charset>,
     /// An input entry of the dictionary (repeatable)
     #[arg(long, value_name = "NAME=VALUE", value_parser = entry)]
     set: Vec<(String, serde_json::Value)>,
@@ -110,6 +114,7 @@ async fn start(engine: &Arc<Engine>, arguments: Start, json: bool) -> Result<Exi
     let offer = Offer {
         bytes: bytes.transpose()?.unwrap_or_default().into(),
         format: source.as_deref().and_then(Format::of_file),
+        charset: arguments.encoding,
         key: arguments.key.map(|key| key.to_string()),
         given: arguments.set.into_iter().collect(),
         test: arguments.test,

@@ -158,7 +158,7 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
 async fn correction(gateway: &Gateway, ids: &[TaskId], file: &Path) -> Result<Request> {
     let [id] = ids else { return Err(Error::invalid("a corrected document is for one task; give one ID")) };
     let bytes = read_bytes(file).map_err(Error::io(format!("read {}", label(file))))?;
-    Request::correction(gateway, *id, &bytes).await.map_err(|error| error.in_file(&label(file)))
+    Request::correction(gateway, *id, &bytes, None).await.map_err(|error| error.in_file(&label(file)))
 }
 
 async fn change(

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::num::{NonZeroU16, NonZeroU32};
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use edsn_schemas::signature::Algorithm;
-use edsn_schemas::{FaultCode, PartyId, Role};
+use edsn_schemas::{FaultCode, MAX_DOCUMENT_BYTES, PartyId, Role};
 use serde::Deserialize;
 use url::Url;
 
@@ -74,7 +74,7 @@ pub(super) struct HubSection {
     pub retry: RetrySection,
     pub concurrency: Option<NonZeroU16>,
     pub replay_window: Option<Period>,
-    pub max_reply_bytes: Option<NonZeroU32>,
+    pub max_reply_bytes: Option<ReplyLimit>,
     pub idempotent: Option<bool>,
     pub faults: BTreeMap<FaultKey, FaultAction>,
     pub path: Option<UrlPath>,
@@ -119,6 +119,19 @@ pub(super) struct UrlPath(pub String);
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct FaultKey(pub FaultCode);
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "usize")]
+pub(super) struct ReplyLimit(pub usize);
+
+impl TryFrom<usize> for ReplyLimit {
+    type Error = String;
+
+    fn try_from(bytes: usize) -> Result<Self, String> {
+        let advice = || format!("no document over 16 MiB can be read; give a number from 1 to {MAX_DOCUMENT_BYTES}");
+        (1..=MAX_DOCUMENT_BYTES).contains(&bytes).then_some(Self(bytes)).ok_or_else(advice)
+    }
+}
 
 impl PartySection {
     /// Serde cannot flatten one section into another and still refuse unknown keys.

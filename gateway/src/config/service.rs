@@ -95,7 +95,7 @@ impl Config {
             concurrency: layers().find_map(|layer| layer.concurrency).map_or(16, |count| count.get().into()),
             max_reply_bytes: layers()
                 .find_map(|layer| layer.max_reply_bytes)
-                .map_or(MAX_DOCUMENT_BYTES, |bytes| MAX_DOCUMENT_BYTES.min(bytes.get() as usize)),
+                .map_or(MAX_DOCUMENT_BYTES, |limit| limit.0),
             signature: layers().find_map(|layer| layer.signature.clone()).map(|signature| SignatureSettings {
                 hub_certificate: self.source.path(&signature.hub_certificate),
                 ..signature

@@ -1,5 +1,6 @@
 //! The actions that the console offers, and carrying them out.
 
+use edsn_schemas::Charset;
 use std::str::FromStr;
 
 use jiff::Timestamp;
@@ -168,6 +169,7 @@ impl Order {
                     gateway,
                     self.parsed()?,
                     self.document.as_deref().unwrap_or_default().as_bytes(),
+                    Some(Charset::UTF_8),
                 )
                 .await?;
                 return self.on_tasks(engine, actor, Action::Correct(request.into())).await;
@@ -193,6 +195,7 @@ impl Order {
                     self.entries.lines().filter(|line| !line.trim().is_empty()).map(entry).collect::<Result<_, _>>();
                 let offer = Offer {
                     bytes: self.document.clone().unwrap_or_default().into(),
+                    charset: Some(Charset::UTF_8),
                     given: given.map_err(Error::invalid)?,
                     ..Offer::default()
                 };

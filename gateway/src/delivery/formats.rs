@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use edsn_schemas::soap::{self, Body};
-use edsn_schemas::{Catalogue, Element, HEADER, Operation};
+use edsn_schemas::{Catalogue, Charset, Element, HEADER, Operation};
 
 use super::request::ReadOptions;
 use crate::error::Problem;
 
 pub fn read(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Result<(Arc<Operation>, Element), Problem> {
+    let bytes = &*Charset::apply(options.charset, bytes)?;
     if is_json(bytes) { read_json(catalogue, bytes, options) } else { read_xml(catalogue, bytes, options) }
 }
 
@@ -67,7 +68,7 @@ fn read_json(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Resu
     }
     require_request_of(&operation, &message)?;
     shape.arrange(&mut message);
-    Ok((operation, message))
+    shape.unclear_group(&message).map_or(Ok((operation.clone(), message)), |group| Err(group.into()))
 }
 
 fn require_request_of(operation: &Operation, message: &Element) -> Result<(), Problem> {

@@ -4,19 +4,20 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use edsn_schemas::{
-    Attachment, Catalogue, Element, HEADER, Header, MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, Operation, Party, PartyId,
-    check_digit_warnings, page_items,
+    Attachment, Catalogue, Charset, Element, HEADER, Header, MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, Operation, Party,
+    PartyId, check_digit_warnings, page_items, rounded_eans,
 };
 use jiff::Timestamp;
 
 use super::marks::{Item, Marks};
 use super::stamping;
-use super::{files, formats, questions};
+use super::{files, formats, questions, sheet};
 use crate::digest::digest;
 use crate::error::{Error, Problem};
 use crate::gateway::{Gateway, find};
 use crate::id::{BatchId, ProcessId, TaskId};
 use crate::store::{BodyId, Changes, Lane, Phase, Poll, Question, StoreError, Stored, Task};
+use crate::table::Table;
 
 /// Left free under a service's size limit, for the envelope, a CorrelationID and a signature.
 pub(super) const ENVELOPE_BYTES: usize = 10_000;
@@ -54,18 +55,25 @@ pub struct ReadOptions<'a> {
     /// For a document that has no header of its own.
     pub header: Option<&'a Element>,
     pub attachments: &'a [Attachment],
+    pub charset: Option<Charset>,
+    /// The sheet from which a template made the document.
+    pub made_from: Option<&'a Table>,
 }
 
 impl<'a> ReadOptions<'a> {
     pub fn sent_by(sender: &'a Party) -> Self {
-        Self { sender, receiver: None, operation: None, service: None, header: None, attachments: &[] }
+        let (receiver, operation, service, header, attachments, charset, made_from) = Default::default();
+        Self { sender, receiver, operation, service, header, attachments, charset, made_from }
     }
 }
 
 impl Request {
     /// Reads XML, with or without header and envelope, or the JSON that mirrors it.
     pub fn read(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Result<Self, Vec<Problem>> {
-        let (operation, message) = formats::read(catalogue, bytes, options).map_err(|problem| vec![problem])?;
+        let (operation, mut message) = formats::read(catalogue, bytes, options).map_err(|problem| vec![problem])?;
+        if let Some(table) = options.made_from {
+            sheet::respell_cells(table, operation.request(), &mut message).map_err(|problem| vec![problem])?;
+        }
         Self::of(operation, message, options)
     }
 
@@ -76,7 +84,8 @@ impl Request {
         stamping::placeholders(options.sender, receiver.as_ref()).apply(operation.request(), &mut message);
         let attachments =
             attach(&operation, &mut message, options.attachments).map_err(|cause| vec![Problem::new(cause)])?;
-        let violations = operation.request().validate(&message);
+        let mut violations = operation.request().validate(&message);
+        violations.extend(rounded_eans(&message).take(MAX_WARNINGS));
         if !violations.is_empty() {
             return Err(violations.into_iter().map(Problem::from).collect());
         }
@@ -92,13 +101,19 @@ impl Request {
     }
 
     /// The document to send instead of the one that `task` has. It inherits that one's header and files.
-    pub async fn correction(gateway: &Gateway, task: TaskId, bytes: &[u8]) -> Result<Self, Error> {
+    pub async fn correction(
+        gateway: &Gateway,
+        task: TaskId,
+        bytes: &[u8],
+        charset: Option<Charset>,
+    ) -> Result<Self, Error> {
         let task = find::<Task>(&gateway.store, task).await?;
         let earlier = Element::parse(&gateway.store.body(&task.document).await?).unwrap_or_default();
         let options = ReadOptions {
             operation: Some(&task.operation),
             service: Some(&task.lane.service),
             header: earlier.child(HEADER),
+            charset,
             attachments: &files::load(&gateway.store, &task.attachments).await?,
             ..ReadOptions::sent_by(&gateway.config.party(Some(&task.lane.party))?.1.party)
         };

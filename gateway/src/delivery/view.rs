@@ -216,7 +216,10 @@ async fn text(store: &Store, body: &BodyId) -> Result<String> {
 
 pub async fn reply_element(store: &Store, task: &Task) -> Result<Option<Element>> {
     let Some(body) = &task.reply else { return Ok(None) };
-    Ok(match Element::parse_with_charset(&store.body(body).await?, task.reply_charset.as_deref()).map(soap::open) {
+    let bytes = store.body(body).await?;
+    // A reply of format 1 was accepted by its declaration, even if its charset said otherwise.
+    let parsed = Element::parse_with_charset(&bytes, task.reply_charset.as_deref()).or_else(|_| Element::parse(&bytes));
+    Ok(match parsed.map(soap::open) {
         Ok(Ok(Body::Message(message))) => Some(message),
         _ => None,
     })

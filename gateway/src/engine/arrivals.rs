@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use edsn_schemas::Charset;
+
 use super::draft::JobDraft;
 use super::{Engine, Offer};
 use crate::delivery::{Node, POLL_INTERVAL, items_of, reply_element};
@@ -48,6 +50,7 @@ async fn start_jobs(engine: &Engine, arrival: &Stored<Arrival>) -> Result<()> {
         let offer = Offer {
             bytes: element.to_xml().into(),
             format: Some(Format::Xml),
+            charset: Some(Charset::UTF_8),
             source: Some(
                 format!("{} {}", poll.operation, item.subject.ean.as_deref().unwrap_or_default()).trim().into(),
             ),

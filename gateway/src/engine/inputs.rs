@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -13,8 +13,9 @@ use super::{Engine, Offer, Profile};
 use crate::config::Backoff;
 use crate::delivery::{Node, POLL_INTERVAL};
 use crate::error::{Error, Problem, Result};
+use crate::gateway::despite_conflicts;
 use crate::id::{JobId, Name};
-use crate::store::{Format, InputHealth, ProfileStatus, Stored, VersionId};
+use crate::store::{Changes, Format, InputHealth, ProfileStatus, Stored, VersionId};
 
 const RECONNECT: Backoff = Backoff { first: Duration::from_millis(500), max: Duration::from_secs(15) };
 
@@ -73,6 +74,11 @@ impl Profile {
 impl Inlet {
     /// Returns once the job is on disk. Input that cannot be read becomes a failed job.
     pub async fn store(&self, offer: &Offer) -> Result<JobId, String> {
+        despite_conflicts(|| self.try_store(offer, |_| Changes::default())).await.map_err(|error| error.to_string())
+    }
+
+    /// One try of the same, which commits what `also` returns together with the job.
+    pub async fn try_store(&self, offer: &Offer, also: impl FnOnce(JobId) -> Changes) -> Result<JobId> {
         let still_taken = |status: &ProfileStatus, new: &mut NewJob| {
             new.flaw = offer.flaw.as_ref().map(Problem::new).or(self.emptiness(offer)).or(new.flaw.take());
             match self.profile.takes_input(status) {
@@ -80,19 +86,19 @@ impl Inlet {
                 false => Err(Error::NotAllowed("the profile takes no input now".into())),
             }
         };
-        self.engine
-            .store_job(&self.name, offer, None, still_taken)
-            .await
-            .map(|started| started.job)
-            .map_err(|error| error.to_string())
+        Ok(self.engine.try_store_job(&self.name, offer, None, still_taken, also).await?.job)
     }
 
-    /// Repeats a step for a time on a schedule, since that time does not come again.
+    /// Repeats a step until it works, for input that would be lost or doubled by letting go of it.
     pub async fn persist<T, F: Future<Output = Result<T, String>>>(&self, step: impl Fn() -> F) -> T {
+        let mut failures = 0;
         loop {
             match step().await {
                 Ok(done) => return done,
-                Err(problem) => self.fail(Some(problem), 1).await,
+                Err(problem) => {
+                    failures += 1;
+                    self.fail(Some(problem), failures).await;
+                }
             }
         }
     }
@@ -130,9 +136,10 @@ impl Inlet {
         let Some(source) = &self.profile.input.source else { return };
         let mut failures = 0;
         loop {
+            let started = Instant::now();
             let problem = source.run(&self).await.err();
-            let had_recovered = *self.reported.lock() == Some(None);
-            failures = if had_recovered { 1 } else { failures + 1 };
+            // Connecting alone is no recovery: the same message may break the next run too.
+            failures = if started.elapsed() > RECONNECT.max { 1 } else { failures + 1 };
             self.fail(problem, failures).await;
         }
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use edsn_schemas::Charset;
 use jiff::Timestamp;
 
 use super::draft::JobDraft;
@@ -15,7 +16,7 @@ use crate::digest::digest;
 use crate::error::{Error, Problem, Result};
 use crate::gateway::despite_conflicts;
 use crate::id::{BatchId, JobId, Name};
-use crate::store::{BodyId, Format, Job, JobKey, JobPhase, Polled, ProfileStatus, Stored, Variables};
+use crate::store::{BodyId, Changes, Format, Job, JobKey, JobPhase, Polled, ProfileStatus, Stored, Variables};
 
 /// A piece of input.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +24,8 @@ pub struct Offer {
     pub bytes: Bytes,
     /// What its file name or media type says. The profile's `format` goes first.
     pub format: Option<Format>,
+    /// It goes before the profile's `encoding`.
+    pub charset: Option<Charset>,
     pub source: Option<String>,
     /// With the same key, the same input makes no second job.
     pub key: Option<String>,
@@ -37,6 +40,20 @@ impl Offer {
     /// Fetching it again makes no second job. Other bytes under the same ID do, so that nothing is lost.
     pub fn identified(id: Option<String>, bytes: Vec<u8>) -> Self {
         Self { key: id.map(|id| format!("{id} {}", digest(&bytes))), bytes: bytes.into(), ..Self::default() }
+    }
+
+    /// The input of a stored job, for another.
+    pub fn input_of(job: &Job, bytes: Bytes) -> Self {
+        let (source, polled) = (job.source.clone(), job.polled.clone());
+        Self {
+            bytes,
+            format: Some(job.format),
+            charset: job.charset,
+            source,
+            polled,
+            test: job.test,
+            ..Self::default()
+        }
     }
 }
 
@@ -67,45 +84,44 @@ impl Engine {
     /// For a caller who can be told: input that cannot be read is refused. Returns once the job is synced to disk.
     /// With the `node` that runs jobs, it may take its first step at once.
     pub async fn start_job(&self, profile: &Name, offer: &Offer, node: Option<&Arc<Node>>) -> Result<Started> {
-        self.store_job(profile, offer, node, |_, new| {
+        let refuse_flaw = |_: &ProfileStatus, new: &mut NewJob| {
             new.flaw.take().map_or(Ok(()), |flaw| Err(Error::Invalid(vec![flaw])))
-        })
-        .await
+        };
+        despite_conflicts(|| self.try_store_job(profile, offer, node, refuse_flaw, |_| Changes::default())).await
     }
 
     /// `review` sees the job before it is stored. A flaw that it leaves makes a failed job.
-    pub(super) async fn store_job(
+    /// What `also` returns is committed with the job, and also if the key has had its job before.
+    pub(super) async fn try_store_job(
         &self,
         profile: &Name,
         offer: &Offer,
         node: Option<&Arc<Node>>,
-        review: impl Fn(&ProfileStatus, &mut NewJob) -> Result<()>,
+        review: impl FnOnce(&ProfileStatus, &mut NewJob) -> Result<()>,
+        also: impl FnOnce(JobId) -> Changes,
     ) -> Result<Started> {
         let store = &self.gateway.store;
         let key = offer.key.as_ref().map(|key| digest(format!("{profile}\t{}\t{key}", offer.test).as_bytes()));
-        despite_conflicts(|| async {
-            let mut draft = JobDraft::new(store);
-            let content = || digest(&[&offer.bytes, serde_json::json!(offer.given).to_string().as_bytes()].concat());
-            if let Some(key) = &key
-                && let Some(used) = store.get::<JobKey>(key).await?
-            {
+        let content = || digest(&[&offer.bytes, serde_json::json!(offer.given).to_string().as_bytes()].concat());
+        if let Some(key) = &key
+            && let Some(used) = store.get::<JobKey>(key).await?
+        {
+            if used.digest != content() {
                 let cause = format!("this key already belongs to {}, which has other input; use a new key", used.job);
-                let started = Started { job: used.job, is_new: false, running: None };
-                return if used.digest == content() {
-                    Ok(started)
-                } else {
-                    Err(Error::KeyReused(vec![Problem::new(cause)]))
-                };
+                return Err(Error::KeyReused(vec![Problem::new(cause)]));
             }
-            let destination = self.destination(profile).await?.require_active()?;
-            let mut new = destination.prepare(self, offer);
-            review(&destination.status, &mut new)?;
-            let job = destination.admit(new, &mut draft).await?;
-            key.iter().for_each(|key| draft.changes().insert(JobKey { key: key.clone(), digest: content(), job }));
-            let running = Box::pin(head_start::commit(self, node, &destination, job, draft)).await?;
-            Ok(Started { job, is_new: true, running: running.map(Box::new) })
-        })
-        .await
+            store.commit(also(used.job)).await?;
+            return Ok(Started { job: used.job, is_new: false, running: None });
+        }
+        let mut draft = JobDraft::new(store);
+        let destination = self.destination(profile).await?.require_active()?;
+        let mut new = destination.prepare(self, offer);
+        review(&destination.status, &mut new)?;
+        let job = destination.admit(new, &mut draft).await?;
+        key.iter().for_each(|key| draft.changes().insert(JobKey { key: key.clone(), digest: content(), job }));
+        draft.changes().append(also(job));
+        let running = Box::pin(head_start::commit(self, node, &destination, job, draft)).await?;
+        Ok(Started { job, is_new: true, running: running.map(Box::new) })
     }
 
     pub(super) async fn destination(&self, name: &Name) -> Result<Destination> {
@@ -137,6 +153,7 @@ impl Destination {
             .or(self.profile.input.format.filter(|_| offer.polled.is_none()))
             .or(offer.format)
             .unwrap_or_else(|| tree::guess_format(&offer.bytes));
+        let usual_charset = || self.profile.input.encoding.filter(|_| Charset::declared_in(&offer.bytes).is_none());
         let mut job = Job {
             id,
             batch: BatchId::generate(),
@@ -148,6 +165,7 @@ impl Destination {
             polled: offer.polled.clone(),
             input: BodyId::new(id, "input"),
             format,
+            charset: offer.charset.or_else(usual_charset),
             given: offer.given.clone(),
             variables: Variables::new(),
             dictionary: Variables::new(),

@@ -127,17 +127,8 @@ impl Engine {
 
     async fn restart(&self, old: &mut Job, force: bool, draft: &mut JobDraft<'_>) -> Result<()> {
         let destination = self.destination(&old.profile).await?;
-        let (bytes, format) = (self.gateway.store.body(&old.input).await?, Some(old.format));
-        let offer = Offer {
-            bytes,
-            format,
-            source: old.source.clone(),
-            key: None,
-            given: old.given.clone(),
-            test: old.test,
-            polled: old.polled.clone(),
-            flaw: None,
-        };
+        let bytes = self.gateway.store.body(&old.input).await?;
+        let offer = Offer { given: old.given.clone(), ..Offer::input_of(old, bytes) };
         let mut new = destination.prepare(self, &offer);
         (new.job.restarted_from, new.job.depth, new.job.restored) = (Some(old.id), old.depth, old.restored);
         if old.parent.is_some() {

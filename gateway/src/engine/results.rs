@@ -40,8 +40,8 @@ async fn read(gateway: &Gateway, draft: &JobDraft<'_>, run: &RouteRun) -> Result
         reply = Serde(&view.reply).into();
     } else if let Some(body) = &run.reply {
         let bytes = draft.body(body).await?;
-        reply =
-            tree::read(&bytes, tree::guess_format(&bytes)).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+        reply = tree::read(&bytes, tree::guess_format(&bytes), None)
+            .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
     } else if let Some(child) = run.child {
         let child = Some(draft.job(child).await?).filter(|child| child.parent.is_some());
         reply = Serde(child.as_ref().map(|child| &child.dictionary)).into();

@@ -42,8 +42,10 @@ pub async fn proceed(engine: &Engine, job: &mut Job, draft: &mut JobDraft<'_>) -
     if is_new {
         job.routes = profile.routes.iter().map(|route| route.new_run()).collect();
     }
-    let (mut input, mut tree) =
-        (Payload { bytes: Default::default(), media_type: job.format.media_type() }, Default::default());
+    let (mut input, mut tree) = (
+        Payload { bytes: Default::default(), media_type: job.format.media_type(), charset: job.charset },
+        Default::default(),
+    );
     if is_new || job.routes.iter().any(may_read_input) {
         input.bytes = draft.body(&job.input).await?;
         tree = tree::of_stored_job(job, &input.bytes, &engine.gateway.catalogue);

@@ -1,17 +1,19 @@
 //! XML, JSON and CSV as the one tree that expressions read.
 
+use std::collections::HashMap;
+use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
-use edsn_schemas::{Catalogue, Element, MAX_DOCUMENT_BYTES, decode_json};
+use edsn_schemas::{Catalogue, Charset, Element, MAX_DOCUMENT_BYTES, decode_json};
 use indexmap::IndexMap;
-use minijinja::Value;
 use minijinja::value::{Enumerator, Object, Serde};
+use minijinja::{Error, ErrorKind, Value};
 use serde_json::value::RawValue;
 
 use crate::error::Problem;
 use crate::store::{Format, Job};
-use crate::table::Table;
+use crate::table::{Table, cell};
 
 const MAX_DEPTH: usize = 64;
 
@@ -24,7 +26,7 @@ pub fn guess_format(bytes: &[u8]) -> Format {
 pub fn of_job(job: &Job, bytes: &[u8], catalogue: &Catalogue) -> Result<Value, Problem> {
     let poll =
         job.polled.as_ref().and_then(|polled| catalogue.operation(&polled.operation, Some(&polled.service)).ok());
-    let Some(poll) = poll else { return read(bytes, job.format) };
+    let Some(poll) = poll else { return read(bytes, job.format, job.charset) };
     let item = Element::parse(bytes)?;
     let shape = poll.reply().content().unwrap_or(poll.reply()).child(&item.name);
     let content = shape.map_or_else(|| item.to_tree(), |shape| shape.to_tree(&item));
@@ -36,22 +38,23 @@ pub fn of_stored_job(job: &Job, bytes: &Bytes, catalogue: &Catalogue) -> Value {
     if job.format != Format::Xml || job.polled.is_some() {
         return of_job(job, bytes, catalogue).unwrap_or_default();
     }
-    let bytes = bytes.clone();
-    Document::lazily(move || name_and_tree(Element::parse(&bytes).unwrap_or_default()))
+    let (bytes, charset) = (bytes.clone(), job.charset);
+    Document::lazily(move || name_and_tree(xml(&bytes, charset).unwrap_or_default()))
 }
 
-pub fn read(bytes: &[u8], format: Format) -> Result<Value, Problem> {
+pub fn read(bytes: &[u8], format: Format, charset: Option<Charset>) -> Result<Value, Problem> {
     if bytes.len() > MAX_DOCUMENT_BYTES {
         return Err(Problem::new(format!("the input is over the limit of {} MiB; split it", MAX_DOCUMENT_BYTES >> 20)));
     }
     match format {
         Format::Raw => Ok(Value::from_pairs::<_, &str, ()>([])),
         Format::Xml => {
-            let root = Element::parse(bytes)?;
+            let root = xml(bytes, charset)?;
             Ok(Document::lazily(move || name_and_tree(root)))
         }
         Format::Json => {
-            let text = decode_json(bytes)?;
+            let bytes = Charset::apply(charset, bytes)?;
+            let text = decode_json(&bytes)?;
             let root = serde_json::from_str(&text).map_err(|error| {
                 let cause = format!("it is not well-formed JSON ({error}); mend it, or set `format` under [input]");
                 Problem::on_line(error.line() as u32, cause)
@@ -59,14 +62,24 @@ pub fn read(bytes: &[u8], format: Format) -> Result<Value, Problem> {
             json(root, 0)
         }
         Format::Csv => {
-            let Table { header, rows, .. } = Table::read(bytes)?;
-            let columns: Arc<[String]> = header.cells.into();
-            Ok(rows
-                .into_iter()
-                .map(|row| Value::from_object(CsvRow { columns: columns.clone(), cells: row.cells }))
+            let table = Table::read(bytes, charset)?;
+            let columns = table.header.cells.iter().map(|name| name.to_lowercase()).zip(0..).collect();
+            let sheet = Arc::new(Sheet { table, columns });
+            Ok((0..sheet.table.rows.len())
+                .map(|index| Value::from_object(CsvRow { sheet: sheet.clone(), index }))
                 .collect())
         }
     }
+}
+
+/// Whether the input is a sheet in which `1.234` may be a number of thousands.
+pub fn has_decimal_comma(input: &Value) -> bool {
+    let first = input.get_item_by_index(0).unwrap_or_default();
+    first.downcast_object_ref::<CsvRow>().is_some_and(|row| row.sheet.table.has_decimal_comma())
+}
+
+fn xml(bytes: &[u8], charset: Option<Charset>) -> Result<Element, Problem> {
+    Ok(Element::parse(&Charset::apply(charset, bytes)?)?)
 }
 
 fn name_and_tree(root: Element) -> (String, serde_json::Value) {
@@ -126,19 +139,34 @@ impl Object for Document {
     }
 }
 
-#[derive(Debug)]
+struct Sheet {
+    table: Table,
+    /// By their names in lower case.
+    columns: HashMap<String, usize>,
+}
+
 struct CsvRow {
-    columns: Arc<[String]>,
-    cells: Vec<String>,
+    sheet: Arc<Sheet>,
+    index: usize,
 }
 
 impl Object for CsvRow {
+    /// A cell that a spreadsheet has mangled is an error to whatever reads it.
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        let name = key.as_str()?.to_lowercase();
-        Some(self.cells[self.columns.iter().position(|column| column.to_lowercase() == name)?].as_str().into())
+        let (name, row) = (key.as_str()?, &self.sheet.table.rows[self.index]);
+        let text = cell::unmangled(&row.cells[*self.sheet.columns.get(&name.to_lowercase())?]);
+        let located = |cause| format!("line {} of the input, {name}: {cause}", row.line);
+        Some(text.map_or_else(|cause| Error::new(ErrorKind::InvalidOperation, located(cause)).into(), Value::from))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(self.columns.iter().filter(|column| !column.is_empty()).map(Value::from).collect())
+        let names = self.sheet.table.header.cells.iter().filter(|name| !name.is_empty());
+        Enumerator::Values(names.map(Value::from).collect())
+    }
+}
+
+impl fmt::Debug for CsvRow {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_list().entries(&self.sheet.table.rows[self.index].cells).finish()
     }
 }

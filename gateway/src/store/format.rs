@@ -5,10 +5,10 @@ use super::records::*;
 use super::row::{Record, Table};
 
 /// A store with a higher version is refused.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// Entry N turns format N into format N + 1.
-const MIGRATIONS: [&str; FORMAT_VERSION as usize] = [include_str!("format_1.sql")];
+const MIGRATIONS: [&str; FORMAT_VERSION as usize] = [include_str!("format_1.sql"), include_str!("format_2.sql")];
 
 /// All that a copy of a store holds. Leases belong to running processes, so they stay behind.
 pub(super) const TABLES: &[&Table] = &[
@@ -32,6 +32,9 @@ pub(super) const TABLES: &[&Table] = &[
     ProfileStatus::TABLE,
     ProfileVersion::TABLE,
     InputHealth::TABLE,
+    TakenFile::TABLE,
+    Unacknowledged::TABLE,
+    LastTick::TABLE,
     Token::TABLE,
     Session::TABLE,
     AuditEntry::TABLE,

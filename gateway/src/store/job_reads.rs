@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::row::{Query, Value};
-use super::{Job, ProfileStatus, Scope, Store, StoreError, Stored, Task, Wakeup};
+use super::{Job, ProfileStatus, Record, Scope, Store, StoreError, Stored, Task, Wakeup};
 use crate::id::{BatchId, JobId, Name, ProcessId};
 
 const WITH_A_QUEUE: &str = "WHERE EXISTS (SELECT 1 FROM jobs WHERE queued = 1 AND profile = profiles.id)";
@@ -52,6 +52,11 @@ impl Store {
             scope.restrict(query.bind("AND due_at <= ?", Timestamp::now())).sql("ORDER BY due_at").limit(limit),
         )
         .await
+    }
+
+    /// What a profile's input remembers of its source.
+    pub async fn of_profile<R: Record>(&self, profile: &Name) -> Result<Vec<Stored<R>>, StoreError> {
+        self.records(Query::records::<R>().bind("WHERE profile = ?", Value::text(profile))).await
     }
 
     /// The first jobs that wait in a line.

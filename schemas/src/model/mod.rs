@@ -4,6 +4,7 @@
 mod arrange;
 mod compile;
 mod compile_simple;
+mod groups;
 mod lexical;
 mod order;
 mod pattern;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 pub(crate) use compile::{Compiler, SchemaDocument, XSD};
 use simple::SimpleType;
 pub use validate::Violation;
+pub use written::respell_number;
 
 use crate::Element;
 

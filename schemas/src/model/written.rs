@@ -36,7 +36,7 @@ impl Shape<'_> {
     pub fn respell(self, text: &str, decimal_comma: bool) -> Result<String, String> {
         let Content::Text(simple) = &self.definition().content else { return Ok(text.to_owned()) };
         let respelled = match simple.primitive() {
-            Primitive::Decimal | Primitive::Integer | Primitive::Float => number(text, decimal_comma)?,
+            Primitive::Decimal | Primitive::Integer | Primitive::Float => respell_number(text, decimal_comma)?,
             _ if simple.check(text).is_ok() => None,
             Primitive::Date => moment(text)?.filter(|(_, time)| time == "00:00:00").map(|(date, _)| date.to_string()),
             Primitive::DateTime => moment(text)?.map(|(date, time)| format!("{date}T{time}")),
@@ -51,7 +51,8 @@ impl Shape<'_> {
     }
 }
 
-fn number(text: &str, decimal_comma: bool) -> Result<Option<String>, String> {
+/// `1.234,5` as `1234.5`. `None` when there is nothing to respell, and an error when it has two readings.
+pub fn respell_number(text: &str, decimal_comma: bool) -> Result<Option<String>, String> {
     static GROUPED: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         [r"\A[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+(,[0-9]+)?\z", r"\A[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?\z"]
             .map(|pattern| Regex::new(pattern).expect("it is valid"))
@@ -130,8 +131,8 @@ mod tests {
             ("1,234.5", false, "1234.5"),
             ("0.125", true, "0.125"),
         ] {
-            assert_eq!(number(text, comma), Ok(Some(plain.into())));
+            assert_eq!(respell_number(text, comma), Ok(Some(plain.into())));
         }
-        assert!(number("12.345", true).is_err() && number("12,345", false).is_err());
+        assert!(respell_number("12.345", true).is_err() && respell_number("12,345", false).is_err());
     }
 }

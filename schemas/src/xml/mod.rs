@@ -5,8 +5,8 @@ mod write;
 
 use std::sync::Arc;
 
-pub(crate) use read::{Lines, MAX_DEPTH, MAX_ELEMENTS, decode_xml, forbidden_character, refuse_oversized};
-pub use read::{MAX_DOCUMENT_BYTES, SyntaxError, decode_text};
+pub(crate) use read::{Lines, MAX_DEPTH, MAX_ELEMENTS, declared_encoding, decode, decode_xml, refuse_oversized};
+pub use read::{MAX_DOCUMENT_BYTES, SyntaxError, decode_text, forbidden_character};
 
 pub(crate) const XSI: &str = "http://www.w3.org/2001/XMLSchema-instance";
 const XML: &str = "http://www.w3.org/XML/1998/namespace";

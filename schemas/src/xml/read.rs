@@ -37,7 +37,7 @@ impl Element {
         Self::parse_with_charset(bytes, None)
     }
 
-    /// The same, with the charset of a `Content-Type` for a document that names none itself.
+    /// The same, with the charset of a `Content-Type`, which goes before the declaration.
     pub fn parse_with_charset(bytes: &[u8], charset: Option<&str>) -> Result<Self, SyntaxError> {
         let text = decode_xml(bytes, charset)?;
         let mut builder = Builder {
@@ -53,13 +53,16 @@ impl Element {
 
 pub(crate) fn decode_xml<'a>(bytes: &'a [u8], charset: Option<&str>) -> Result<Cow<'a, str>, SyntaxError> {
     refuse_oversized(bytes)?;
-    let declared = match Reader::from_reader(bytes).read_event() {
-        Ok(Event::Decl(declaration)) => declaration.encoder(),
+    let named = charset.and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
+    decode(bytes, named.or_else(|| declared_encoding(bytes)).unwrap_or(UTF_8))
+}
+
+pub(crate) fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
+    match Reader::from_reader(bytes).read_event() {
+        // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+        Ok(Event::Decl(declaration)) => declaration.encoder().map(Encoding::output_encoding),
         _ => None,
-    };
-    // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
-    let named = declared.map(Encoding::output_encoding).or_else(|| Encoding::for_label(charset?.as_bytes()));
-    decode(bytes, named.unwrap_or(UTF_8))
+    }
 }
 
 pub(crate) fn refuse_oversized(bytes: &[u8]) -> Result<(), SyntaxError> {
@@ -71,7 +74,7 @@ pub(crate) fn refuse_oversized(bytes: &[u8]) -> Result<(), SyntaxError> {
 }
 
 /// The offset of the first character that XML cannot carry, and what to say about it.
-pub(crate) fn forbidden_character(text: &str) -> Option<(usize, String)> {
+pub fn forbidden_character(text: &str) -> Option<(usize, String)> {
     // Nearly every text is cleared by this scan, which has no branch and so is vectorised.
     let suspect = |byte: u8| (byte < b' ') & (byte != b'\t') & (byte != b'\n') & (byte != b'\r') | (byte == 0xef);
     if !text.bytes().fold(false, |found, byte| found | suspect(byte)) {
@@ -104,7 +107,7 @@ impl<'a> Lines<'a> {
     }
 }
 
-fn decode<'a>(bytes: &'a [u8], encoding: &'static Encoding) -> Result<Cow<'a, str>, SyntaxError> {
+pub(crate) fn decode<'a>(bytes: &'a [u8], encoding: &'static Encoding) -> Result<Cow<'a, str>, SyntaxError> {
     let (text, used, malformed) = encoding.decode(bytes);
     if !malformed {
         return Ok(text);
@@ -291,6 +294,13 @@ mod tests {
         for document in documents {
             assert_eq!(Element::parse(&document).unwrap().text, "é");
         }
+    }
+
+    #[test]
+    fn a_charset_goes_before_the_declaration_and_after_a_byte_order_mark() {
+        let text = |bytes: &[u8]| Element::parse_with_charset(bytes, Some("iso-8859-1")).unwrap().text;
+        assert_eq!(text(b"<?xml version='1.0' encoding='UTF-8'?><a>\xe9</a>"), "é");
+        assert_eq!(text("\u{feff}<a>é</a>".as_bytes()), "é");
     }
 
     #[test]

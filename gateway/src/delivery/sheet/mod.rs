@@ -1,21 +1,22 @@
 //! Requests from a sheet: one a row, or many rows packed into one.
 
-mod cell;
 mod columns;
+mod respelling;
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use columns::{Column, Columns};
-use edsn_schemas::{Catalogue, Element, Operation, PartyId, Shape, page_items};
+use edsn_schemas::{Catalogue, Element, Operation, PartyId, Shape, forbidden_character, page_items};
 use indexmap::IndexMap;
+pub(super) use respelling::respell_cells;
 
 use super::marks::Item;
 use super::request::{ENVELOPE_BYTES, ReadOptions, Request};
 use crate::digest::digest;
 use crate::error::Problem;
-use crate::table::{Row, Table};
+use crate::table::{Row, Table, cell};
 
 const USUAL_BATCH_SIZE: usize = 1000;
 /// More would bury the first, and most likely have one cause.
@@ -68,7 +69,7 @@ pub fn read_requests(
         .operation
         .ok_or_else(|| refuse(&"a sheet does not say what it is for; name the operation, as in --operation MoveIn"))?;
     let operation = catalogue.operation(name, options.service).map_err(|error| refuse(&error))?;
-    let table = Table::read(bytes).map_err(|problem| vec![problem])?;
+    let table = Table::read(bytes, options.charset).map_err(|problem| vec![problem])?;
     if table.rows.is_empty() {
         return Err(refuse(&"the sheet has no rows below its column names; fill it in"));
     }
@@ -120,6 +121,9 @@ impl<'a> Layout<'a> {
             }
             columns.push(column.ok());
         }
+        let mut full_row = path[path.len() - 1].empty();
+        columns.iter().flatten().for_each(|column| column.write(&mut full_row, String::new()));
+        causes.extend(path[path.len() - 1].unclear_group(&full_row).map(|group| group.cause));
         if !causes.is_empty() {
             return Err(causes.into_iter().map(|cause| Problem::on_line(header.line, cause)).collect());
         }
@@ -172,18 +176,22 @@ impl<'a> Layout<'a> {
                 ..Problem::on_line(row.line, cause)
             };
             let read = cell::unmangled(text).and_then(|text| {
+                forbidden_character(text).map_or(Ok(()), |(_, cause)| Err(cause))?;
                 warnings.extend(cell::suspicion(text).map(located));
                 if self.receiver_column == Some(index) {
                     receiver = Some(text.parse()?);
                 }
                 if let Some(column) = column.as_ref().filter(|_| !text.is_empty()) {
-                    column.write(&mut element, column.shape.respell(text, self.table.separator != b',')?);
+                    column.write(&mut element, column.shape.respell(text, self.table.has_decimal_comma())?);
                 }
                 Ok(())
             });
             problems.extend(read.err().map(located));
         }
+        // An empty cell still holds its place before this, and may leave a gap after it.
+        let unclear = shape.unclear_group(&element);
         shape.arrange(&mut element);
+        problems.extend(unclear.or_else(|| shape.unclear_group(&element)).map(Problem::from));
         // A whole request is validated once it has its header.
         if problems.is_empty() && self.path.len() > 1 {
             problems.extend(shape.validate(&element).into_iter().map(Problem::from));

@@ -1,6 +1,7 @@
 //! What a route sends.
 
 use bytes::Bytes;
+use edsn_schemas::Charset;
 use minijinja::Value;
 
 use crate::engine::expression::{Escape, Expression, Template};
@@ -18,6 +19,7 @@ pub enum Content {
 pub struct Payload {
     pub bytes: Bytes,
     pub media_type: &'static str,
+    pub charset: Option<Charset>,
 }
 
 impl Content {
@@ -44,11 +46,20 @@ impl Content {
                 ),
             },
         };
-        Ok(Payload { bytes: text.into(), media_type: escape.media_type() })
+        Ok(Payload { bytes: text.into(), media_type: escape.media_type(), charset: Some(Charset::UTF_8) })
     }
 }
 
 impl Payload {
+    pub fn content_type(&self) -> String {
+        let is_plain = self.charset == Some(Charset::UTF_8)
+            && Charset::declared_in(&self.bytes).is_none_or(|own| own == Charset::UTF_8);
+        match self.charset.filter(|_| !is_plain || self.media_type.starts_with("text/")) {
+            Some(charset) => format!("{}; charset={charset}", self.media_type),
+            None => self.media_type.to_owned(),
+        }
+    }
+
     /// Where the bytes alone cannot say.
     pub fn format(&self) -> Option<Format> {
         Format::of_media_type(self.media_type)

@@ -13,6 +13,7 @@ use crate::error::{Error, Problem};
 use crate::gateway::Gateway;
 use crate::id::Name;
 use crate::store::{Format, Job, Target, Task, TaskState};
+use crate::table::Table;
 
 /// A job keeps the IDs of its tasks, and reads them all whenever one ends.
 const MAX_REQUESTS: usize = 1000;
@@ -72,13 +73,17 @@ impl EdsnRoute {
             .party(party.as_ref().or(job.polled.as_ref().map(|polled| &polled.party)))
             .map_err(|error| error.0.message)?;
         let receiver: Option<PartyId> = setting("receiver", &self.receiver, scope)?;
+        let content = self.content.render(scope, input)?;
+        let is_made_from_sheet = job.format == Format::Csv && !matches!(self.content, Content::Input);
+        let sheet = is_made_from_sheet.then(|| Table::read(&input.bytes, input.charset).ok()).flatten();
         let options = ReadOptions {
+            charset: content.charset,
+            made_from: sheet.as_ref(),
             receiver: receiver.as_ref(),
             operation: self.operation.as_deref(),
             service: self.service.as_deref(),
             ..ReadOptions::sent_by(&settings.party)
         };
-        let content = self.content.render(scope, input)?;
         let is_csv = content.format() == Some(Format::Csv);
         let requests = read_requests(&gateway.catalogue, &content.bytes, is_csv, &options, &self.packing);
         let mut requests =

@@ -89,7 +89,7 @@ impl HttpRoute {
         let client = self.client.get_or_try_init(|| async { self.new_client() }).await.map_err(Failure::Final)?;
         let mut request = client.request(self.method.clone(), url);
         if !matches!(self.method, Method::GET | Method::HEAD) {
-            request = request.header(CONTENT_TYPE, payload.media_type).body(payload.bytes);
+            request = request.header(CONTENT_TYPE, payload.content_type()).body(payload.bytes);
         }
         let request = request.header("Idempotency-Key", key).headers(self.headers(scope).map_err(Failure::Final)?);
         let response = request.send().await.map_err(|error| self.broken(&error))?;

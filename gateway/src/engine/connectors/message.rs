@@ -75,20 +75,10 @@ impl MessageRoute {
             Ok((name.clone(), serde_json::to_value(expression.evaluate(scope)?).map_err(|error| error.to_string())?))
         };
         let given = self.variables.iter().map(value).collect::<Result<Variables, String>>().map_err(Error::invalid)?;
-        let (format, polled) = match self.content {
-            Content::Input => (Some(parent.format), parent.polled.clone()),
-            _ => (payload.format(), None),
-        };
-        let offer = Offer {
-            format,
-            bytes: payload.bytes,
-            source: parent.source.clone(),
-            key: None,
-            given,
-            test: parent.test,
-            polled,
-            flaw: None,
-        };
+        let mut offer = Offer { given, ..Offer::input_of(parent, payload.bytes.clone()) };
+        if !matches!(self.content, Content::Input) {
+            (offer.format, offer.charset, offer.polled) = (payload.format(), payload.charset, None);
+        }
         let mut new = destination.prepare(engine, &offer);
         if let Some(flaw) = new.flaw {
             return Err(Error::invalid(format!("the profile {name} cannot use this content: {flaw}")));

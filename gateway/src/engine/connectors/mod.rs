@@ -21,6 +21,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 pub use content::{Content, Payload};
+use edsn_schemas::Charset;
 use futures_util::future::BoxFuture;
 use minijinja::Value;
 use serde::Deserialize;
@@ -37,6 +38,8 @@ const PREFETCH: u16 = 16;
 pub struct Input {
     pub kind: InputKind,
     pub format: Option<Format>,
+    /// For input that does not name its own.
+    pub encoding: Option<Charset>,
     /// `None` where callers bring the input.
     pub source: Option<Box<dyn Source>>,
 }
@@ -99,8 +102,11 @@ pub enum Failure {
 
 impl Input {
     pub fn parse(section: Option<Section>, loader: &mut Loader) -> Result<Self, Problem> {
-        let Some(mut section) = section else { return Ok(Self { kind: InputKind::Http, format: None, source: None }) };
-        let (kind, format) = (section.require("type")?.value, section.get("format")?);
+        let Some(mut section) = section else {
+            return Ok(Self { kind: InputKind::Http, format: None, encoding: None, source: None });
+        };
+        let (kind, format, encoding) =
+            (section.require("type")?.value, section.get("format")?, section.get("encoding")?);
         let source: Option<Box<dyn Source>> = match kind {
             InputKind::Http | InputKind::Message => None,
             InputKind::Folder => Some(Box::new(folder::Folder::parse(&mut section, loader)?)),
@@ -118,7 +124,7 @@ impl Input {
                 );
             }
         };
-        section.finish().map(|()| Self { kind, format, source })
+        section.finish().map(|()| Self { kind, format, encoding, source })
     }
 }
 

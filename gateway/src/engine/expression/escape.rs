@@ -43,10 +43,10 @@ impl Escape {
     pub fn media_type(self) -> &'static str {
         match self {
             Self::Xml => "application/xml",
-            Self::Html => "text/html; charset=utf-8",
+            Self::Html => "text/html",
             Self::Json => "application/json",
-            Self::Csv => "text/csv; charset=utf-8",
-            Self::Url | Self::Path | Self::Text => "text/plain; charset=utf-8",
+            Self::Csv => "text/csv",
+            Self::Url | Self::Path | Self::Text => "text/plain",
         }
     }
 

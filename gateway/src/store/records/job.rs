@@ -1,3 +1,4 @@
+use edsn_schemas::Charset;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Map;
@@ -26,6 +27,9 @@ pub struct Job {
     pub polled: Option<Polled>,
     pub input: BodyId,
     pub format: Format,
+    /// What the input's source or profile said its encoding is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub charset: Option<Charset>,
     /// The input entries that it was started with.
     pub given: Variables,
     pub variables: Variables,

@@ -1,6 +1,7 @@
 //! What is stored. These are plain data; their JSON form is part of the store's format.
 
 mod attempt;
+mod input;
 mod job;
 mod lane;
 mod operator;
@@ -8,10 +9,12 @@ mod poll;
 mod process;
 mod profile;
 mod task;
+mod unacknowledged;
 
 use std::fmt::{self, Write};
 
 pub use attempt::{Attempt, AttemptEnd, OutcomeKind};
+pub use input::{FileName, LastTick, TakenFile};
 pub use job::{
     Format, Job, JobKey, JobLink, JobPhase, JobState, Line, RouteKind, RouteRun, RouteState, Variables, Wakeup,
 };
@@ -22,6 +25,7 @@ pub use process::{Correlation, Process, ProcessKey};
 pub use profile::{InputHealth, ProfileStatus, ProfileVersion, Suspension, VersionId};
 use serde::{Deserialize, Serialize};
 pub use task::{Cause, Doubt, Phase, StoredFile, Subject, SubmissionKey, Task, TaskState, Trouble};
+pub use unacknowledged::Unacknowledged;
 
 /// Names a message in the table of bodies. It starts with the ID of what it belongs to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

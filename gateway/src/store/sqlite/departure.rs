@@ -48,6 +48,10 @@ impl Departure {
     pub fn read(&self, export: &mut Export) -> Result<(), StoreError> {
         let read_all = |export: &mut Export| {
             for table in TABLES {
+                // A move that an older gateway began is of an older format.
+                if !self.connection.table_exists(None, table.name)? {
+                    continue;
+                }
                 let mut all =
                     self.connection.prepare(&format!("SELECT {} FROM {}", table.columns.join(", "), table.name))?;
                 for row in all.query_map([], values)? {

@@ -1,44 +1,48 @@
 //! CSV as spreadsheets save it.
 
-use edsn_schemas::{MAX_DOCUMENT_BYTES, decode_text};
+pub mod cell;
+mod rows;
+
+use edsn_schemas::{Charset, MAX_DOCUMENT_BYTES, SyntaxError, decode_text};
+pub use rows::Row;
+use rows::Rows;
 
 use crate::error::Problem;
 
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 /// The separator and the header are found in this many lines.
 const LINES_SAMPLED: usize = 50;
-const MAX_COLUMNS: usize = 1000;
+const MAX_NAME_BYTES: usize = 1000;
 const MAX_ROWS: usize = 250_000;
 const MAX_CELLS: usize = 2_000_000;
+const OR_NAME_IT: &str = ", or name its encoding (Excel's is windows-1252): with --encoding, \
+                          with `encoding` under [input], or as the charset of its Content-Type";
 
 pub struct Table {
-    pub separator: u8,
+    separator: u8,
     pub header: Row,
     /// Each has as many cells as the header.
     pub rows: Vec<Row>,
 }
 
-pub struct Row {
-    pub line: u32,
-    pub cells: Vec<String>,
-}
-
 impl Table {
     /// Empty rows, and titles above the header, are passed over.
-    pub fn read(bytes: &[u8]) -> Result<Self, Problem> {
+    pub fn read(bytes: &[u8], charset: Option<Charset>) -> Result<Self, Problem> {
         if bytes.len() > MAX_DOCUMENT_BYTES {
             return Err(Problem::new(format!(
                 "the file is over the limit of {} MiB; split it",
                 MAX_DOCUMENT_BYTES >> 20
             )));
         }
-        let text = decode_text(bytes)?;
-        let sample = |separator| rows(&text, separator).take(LINES_SAMPLED).flatten().collect::<Vec<_>>();
+        let unreadable = |error: SyntaxError| Problem::on_line(error.line, error.cause + OR_NAME_IT);
+        let bytes = Charset::apply(charset, bytes).map_err(unreadable)?;
+        let text = decode_text(&bytes).map_err(unreadable)?;
+        let sample = |separator| Rows::new(&text, separator).take(LINES_SAMPLED).flatten().collect::<Vec<_>>();
         // Commas also occur in Dutch numbers and in names, so the separator is the one that makes a grid.
         let separator = SEPARATORS.into_iter().max_by_key(|separator| regularity(&sample(*separator))).unwrap_or(b',');
         let widest = sample(separator).iter().map(Row::filled).max().unwrap_or(0);
         let is_title = |row: &Row| (row.filled() < 2 && widest >= 2) || row.filled() * 2 < widest;
-        let mut all = rows(&text, separator).skip_while(|row| row.as_ref().is_ok_and(is_title));
+        let mut all = Rows::new(&text, separator).skip_while(|row| row.as_ref().is_ok_and(is_title));
         let header =
             all.next().ok_or_else(|| Problem::new("the file is empty; start it with a row of column names"))??;
         check_header(&header)?;
@@ -67,6 +71,11 @@ impl Table {
         }
         Ok(Self { separator, header, rows })
     }
+
+    /// Whether it comes from where a comma marks a fraction, and a point may separate thousands.
+    pub fn has_decimal_comma(&self) -> bool {
+        self.separator != b','
+    }
 }
 
 /// What stands between the cells of CSV that the gateway writes.
@@ -93,39 +102,6 @@ impl Separator {
     }
 }
 
-impl Row {
-    fn filled(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.is_empty()).count()
-    }
-}
-
-fn rows(text: &str, separator: u8) -> impl Iterator<Item = Result<Row, Problem>> {
-    let mut reader = csv::ReaderBuilder::new();
-    reader.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
-    // The reader's own line count is off after CRLF and empty lines.
-    let (mut line, mut counted) = (1, 0);
-    let (mut reader, mut record) = (reader.from_reader(text.as_bytes()), csv::StringRecord::new());
-    let mut next = move || {
-        if !reader.read_record(&mut record).map_err(Problem::new)? {
-            return Ok(None);
-        }
-        let start = record.position().map_or(0, |position| position.byte() as usize);
-        let start = start + text.as_bytes()[start..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
-        line += text.as_bytes()[counted..start].iter().filter(|byte| **byte == b'\n').count() as u32;
-        counted = start;
-        let quotes = text.as_bytes()[start..reader.position().byte() as usize].iter().filter(|byte| **byte == b'"');
-        // The reader would take the rows that follow for one cell.
-        if record.iter().any(|cell| cell.contains('\n')) && quotes.count() % 2 == 1 {
-            return Err(Problem::on_line(
-                line,
-                "a quote is never closed; close it, or double one that is part of a value",
-            ));
-        }
-        Ok(Some(Row { line, cells: record.iter().take(MAX_COLUMNS + 1).map(str::to_owned).collect() }))
-    };
-    std::iter::from_fn(move || next().transpose()).filter(|row| row.as_ref().map_or(true, |row| row.filled() > 0))
-}
-
 /// How many rows share a width above one, and that width.
 fn regularity(rows: &[Row]) -> (usize, usize) {
     let with = |width| rows.iter().filter(|row| row.cells.len() == width).count();
@@ -138,11 +114,9 @@ fn regularity(rows: &[Row]) -> (usize, usize) {
 }
 
 fn check_header(header: &Row) -> Result<(), Problem> {
-    if header.cells.len() > MAX_COLUMNS {
-        return Err(Problem::on_line(
-            header.line,
-            format!("there are over {MAX_COLUMNS} columns; remove the unused ones"),
-        ));
+    if let Some(name) = header.cells.iter().find(|name| name.len() > MAX_NAME_BYTES) {
+        let cause = format!("the column name {name:.40} is over {MAX_NAME_BYTES} bytes; start with a row of names");
+        return Err(Problem::on_line(header.line, cause));
     }
     // One column of Dutch decimals looks like a title above two columns.
     if header.cells.iter().all(|name| name.is_empty() || name.parse::<f64>().is_ok()) {
@@ -165,7 +139,7 @@ mod tests {
     #[test]
     fn a_sheet_from_dutch_excel_reads_like_a_clean_one() {
         let saved = "\u{feff}sep=;\r\nOrders, week 9;;\r\n;;\r\nname;amount;\r\n\r\n\"de Vries; A\";1,5;\r\nBakker, B;2,25;\r\n;;\r\n";
-        let table = Table::read(saved.as_bytes()).unwrap();
+        let table = Table::read(saved.as_bytes(), None).unwrap();
         assert_eq!(table.header.cells[..2], ["name", "amount"]);
         let rows: Vec<_> =
             table.rows.iter().map(|row| (row.line, row.cells[0].as_str(), row.cells[1].as_str())).collect();
@@ -174,7 +148,7 @@ mod tests {
 
     #[test]
     fn a_value_without_a_column_and_a_doubled_column_are_refused() {
-        let refusal = |text: &str| Table::read(text.as_bytes()).err().unwrap().to_string();
+        let refusal = |text: &str| Table::read(text.as_bytes(), None).err().unwrap().to_string();
         assert!(refusal("a,b\n1,2\n1,2,3\n").starts_with("line 3: column 3 has a value but no name"));
         assert!(refusal("a,A\n1,2\n").starts_with("line 1: the column A appears twice"));
     }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use edsn_schemas::with_check_digit;
+use edsn_schemas::refuse_rounded_ean;
 use regex::Regex;
 
 const REMEDY: &str = "format the column as text, and fill it in again from its source";
@@ -18,21 +18,13 @@ pub fn unmangled(cell: &str) -> Result<&str, String> {
             "a spreadsheet has shortened {text} to scientific notation, and its digits are lost; {REMEDY}"
         ));
     }
-    if ends_in_zeros(text) && with_check_digit(&text[..text.len() - 1]) != text {
-        return Err(format!("a spreadsheet has turned the last digits of the EAN {text} to zeros; {REMEDY}"));
-    }
-    Ok(text)
+    refuse_rounded_ean(text).map(|()| text)
 }
 
 /// One mangled EAN in ten has a right check digit, like one real EAN in a thousand.
 pub fn suspicion(cell: &str) -> Option<String> {
-    (cell.len() == 18 && ends_in_zeros(cell))
+    (cell.len() == 18 && is_digits(cell) && cell.ends_with("000"))
         .then(|| format!("{cell} ends in 000; check that no spreadsheet rounded it"))
-}
-
-/// A spreadsheet keeps fifteen digits, or the six that it shows.
-fn ends_in_zeros(text: &str) -> bool {
-    is_digits(text) && matches!((text.len(), text.trim_end_matches('0').len()), (18, 1..=15) | (13, 1..=6))
 }
 
 fn is_digits(text: &str) -> bool {
