@@ -8,12 +8,13 @@ use jiff::Timestamp;
 use tokio::task::{Id, JoinError, JoinSet};
 
 use super::Engine;
+use super::crashes::{self, Suspicion};
 use super::draft::JobDraft;
 use super::step::{self, Trigger};
 use crate::delivery::{Node, POLL_INTERVAL};
 use crate::error::{Error, Result};
 use crate::id::{JobId, Name};
-use crate::store::{Job, JobPhase, ProfileStatus, Signal, StoreError};
+use crate::store::{Job, ProfileStatus, Signal, StoreError};
 
 const REST: Duration = Duration::from_secs(1);
 /// Under load, rounds are this far apart, so that each one's queries find several jobs.
@@ -32,14 +33,17 @@ struct Dispatcher {
     /// Likewise for profiles, since when.
     troubled: HashMap<Name, Instant>,
     swept: Option<Instant>,
+    suspicion: Suspicion,
 }
 
 /// Runs the jobs in the scope of `node`, until that stops.
 pub fn work(engine: Arc<Engine>, node: &Arc<Node>) {
     node.tasks.spawn(super::arrivals::work(engine.clone(), node.clone()));
-    let (steps, running, busy, resting, troubled) = Default::default();
-    node.tasks
-        .spawn(Dispatcher { engine, node: node.clone(), steps, running, busy, resting, troubled, swept: None }.run());
+    let (steps, running, busy, resting, troubled, suspicion) = Default::default();
+    node.tasks.spawn(
+        Dispatcher { engine, node: node.clone(), steps, running, busy, resting, troubled, swept: None, suspicion }
+            .run(),
+    );
 }
 
 impl Dispatcher {
@@ -139,7 +143,9 @@ impl Dispatcher {
 
     fn start(&mut self, profile: &Name, slots: usize, job: JobId, trigger: Trigger) {
         if !self.is_full(profile, slots) && self.busy.entry(profile.clone()).or_default().insert(job) {
-            let step = self.steps.spawn(step::advance(self.engine.clone(), self.node.clone(), job, trigger));
+            let is_suspect = self.suspicion.falls_on(profile, slots, job);
+            let step =
+                self.steps.spawn(step::advance(self.engine.clone(), self.node.clone(), job, trigger, is_suspect));
             self.running.insert(step.id(), (profile.clone(), job));
         }
     }
@@ -147,6 +153,9 @@ impl Dispatcher {
     fn note(&mut self, ended: Result<(Id, Result<()>), JoinError>) {
         let step = ended.as_ref().map_or_else(JoinError::id, |(step, _)| *step);
         let Some((profile, job)) = self.running.remove(&step) else { return };
+        if ended.is_err() {
+            self.suspicion = Suspicion::default();
+        }
         match ended.map_err(|panic| panic.to_string()).and_then(|(_, result)| result.map_err(|error| error.to_string()))
         {
             Ok(()) => _ = self.busy.entry(profile).or_default().remove(&job),
@@ -165,8 +174,7 @@ impl Dispatcher {
         let store = &self.node.gateway.store;
         let mut draft = JobDraft::new(store);
         for mut job in self.node.presence.unattended::<Job>().await? {
-            job.phase = JobPhase::Waiting;
-            draft.wake(&job, draft.now);
+            crashes::take_over(&mut job, &mut draft).await?;
             draft.put(job);
         }
         draft.commit().await?;

@@ -3,10 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use minijinja::Value;
-
 use super::Profile;
-use super::connectors::{Action, Failure, Payload, Receipt};
+use super::connectors::{Action, Call, Failure, Receipt};
 use super::draft::JobDraft;
 use crate::config::Backoff;
 use crate::store::{BodyId, Job, RouteState};
@@ -17,9 +15,7 @@ const BACKOFF: Backoff = Backoff { first: Duration::from_millis(500), max: Durat
 pub struct Errand {
     pub profile: Arc<Profile>,
     pub route: usize,
-    pub payload: Payload,
-    pub scope: Value,
-    pub key: String,
+    pub call: Call,
 }
 
 pub struct Report {
@@ -33,11 +29,7 @@ impl Errand {
         let Action::Outside(_, outlet) = &self.profile.routes[self.route].action else {
             unreachable!("only outlets make errands")
         };
-        Report {
-            route: self.route,
-            receipt: outlet.send(self.payload, &self.scope, &self.key).await,
-            retry_for: outlet.retry_for(),
-        }
+        Report { route: self.route, receipt: outlet.send(&self.call).await, retry_for: outlet.retry_for() }
     }
 }
 
@@ -45,8 +37,10 @@ impl Report {
     pub fn record(&self, job: &mut Job, draft: &mut JobDraft) {
         let (id, position, now) = (job.id, self.route + 1, draft.now);
         let run = &mut job.routes[self.route];
-        let deadline = time::after(run.started_at.unwrap_or(now), self.retry_for);
+        let deadline = time::after(run.resumed_at.or(run.started_at).unwrap_or(now), self.retry_for);
         (run.status, run.next_try_at) = (self.receipt.status, None);
+        run.in_doubt = self.receipt.failure.is_some() && (run.in_doubt || self.receipt.is_in_doubt);
+        run.written = self.receipt.written.clone().or(run.written.take());
         (run.state, run.remark, run.failures) = match &self.receipt.failure {
             None => (RouteState::Success, None, 0),
             Some(Failure::Final(cause)) => (RouteState::Error, Some(cause.clone()), 0),
@@ -75,6 +69,7 @@ impl Report {
         }
         if let Some(reply) = self.receipt.reply.clone().filter(|_| run.state != RouteState::Running) {
             let body = BodyId::new(id, format_args!("{position}-reply-{}", now.as_microsecond()));
+            run.reply_type.clone_from(&self.receipt.reply_type);
             draft.changes().add_body(run.reply.insert(body), reply);
         }
         if let Some(time) = run.next_try_at {

@@ -26,6 +26,7 @@ pub struct Inlet {
     profile: Arc<Profile>,
     /// What was last stored as its health, if anything.
     reported: Mutex<Option<Option<String>>>,
+    troubled_at: Mutex<Instant>,
 }
 
 /// Runs the inputs of all profiles on `node`, until that stops.
@@ -53,8 +54,13 @@ async fn follow(engine: &Arc<Engine>, statuses: Vec<Stored<ProfileStatus>>, mut 
         let Ok(profile) = engine.profile(&version).await else { continue };
         if profile.takes_input(&status) {
             let key = (status.name.clone(), version);
-            let inlet =
-                Inlet { engine: engine.clone(), name: status.name.clone(), profile, reported: Mutex::default() };
+            let inlet = Inlet {
+                engine: engine.clone(),
+                name: status.name.clone(),
+                profile,
+                reported: Mutex::default(),
+                troubled_at: Instant::now().into(),
+            };
             let handle =
                 before.remove(&key).unwrap_or_else(|| AbortOnDropHandle::new(tokio::spawn(inlet.keep_running())));
             running.insert(key, handle);
@@ -94,7 +100,11 @@ impl Inlet {
         let mut failures = 0;
         loop {
             match step().await {
-                Ok(done) => return done,
+                Ok(done) if failures == 0 => return done,
+                Ok(done) => {
+                    self.report(None).await;
+                    return done;
+                }
                 Err(problem) => {
                     failures += 1;
                     self.fail(Some(problem), failures).await;
@@ -111,6 +121,9 @@ impl Inlet {
 
     /// Says what is wrong with the source now, or that nothing is.
     pub async fn report(&self, problem: Option<String>) {
+        if problem.is_some() {
+            *self.troubled_at.lock() = Instant::now();
+        }
         let reported = || self.reported.lock();
         let earlier = reported().replace(problem.clone());
         if earlier.as_ref() == Some(&problem) {
@@ -125,6 +138,11 @@ impl Inlet {
         if self.engine.gateway.store.put(health).await.is_err() {
             *reported() = None;
         }
+    }
+
+    #[cfg(feature = "amqp")]
+    pub fn has_worked_for(&self, time: Duration) -> bool {
+        self.troubled_at.lock().elapsed() >= time
     }
 
     fn emptiness(&self, offer: &Offer) -> Option<Problem> {

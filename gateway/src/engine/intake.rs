@@ -168,6 +168,7 @@ impl Destination {
             charset: offer.charset.or_else(usual_charset),
             given: offer.given.clone(),
             variables: Variables::new(),
+            decimals: Default::default(),
             dictionary: Variables::new(),
             line: None,
             routes: Vec::new(),
@@ -175,6 +176,7 @@ impl Destination {
             ended_by_fail: false,
             checked: false,
             restored: false,
+            crashes: 0,
             notes: Vec::new(),
             parent: None,
             depth: 0,
@@ -215,6 +217,12 @@ impl Destination {
         let value = order_by.evaluate(&scope.value()).map_err(|cause| Problem::new(format!("order_by: {cause}")))?;
         Ok(Some(digest(format!("{}\t{}\t{}", job.profile, job.test, text_of(&value)).as_bytes())))
     }
+}
+
+/// The charset that a Content-Type names.
+pub fn charset_of(content_type: &str) -> Result<Option<Charset>, String> {
+    let parsed = content_type.parse::<mime::Mime>().ok();
+    parsed.and_then(|parsed| Some(parsed.get_param(mime::CHARSET)?.as_str().parse())).transpose()
 }
 
 impl Format {

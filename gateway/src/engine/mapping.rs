@@ -104,7 +104,7 @@ impl Step {
             // Its variables exist all the same, because later steps were checked against them.
             for (name, _) in &self.assignments {
                 if !job.variables.contains_key(name) && !job.dictionary.contains_key(name) {
-                    scope.assign(job, name, ())?;
+                    scope.assign(job, name, ().into())?;
                 }
             }
             return Ok(None);

@@ -8,6 +8,7 @@
 mod arrivals;
 mod condition;
 mod connectors;
+mod crashes;
 mod decision;
 mod dispatcher;
 mod draft;
@@ -48,10 +49,17 @@ pub struct Engine {
     pub gateway: Arc<Gateway>,
     compiled: Mutex<HashMap<VersionId, Arc<Profile>>>,
     with_a_queue: Cached<BTreeSet<Name>>,
+    /// Held during the step of a job that was running at several crashes.
+    alone: tokio::sync::Mutex<()>,
 }
 
 impl Engine {
     pub fn new(gateway: Arc<Gateway>) -> Arc<Self> {
-        Arc::new(Self { gateway, compiled: Mutex::default(), with_a_queue: Cached::default() })
+        Arc::new(Self {
+            gateway,
+            compiled: Mutex::default(),
+            with_a_queue: Cached::default(),
+            alone: Default::default(),
+        })
     }
 }

@@ -87,23 +87,24 @@ impl Engine {
     /// Opens the first failed route and all later ones. The routes of `retried` tasks wait for those.
     pub(super) async fn reopen(&self, job: &mut Job, retried: &[TaskId], draft: &mut JobDraft<'_>) -> Result<()> {
         let Some(first) = job.routes.iter().position(|route| route.state == RouteState::Error) else { return Ok(()) };
-        job.checked = false;
+        (job.checked, job.crashes) = (false, 0);
         for (route, offset) in job.routes[first..].iter_mut().zip(0..) {
             let inside_store = matches!(route.kind, RouteKind::Edsn | RouteKind::Message);
             if inside_store && matches!(route.state, RouteState::Success | RouteState::Running) {
                 continue;
             }
-            // A call that was given up without an answer may have arrived, so it keeps its key.
-            let is_same_call = offset == 0 && route.failures > 0;
-            let state = if route.tasks.iter().any(|task| retried.contains(task)) {
-                RouteState::Running
-            } else {
-                RouteState::Pending
-            };
-            let round = route.round + u32::from(!is_same_call);
-            let (remark, reply, status, started_at, next_try_at) = Default::default();
-            *route =
-                RouteRun { state, round, remark, reply, status, started_at, next_try_at, failures: 0, ..route.clone() };
+            route.in_doubt |= route.state == RouteState::Running && route.kind.acts_outside();
+            // A call that may have arrived keeps its key, and its `now`.
+            let is_same_call = route.in_doubt || (offset == 0 && route.failures > 0);
+            let is_retried = route.tasks.iter().any(|task| retried.contains(task));
+            route.state = if is_retried { RouteState::Running } else { RouteState::Pending };
+            route.round += u32::from(!is_same_call);
+            route.started_at = route.started_at.filter(|_| is_same_call);
+            route.resumed_at = route.started_at.map(|_| draft.now);
+            // Nothing before the first has changed, so it asks the same.
+            route.asked.take_if(|_| offset == 0);
+            (route.remark, route.reply, route.reply_type, route.status, route.next_try_at, route.failures) =
+                Default::default();
         }
         if job.has_ended() {
             draft.enqueue(job).await?;

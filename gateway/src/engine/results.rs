@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use edsn_schemas::Charset;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 
 use super::draft::JobDraft;
+use super::expression::json;
+use super::intake::charset_of;
 use super::tree;
 use crate::delivery::{Detail, TaskView};
 use crate::error::Result;
@@ -34,17 +37,20 @@ impl Results {
 }
 
 async fn read(gateway: &Gateway, draft: &JobDraft<'_>, run: &RouteRun) -> Result<Value> {
-    let (mut task, mut reply) = (None, Value::from(()));
+    let (mut task, mut reply) = (None, None);
     if let Some(id) = run.tasks.first().filter(|_| run.state != RouteState::Skipped) {
         let view = task.insert(TaskView::load(gateway, *id, Detail::Full).await?);
-        reply = Serde(&view.reply).into();
+        reply = view.reply.as_ref().map(|reply| Serde(reply).into());
     } else if let Some(body) = &run.reply {
-        let bytes = draft.body(body).await?;
-        reply = tree::read(&bytes, tree::guess_format(&bytes), None)
-            .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+        reply = Some(answer(&draft.body(body).await?, run.reply_type.as_deref()));
     } else if let Some(child) = run.child {
         let child = Some(draft.job(child).await?).filter(|child| child.parent.is_some());
-        reply = Serde(child.as_ref().map(|child| &child.dictionary)).into();
+        reply = child.map(|child| {
+            let entries = child.dictionary.iter();
+            Value::from_pairs(
+                entries.map(|(name, value)| (name.as_str(), json::restored(name, value, &child.decimals))),
+            )
+        });
     }
     Ok(context! {
         state => run.state.to_string(),
@@ -52,7 +58,17 @@ async fn read(gateway: &Gateway, draft: &JobDraft<'_>, run: &RouteRun) -> Result
         status => run.status,
         fault => Serde(task.as_ref().map(|task| &task.fault)),
         rejections => Serde(task.as_ref().map_or(&[][..], |task| &task.rejections)),
-        task => Serde(&task),
-        reply,
+        task => task.as_ref().map(|task| Value::from(Serde(task))).unwrap_or_default(),
+        reply => reply.unwrap_or_default(),
     })
+}
+
+/// A tree if it is XML or JSON, text if it is that, and otherwise the bytes as they came.
+fn answer(bytes: &[u8], content_type: Option<&str>) -> Value {
+    let charset = content_type.and_then(|name| charset_of(name).ok().flatten());
+    let text = || Some(Value::from(str::from_utf8(&Charset::apply(charset, bytes).ok()?).ok()?));
+    tree::read(bytes, tree::guess_format(bytes), charset)
+        .ok()
+        .or_else(text)
+        .unwrap_or_else(|| Value::from_bytes(bytes.into()))
 }

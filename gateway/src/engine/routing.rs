@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::connectors::message::Mode;
-use super::connectors::{Action, Payload, edsn, message};
+use super::connectors::{self, Action, Payload, edsn, message};
 use super::decision::{Ended, Verdict, decide, failing_route};
 use super::draft::JobDraft;
 use super::errand::Errand;
@@ -11,6 +11,7 @@ use super::mapping::{Abort, Call};
 use super::results::Results;
 use super::scope::Scope;
 use super::{Engine, Profile, tree};
+use crate::digest::digest;
 use crate::error::{Error, Result};
 use crate::store::{Job, JobPhase, RouteKind, RouteRun, RouteState, Suspension, Task, TaskState};
 
@@ -30,7 +31,7 @@ enum Progress {
     Ended(Result<(), String>),
     Skipped(String),
     Waiting,
-    Errand(Errand),
+    Errand(Box<Errand>),
     Fail(String),
 }
 
@@ -63,7 +64,7 @@ pub async fn proceed(engine: &Engine, job: &mut Job, draft: &mut JobDraft<'_>) -
         let route = &mut run.job.routes[index];
         (route.state, route.remark) = match progress {
             Progress::Waiting => return Ok(None),
-            Progress::Errand(errand) => return Ok(Some(errand)),
+            Progress::Errand(errand) => return Ok(Some(*errand)),
             Progress::Skipped(reason) => (RouteState::Skipped, Some(reason)),
             Progress::Ended(Ok(())) => (RouteState::Success, None),
             Progress::Ended(Err(cause)) => {
@@ -143,24 +144,39 @@ impl Run<'_, '_> {
                 Verdict::Error(cause) => return Ok(Progress::Ended(Err(cause))),
             }
         }
-        match self.act(index).await {
+        match self.act(index, is_new).await {
             Err(error) if !matches!(error, Error::Store(_)) => Ok(Progress::Ended(Err(error.to_string()))),
             progress => progress,
         }
     }
 
     /// Any error but the store's is the route's.
-    async fn act(&mut self, index: usize) -> Result<Progress> {
+    async fn act(&mut self, index: usize, is_new: bool) -> Result<Progress> {
         let (gateway, scope) = (&self.engine.gateway, self.scope.value());
         match &self.profile.routes[index].action {
             Action::Fail(fail) => {
                 let message = fail.run(self.job, &mut self.scope).map_err(Error::invalid)?;
                 Ok(message.map_or(Progress::Ended(Ok(())), Progress::Fail))
             }
-            Action::Outside(content, _) => {
+            Action::Outside(content, outlet) => {
                 let payload = content.render(&scope, &self.input).map_err(Error::invalid)?;
-                let key = format!("{}-{}-{}", self.job.id, index + 1, self.job.routes[index].round);
-                Ok(Progress::Errand(Errand { profile: self.profile.clone(), route: index, payload, scope, key }))
+                let asked = digest((digest(&payload.bytes) + &outlet.address(&scope)).as_bytes());
+                let run = &mut self.job.routes[index];
+                // After a retry by hand it may have something else to say, which the earlier key would swallow.
+                if is_new && run.in_doubt && run.asked.as_ref().is_some_and(|earlier| *earlier != asked) {
+                    (run.round, run.in_doubt) = (run.round + 1, false);
+                }
+                run.asked = Some(asked);
+                let call = connectors::Call {
+                    payload,
+                    scope,
+                    key: format!("{}-{}-{}", self.job.id, index + 1, run.round),
+                    is_test: self.job.test || gateway.config.simulation.is_some(),
+                    is_in_doubt: run.in_doubt,
+                    written: self.job.routes.iter().filter_map(|run| run.written.clone()).collect(),
+                    store: gateway.store.clone(),
+                };
+                Ok(Progress::Errand(Errand { profile: self.profile.clone(), route: index, call }.into()))
             }
             Action::Edsn(_) if self.retry_tasks(index).await? => self.look_again(index).await,
             Action::Edsn(route) => {

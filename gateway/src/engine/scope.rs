@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 
+use super::expression::json;
 use super::profile::Dictionary;
 use crate::config::Config;
 use crate::store::Job;
@@ -18,8 +19,11 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(job: &Job, input: Value, dictionary: &'a Dictionary, config: &Config) -> Self {
-        let assigned =
-            job.variables.iter().chain(&job.dictionary).map(|(name, value)| (name.clone(), Serde(value).into()));
+        let assigned = job
+            .variables
+            .iter()
+            .chain(&job.dictionary)
+            .map(|(name, value)| (name.clone(), json::restored(name, value, &job.decimals)));
         let mut scope = Self { dictionary, values: assigned.collect() };
         let (restarted, source) = (job.restarted_from.is_some(), job.source.clone());
         scope.set("job", context! { id => job.id.to_string(), test => job.test, restarted, source });
@@ -41,14 +45,17 @@ impl<'a> Scope<'a> {
     }
 
     /// Gives a variable or dictionary entry its value, here and in the job.
-    pub fn assign(&mut self, job: &mut Job, name: &str, value: impl serde::Serialize) -> Result<(), String> {
-        let mut value = serde_json::to_value(value).map_err(|error| format!("{name} cannot be stored: {error}"))?;
+    pub fn assign(&mut self, job: &mut Job, name: &str, value: Value) -> Result<(), String> {
+        let mut value = json::stored(name, &value, &mut job.decimals)?;
         let entry = self.dictionary.entry(name);
         if let Some(entry) = entry {
             value = entry.fit(name, value)?;
+            if entry.is_text() {
+                job.decimals.remove(name);
+            }
         }
         // In its stored form, so that a job behaves the same before and after a restart.
-        self.set(name, Serde(&value).into());
+        self.set(name, json::restored(name, &value, &job.decimals));
         let home = if entry.is_some_and(|entry| entry.output) { &mut job.dictionary } else { &mut job.variables };
         home.insert(name.to_owned(), value);
         Ok(())
@@ -56,7 +63,10 @@ impl<'a> Scope<'a> {
 
     /// Gives each dictionary entry the value that it starts with.
     pub fn fill_dictionary(&mut self, job: &mut Job) -> Result<(), String> {
-        self.dictionary.initial(&job.given)?.into_iter().try_for_each(|(name, value)| self.assign(job, &name, value))
+        self.dictionary
+            .initial(&job.given)?
+            .into_iter()
+            .try_for_each(|(name, value)| self.assign(job, &name, Serde(value).into()))
     }
 
     pub fn value(&self) -> Value {

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::Engine;
 use super::draft::JobDraft;
 use super::errand::{Errand, Report};
-use super::routing;
+use super::{crashes, routing};
 use crate::delivery::{Node, POLL_INTERVAL};
 use crate::error::{Error, Result};
 use crate::gateway::despite_conflicts;
@@ -30,40 +30,57 @@ pub enum Trigger {
         at: Timestamp,
     },
     Woken(Stored<Wakeup>),
+    /// It is on record that this node runs it.
+    Announced,
     /// A route has acted outside the store.
     Back(Report),
 }
 
-pub async fn advance(engine: Arc<Engine>, node: Arc<Node>, id: JobId, mut trigger: Trigger) -> Result<()> {
+pub async fn advance(
+    engine: Arc<Engine>,
+    node: Arc<Node>,
+    id: JobId,
+    mut trigger: Trigger,
+    is_suspect: bool,
+) -> Result<()> {
     let _attendance = node.presence.attend(id);
-    let mut at_hand = if let Trigger::Start { job, .. } = &trigger { Some(Stored::clone(job)) } else { None };
+    let job = match &trigger {
+        Trigger::Start { job, .. } => Stored::clone(job),
+        _ => engine.gateway.store.require(id).await?,
+    };
+    let _alone = if job.crashes >= crashes::ALONE_FROM { Some(engine.alone.lock().await) } else { None };
+    let (mut announces, mut at_hand) = (is_suspect || job.crashes > 0, Some(job));
     loop {
-        let moved = despite_conflicts(|| Box::pin(try_move(&engine, &node, id, at_hand.take(), &trigger))).await;
-        let (job, errand) = match moved {
+        let moved = despite_conflicts(|| Box::pin(try_move(&engine, &node, id, at_hand.take(), &trigger, announces)));
+        let (job, errand) = match moved.await {
             Ok(Some(next)) => next,
             Ok(None) => return Ok(()),
             // The job is this node's until it says what came of the route, so it must not give up.
             Err(Error::Store(StoreError::Unavailable(_) | StoreError::Conflict))
-                if matches!(trigger, Trigger::Back(_)) && !node.abandon.is_cancelled() =>
+                if matches!(trigger, Trigger::Announced | Trigger::Back(_)) && !node.abandon.is_cancelled() =>
             {
                 tokio::time::sleep(POLL_INTERVAL).await;
                 continue;
             }
             Err(error) => return Err(error),
         };
-        let Some(report) = node.abandon.run_until_cancelled(errand.run()).await else { return Ok(()) };
-        (at_hand, trigger) = (Some(job), Trigger::Back(report));
+        (at_hand, announces, trigger) = (Some(job), false, Trigger::Announced);
+        if let Some(errand) = errand {
+            let Some(report) = node.abandon.run_until_cancelled(errand.run()).await else { return Ok(()) };
+            trigger = Trigger::Back(report);
+        }
     }
 }
 
-/// One commit. Returns the errand that the job is now in flight for, if any.
+/// One commit. Returns the job if it is now in flight: for an errand, or because this only `announces` it.
 async fn try_move(
     engine: &Engine,
     node: &Arc<Node>,
     id: JobId,
     job: Option<Stored<Job>>,
     trigger: &Trigger,
-) -> Result<Option<(Stored<Job>, Errand)>> {
+    announces: bool,
+) -> Result<Option<(Stored<Job>, Option<Errand>)>> {
     let store = &engine.gateway.store;
     let mut job = match job {
         Some(job) => job,
@@ -78,9 +95,10 @@ async fn try_move(
         }
         (Trigger::Back(report), JobPhase::InFlight(owner)) if owner == node.presence.id() => {
             report.record(&mut job, &mut draft);
-            job.phase = JobPhase::Waiting;
+            (job.phase, job.crashes) = (JobPhase::Waiting, 0);
         }
-        (Trigger::Start { .. } | Trigger::Back(_), _) => return Ok(None),
+        (Trigger::Announced, JobPhase::InFlight(owner)) if owner == node.presence.id() => job.phase = JobPhase::Waiting,
+        (Trigger::Start { .. } | Trigger::Announced | Trigger::Back(_), _) => return Ok(None),
         (Trigger::Woken(wakeup), JobPhase::InFlight(_)) => {
             // The job's owner may already have looked at what this is about, so it has to come again.
             return postpone(engine, wakeup.clone(), POLL_INTERVAL * 2).await.map(|()| None);
@@ -91,6 +109,11 @@ async fn try_move(
         }
     }
     let runs = job.phase == JobPhase::Waiting;
+    if runs && announces {
+        job.phase = JobPhase::InFlight(node.presence.id());
+        draft.put(job);
+        return Ok(draft.commit_on(node).await?.remove(&id).map(|job| (job, None)));
+    }
     let mut errand = match if runs { routing::proceed(engine, &mut job, &mut draft).await } else { Ok(None) } {
         // It steps back, or a few such jobs would take all of the profile's turns.
         Err(Error::NotAllowed(unfit)) => {
@@ -104,11 +127,13 @@ async fn try_move(
         draft.wake(&job, draft.now);
     } else if errand.is_some() {
         job.phase = JobPhase::InFlight(node.presence.id());
+    } else {
+        job.crashes = 0;
     }
     draft.put(job);
     let job = draft.commit_on(node).await?.remove(&id);
     job.iter().filter(|_| runs).for_each(|job| log_failure(job));
-    Ok(job.zip(errand))
+    Ok(job.zip(errand.map(Some)))
 }
 
 pub fn log_failure(job: &Job) {

@@ -78,6 +78,11 @@ pub fn has_decimal_comma(input: &Value) -> bool {
     first.downcast_object_ref::<CsvRow>().is_some_and(|row| row.sheet.table.has_decimal_comma())
 }
 
+/// Whether it is a document or a row, which reading has already held to their limits.
+pub fn is_input(value: &Value) -> bool {
+    value.downcast_object_ref::<CsvRow>().is_some() || value.downcast_object_ref::<Document>().is_some()
+}
+
 fn xml(bytes: &[u8], charset: Option<Charset>) -> Result<Element, Problem> {
     Ok(Element::parse(&Charset::apply(charset, bytes)?)?)
 }

@@ -10,10 +10,10 @@ use utoipa::ToSchema;
 use super::{Actor, counted};
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
-use crate::id::Dated;
+use crate::id::{Dated, Name};
 use crate::store::{
-    Arrival, AuditEntry, Changes, Job, JobKey, Page, Process, ProcessKey, Record, RowKey, Session, Store, StoreError,
-    Stored, SubmissionKey, Task, Traffic,
+    Arrival, AuditEntry, Changes, Job, JobKey, Page, PathClaim, Process, ProcessKey, ProfileStatus, Record, RowKey,
+    Session, Store, StoreError, Stored, SubmissionKey, TakenFile, Task, Traffic, Unacknowledged,
 };
 
 const PAGE_SIZE: usize = 200;
@@ -68,6 +68,7 @@ async fn purge(gateway: &Gateway) -> Result<Purged> {
     sweep(store, |session: Session| async move { Ok(session.expires_at < now) }).await?;
     let oldest_minute = ago(TRAFFIC_KEPT_FOR).as_second() / 60;
     sweep(store, |traffic: Traffic| async move { Ok(traffic.minute < oldest_minute) }).await?;
+    sweep(store, |claim: PathClaim| async move { Ok(claim.until < now) }).await?;
     let keys = gateway.config.retention.map_or(Timestamp::MIN, |retention| ago(retention.keys));
     sweep(
         store,
@@ -90,6 +91,14 @@ async fn purge(gateway: &Gateway) -> Result<Purged> {
         |key: JobKey| async move { Ok(key.job.made_at() < keys && store.get::<Job>(key.job).await?.is_none()) },
     )
     .await?;
+    // An input forgets these itself, unless its profile has been removed.
+    let is_removed = async |profile: Name| {
+        Result::<_>::Ok(store.get::<ProfileStatus>(profile).await?.is_none_or(|status| status.version.is_none()))
+    };
+    sweep(store, |file: TakenFile| async move { Ok(file.quiet_since < keys && is_removed(file.profile).await?) })
+        .await?;
+    sweep(store, |message: Unacknowledged| async move { Ok(message.at < keys && is_removed(message.profile).await?) })
+        .await?;
     // Keys go first, so that none ever leads to a process that is gone.
     sweep(store, |key: ProcessKey| async move {
         Ok(key.process.made_at() < keys

@@ -29,6 +29,7 @@ pub(super) const TABLES: &[&Table] = &[
     Wakeup::TABLE,
     Line::TABLE,
     JobKey::TABLE,
+    PathClaim::TABLE,
     ProfileStatus::TABLE,
     ProfileVersion::TABLE,
     InputHealth::TABLE,

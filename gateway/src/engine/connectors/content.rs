@@ -33,20 +33,13 @@ impl Content {
     }
 
     pub fn render(&self, scope: &Value, input: &Payload) -> Result<Payload, String> {
-        let (text, escape) = match self {
+        let (bytes, escape) = match self {
             Self::Input => return Ok(input.clone()),
-            Self::Template(template) => (template.render(scope)?, template.escape()),
-            Self::Expression(expression) => match expression.evaluate(scope)? {
-                text if text.as_str().is_some() => {
-                    (text.to_string(), Escape::for_file("", text.as_str().unwrap_or_default()))
-                }
-                tree => (
-                    serde_json::to_string(&tree).map_err(|error| format!("the content has no JSON form: {error}"))?,
-                    Escape::Json,
-                ),
-            },
+            Self::Template(template) => (template.render(scope)?.into(), Some(template.escape())),
+            Self::Expression(expression) => expression.content(scope)?,
         };
-        Ok(Payload { bytes: text.into(), media_type: escape.media_type(), charset: Some(Charset::UTF_8) })
+        let media_type = escape.map_or(Format::Raw.media_type(), Escape::media_type);
+        Ok(Payload { bytes: bytes.into(), media_type, charset: escape.map(|_| Charset::UTF_8) })
     }
 }
 
@@ -62,6 +55,6 @@ impl Payload {
 
     /// Where the bytes alone cannot say.
     pub fn format(&self) -> Option<Format> {
-        Format::of_media_type(self.media_type)
+        Format::of_media_type(self.media_type).or((self.media_type == Format::Raw.media_type()).then_some(Format::Raw))
     }
 }

@@ -65,11 +65,4 @@ impl Endpoint {
         let server = &self.url[Position::BeforeHost..Position::AfterPort];
         format!("{}://{server}: {:.300}", self.url.scheme(), cause.replace(char::is_control, " "))
     }
-
-    /// One step, within the time-out.
-    #[cfg(any(feature = "amqp", feature = "jms"))]
-    pub async fn step<T>(&self, step: impl Future<Output = Result<T, impl Display>>) -> Result<T, String> {
-        let answer = tokio::time::timeout(self.timeout, step).await.map_err(|_| self.trouble("it does not answer"))?;
-        answer.map_err(|error| self.trouble(error))
-    }
 }

@@ -54,7 +54,7 @@ impl Fail {
                 if name == ERROR_MESSAGE && !job.dictionary.contains_key(name) {
                     Ok(())
                 } else {
-                    scope.assign(job, name, value)
+                    scope.assign(job, name, value.unwrap_or(().into()))
                 }
             });
             job.notes.extend(written.err().map(|cause| format!("Fail's mapping: {cause}")));

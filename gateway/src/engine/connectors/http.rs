@@ -13,7 +13,7 @@ use serde::Deserialize;
 use tokio::sync::OnceCell;
 use url::{Origin, Url};
 
-use super::{Failure, Outlet, Payload, Receipt};
+use super::{Call, Failure, Outlet, Receipt};
 use crate::config::{HttpUrl, Period};
 use crate::credentials::client_config;
 use crate::delivery::{retry_after, root_cause};
@@ -82,38 +82,47 @@ impl HttpRoute {
         })
     }
 
-    async fn call(&self, payload: Payload, scope: &Value, key: &str) -> Result<Receipt, Failure> {
+    async fn call(&self, call: &Call) -> Result<Receipt, Failure> {
+        let Call { payload, scope, .. } = call;
         let url =
             Url::parse(&self.url.render(scope).map_err(Failure::Final)?).ok().filter(|url| url.origin() == self.origin);
         let url = url.ok_or_else(|| Failure::Final("a value in the url would change its host".into()))?;
         let client = self.client.get_or_try_init(|| async { self.new_client() }).await.map_err(Failure::Final)?;
         let mut request = client.request(self.method.clone(), url);
         if !matches!(self.method, Method::GET | Method::HEAD) {
-            request = request.header(CONTENT_TYPE, payload.content_type()).body(payload.bytes);
+            request = request.header(CONTENT_TYPE, payload.content_type()).body(payload.bytes.clone());
         }
-        let request = request.header("Idempotency-Key", key).headers(self.headers(scope).map_err(Failure::Final)?);
-        let response = request.send().await.map_err(|error| self.broken(&error))?;
+        if call.is_test {
+            request = request.header("Edsn-Test", "true");
+        }
+        let request =
+            request.header("Idempotency-Key", &call.key).headers(self.headers(scope).map_err(Failure::Final)?);
+        let response = match request.send().await {
+            Ok(response) => response,
+            Err(error) => return Ok(Receipt { is_in_doubt: !error.is_connect(), ..self.broken(&error).into() }),
+        };
         let status = response.status();
         let cause = format!("{} answered HTTP {status}", self.origin.ascii_serialization());
+        let passing = |cause| Some(Failure::Passing { cause, retry_after: retry_after(response.headers()) });
         let failure = match status.as_u16() {
             200..=299 => None,
-            408 | 429 | 500..=599 => Some(Failure::Passing { cause, retry_after: retry_after(response.headers()) }),
+            408 | 429 | 500..=599 => passing(cause),
+            // The earlier try with this key is still running there.
+            409 if call.is_in_doubt => passing(cause),
             300..=399 => Some(Failure::Final(cause + "; redirects are not followed, so correct the url")),
             _ => Some(Failure::Final(cause)),
         };
-        Ok(Receipt { failure, status: Some(status.as_u16()), reply: self.read(response).await? })
-    }
-
-    /// An answer over the limit is not kept.
-    async fn read(&self, mut response: Response) -> Result<Option<bytes::Bytes>, Failure> {
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(&error))? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MAX_DOCUMENT_BYTES {
-                return Ok(None);
-            }
-        }
-        Ok((!body.is_empty()).then(|| body.into()))
+        Ok(Receipt {
+            failure,
+            status: Some(status.as_u16()),
+            is_in_doubt: status.is_server_error(),
+            reply_type: response
+                .headers()
+                .get(CONTENT_TYPE)
+                .and_then(|name| Some(format!("{:.200}", name.to_str().ok()?))),
+            reply: read(response).await,
+            written: None,
+        })
     }
 
     /// The URL's path and query are left out, because they may hold personal data or a token.
@@ -147,13 +156,33 @@ impl HttpRoute {
 }
 
 impl Outlet for HttpRoute {
-    fn send<'a>(&'a self, payload: Payload, scope: &'a Value, key: &'a str) -> BoxFuture<'a, Receipt> {
-        Box::pin(async move { self.call(payload, scope, key).await.unwrap_or_else(|failure| Err(failure).into()) })
+    fn send<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Receipt> {
+        Box::pin(async { self.call(call).await.unwrap_or_else(Receipt::from) })
+    }
+
+    fn address(&self, scope: &Value) -> String {
+        let headers = self.headers.iter().filter_map(|(_, header)| match header {
+            Header::Template(template) => Some(&**template),
+            Header::Secret(_) => None,
+        });
+        headers.chain([&self.url]).map(|template| template.render(scope).unwrap_or_default() + "\n").collect()
     }
 
     fn retry_for(&self) -> Duration {
         self.retry_for
     }
+}
+
+/// The status has said how the call went. A body that breaks off, or is over the limit, is no reply.
+async fn read(mut response: Response) -> Option<bytes::Bytes> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.ok()? {
+        body.extend_from_slice(&chunk);
+        if body.len() > MAX_DOCUMENT_BYTES {
+            return None;
+        }
+    }
+    (!body.is_empty()).then(|| body.into())
 }
 
 fn fixed_origin(url: &At<String>) -> Result<Origin, Problem> {

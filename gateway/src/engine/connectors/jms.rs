@@ -3,32 +3,30 @@
 //! The library's own connection has no TLS and hides reconnections, so only its frames are used.
 
 use std::io;
-use std::sync::Arc;
+use std::pin::pin;
 use std::time::Duration;
 
+use edsn_schemas::Charset;
 use futures_util::future::BoxFuture;
 use futures_util::{SinkExt, StreamExt};
 use iridium_stomp::{Frame, StompCodec, StompItem, negotiate_heartbeats, parse_heartbeat_header};
-use rustls::pki_types::ServerName;
-use tokio::net::TcpStream;
+use tokio::io::AsyncWriteExt;
 use tokio::time::Instant;
-use tokio_rustls::TlsConnector;
-use tokio_rustls::client::TlsStream;
 use tokio_util::codec::Framed;
-use tokio_util::either::Either;
 
+use super::Source;
+use super::broker::{PREFETCH, Socket};
 use super::endpoint::Endpoint;
-use super::{PREFETCH, Source};
-use crate::credentials::client_config;
 use crate::engine::Offer;
-use crate::engine::expression::declare_utf8;
 use crate::engine::inputs::Inlet;
 use crate::engine::profile::{Loader, Section};
 use crate::error::Problem;
 use crate::id::Name;
-use crate::store::Format;
 
 const HEARTBEAT_MS: u64 = 10_000;
+const BEAT_INTERVAL: Duration = Duration::from_millis(HEARTBEAT_MS / 2);
+const NO_CONTENT: &str = "it came without content, as a map, object or stream message does, and was left to the \
+                          broker's dead letters; send a text or bytes message";
 /// Above ActiveMQ's own limit, so that a message that is too large becomes a failed job and blocks nothing.
 const MAX_FRAME_BYTES: usize = 128 << 20;
 
@@ -37,7 +35,7 @@ pub struct Jms {
     destination: String,
 }
 
-type Frames = Framed<Either<TcpStream, Box<TlsStream<TcpStream>>>, StompCodec>;
+type Frames = Framed<Socket, StompCodec>;
 
 impl Jms {
     pub fn parse(section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
@@ -46,32 +44,27 @@ impl Jms {
         Ok(Self { endpoint, destination: if queue.starts_with('/') { queue } else { format!("/queue/{queue}") } })
     }
 
-    async fn connect(&self) -> io::Result<Frames> {
+    /// Unlike other frames, CONNECT is not escaped.
+    fn hello(&self) -> Result<String, String> {
         let endpoint = &self.endpoint;
-        let socket = TcpStream::connect((endpoint.host(), endpoint.port)).await?;
-        socket.set_nodelay(true)?;
-        let stream = if endpoint.is_secure {
-            let tls =
-                TlsConnector::from(Arc::new(client_config(endpoint.ca.as_deref(), None).map_err(io::Error::other)?));
-            let name = ServerName::try_from(endpoint.host().to_owned()).map_err(io::Error::other)?;
-            Either::Right(Box::new(tls.connect(name, socket).await?))
-        } else {
-            Either::Left(socket)
-        };
-        Ok(Framed::new(stream, StompCodec::with_max_frame_size(MAX_FRAME_BYTES)))
-    }
-
-    async fn consume(&self, inlet: &Inlet) -> Result<(), String> {
-        let endpoint = &self.endpoint;
-        let mut frames = endpoint.step(self.connect()).await?;
         let host = Some(endpoint.url.path().trim_start_matches('/'))
             .filter(|name| !name.is_empty())
             .unwrap_or(endpoint.host());
-        let mut hello = Frame::new("CONNECT").header("accept-version", "1.2").header("host", host);
+        let mut hello = format!("CONNECT\naccept-version:1.2\nhost:{host}\nheart-beat:{HEARTBEAT_MS},{HEARTBEAT_MS}\n");
         if let Some((user, password)) = endpoint.login()? {
-            hello = hello.header("login", user).header("passcode", password);
+            if [&user, &password].iter().any(|text| text.contains(['\r', '\n', '\0'])) {
+                return Err(endpoint.trouble("STOMP cannot carry a user or password with a line break; choose another"));
+            }
+            hello += &format!("login:{user}\npasscode:{password}\n");
         }
-        self.send(&mut frames, hello.header("heart-beat", format!("{HEARTBEAT_MS},{HEARTBEAT_MS}"))).await?;
+        Ok(hello + "\n\0")
+    }
+
+    async fn consume(&self, inlet: &Inlet) -> Result<(), String> {
+        let (endpoint, hello) = (&self.endpoint, self.hello()?);
+        let mut socket = endpoint.connect().await?;
+        endpoint.step(async { socket.write_all(hello.as_bytes()).await.and(socket.flush().await) }).await?;
+        let mut frames = Framed::new(socket, StompCodec::with_max_frame_size(MAX_FRAME_BYTES));
         let welcome = endpoint.step(receive(&mut frames)).await?;
         let (its_beat, wanted) =
             parse_heartbeat_header(welcome.as_ref().and_then(|frame| frame.get_header("heart-beat")).unwrap_or("0,0"));
@@ -81,7 +74,7 @@ impl Jms {
         let subscribe =
             subscribe.header("ack", "client-individual").header("activemq.prefetchSize", PREFETCH.to_string());
         self.send(&mut frames, subscribe).await?;
-        let (mut beats, mut heard) = (tokio::time::interval(Duration::from_millis(HEARTBEAT_MS / 2)), Instant::now());
+        let (mut beats, mut heard) = (tokio::time::interval(BEAT_INTERVAL), Instant::now());
         loop {
             tokio::select! {
                 frame = receive(&mut frames) => {
@@ -104,16 +97,22 @@ impl Jms {
     }
 
     async fn take(&self, inlet: &Inlet, frames: &mut Frames, mut message: Frame) -> Result<(), String> {
-        let (id, mut bytes) = (message.get_header("message-id").map(str::to_owned), std::mem::take(&mut message.body));
-        // A text message comes without a length, and in UTF-8 whatever its XML says.
-        if message.get_header("content-length").is_none()
-            && let Ok(text) = str::from_utf8(&bytes)
-        {
-            bytes = declare_utf8(text).into_bytes();
+        let (id, bytes) = (message.get_header("message-id").map(str::to_owned), std::mem::take(&mut message.body));
+        let mut offer = Offer::of_message(id, message.get_header("content-type"), bytes);
+        let mut answer = Frame::new("ACK");
+        // Only a bytes message has a length. Text is UTF-8 whatever its XML says, and the other kinds arrive empty.
+        if message.get_header("content-length").is_none() {
+            (offer.charset, offer.flaw) = (Some(Charset::UTF_8), offer.bytes.is_empty().then(|| NO_CONTENT.into()));
+            if offer.bytes.is_empty() {
+                answer = Frame::new("NACK").header("requeue", "false");
+            }
         }
-        let format = message.get_header("content-type").and_then(Format::of_media_type);
-        inlet.store(&Offer { format, source: id.clone(), ..Offer::identified(id, bytes) }).await?;
-        self.send(frames, Frame::new("ACK").header("id", message.get_header("ack").unwrap_or_default())).await
+        // Letting go would count as a failed delivery, so the connection is kept alive until the store is back.
+        let mut stored = pin!(inlet.persist(|| inlet.store(&offer)));
+        while tokio::time::timeout(BEAT_INTERVAL, &mut stored).await.is_err() {
+            _ = self.endpoint.step(frames.send(StompItem::Heartbeat)).await;
+        }
+        self.send(frames, answer.header("id", message.get_header("ack").unwrap_or_default())).await
     }
 
     async fn send(&self, frames: &mut Frames, frame: Frame) -> Result<(), String> {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::{Content, Payload};
 use crate::engine::draft::JobDraft;
-use crate::engine::expression::Expression;
+use crate::engine::expression::{Expression, json};
 use crate::engine::profile::{Loader, Section};
 use crate::engine::{Engine, Offer};
 use crate::error::{Error, Problem, Result};
@@ -72,7 +72,7 @@ impl MessageRoute {
         }
         let payload = self.content.render(scope, input).map_err(Error::invalid)?;
         let value = |(name, expression): &(String, Expression)| {
-            Ok((name.clone(), serde_json::to_value(expression.evaluate(scope)?).map_err(|error| error.to_string())?))
+            Ok((name.clone(), json::stored(name, &expression.evaluate(scope)?, &mut Default::default())?))
         };
         let given = self.variables.iter().map(value).collect::<Result<Variables, String>>().map_err(Error::invalid)?;
         let mut offer = Offer { given, ..Offer::input_of(parent, payload.bytes.clone()) };

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "amqp")]
 mod amqp;
+#[cfg(any(feature = "amqp", feature = "jms"))]
+mod broker;
 mod content;
 pub mod edsn;
 mod endpoint;
@@ -13,9 +15,10 @@ mod http;
 #[cfg(feature = "jms")]
 mod jms;
 pub mod message;
+mod pickup;
 mod poll;
 mod schedule;
-mod settling;
+mod target;
 
 use std::time::Duration;
 
@@ -29,11 +32,7 @@ use serde::Deserialize;
 use super::inputs::Inlet;
 use super::profile::{Loader, Section};
 use crate::error::Problem;
-use crate::store::{Format, RouteKind};
-
-/// How many messages a broker may send ahead of their acknowledgements.
-#[cfg(any(feature = "amqp", feature = "jms"))]
-const PREFETCH: u16 = 16;
+use crate::store::{Format, RouteKind, Store, StoreError};
 
 pub struct Input {
     pub kind: InputKind,
@@ -77,13 +76,33 @@ pub enum Action {
 
 /// Acts outside the store, so after a crash it may be asked again.
 pub trait Outlet: Send + Sync {
-    /// `key` is the same for each try.
-    fn send<'a>(&'a self, payload: Payload, scope: &'a Value, key: &'a str) -> BoxFuture<'a, Receipt>;
+    fn send<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Receipt>;
+
+    /// What tells two calls with the same payload apart.
+    fn address(&self, _scope: &Value) -> String {
+        String::new()
+    }
 
     /// How long passing failures are retried.
     fn retry_for(&self) -> Duration {
         Duration::ZERO
     }
+}
+
+/// One try of an outlet.
+#[derive(Clone)]
+pub struct Call {
+    pub payload: Payload,
+    pub scope: Value,
+    /// The same for each try.
+    pub key: String,
+    /// The job is a test, or its hub is the simulator.
+    pub is_test: bool,
+    /// An earlier try may have taken effect.
+    pub is_in_doubt: bool,
+    /// The `written` of this job's earlier receipts.
+    pub written: Vec<String>,
+    pub store: Store,
 }
 
 /// What came of one try.
@@ -92,6 +111,11 @@ pub struct Receipt {
     pub failure: Option<Failure>,
     pub status: Option<u16>,
     pub reply: Option<Bytes>,
+    pub reply_type: Option<String>,
+    /// It failed, but may have taken effect.
+    pub is_in_doubt: bool,
+    /// Stands for the file that it wrote.
+    pub written: Option<String>,
 }
 
 /// The text of one that is passing or has a status goes to the log, so that holds no content and no secret.
@@ -140,15 +164,26 @@ pub fn route(kind: RouteKind, section: &mut Section, loader: &mut Loader) -> Res
     Ok(Action::Outside(Content::parse(section, loader)?, outlet))
 }
 
-impl From<Result<(), Failure>> for Receipt {
-    fn from(result: Result<(), Failure>) -> Self {
-        Self { failure: result.err(), ..Self::default() }
+impl From<Failure> for Receipt {
+    fn from(failure: Failure) -> Self {
+        Self { failure: Some(failure), ..Self::default() }
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        Self::passing(error)
     }
 }
 
 impl Failure {
     pub fn passing(cause: impl ToString) -> Self {
         Self::Passing { cause: cause.to_string(), retry_after: None }
+    }
+
+    fn into_cause(self) -> String {
+        let (Self::Final(cause) | Self::Passing { cause, .. }) = self;
+        cause
     }
 }
 

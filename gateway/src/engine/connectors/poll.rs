@@ -17,8 +17,8 @@ use crate::store::{Signal, Task, TaskState};
 pub struct Poll {
     schedule: Schedule,
     party: Name,
-    /// One for each queue.
-    requests: Vec<Request>,
+    /// One for each queue, with its key.
+    requests: Vec<(String, Request)>,
 }
 
 /// What is wrong with each queue.
@@ -52,8 +52,8 @@ impl Poll {
             let request = request.map_err(|problems| name.problem(Error::Invalid(problems)))?;
             let queue = name.holding(queue_key(party, &operation, receiver.map(PartyId::as_str)));
             if loader.queues.iter().all(|known| known.value != queue.value) {
+                requests.push((queue.value.clone(), request));
                 loader.queues.push(queue);
-                requests.push(request);
             }
         }
         Ok(Self { schedule: Schedule::parse(section)?, party: party.clone(), requests })
@@ -71,8 +71,9 @@ impl Poll {
         };
         // Without a tick, it only finishes the draining that a stop broke off.
         let (store, mut tick) = (&inlet.engine.gateway.store, None::<Timestamp>);
+        let (queue, request) = &self.requests[index];
         loop {
-            let poll = Submission::new(self.party.clone(), vec![self.requests[index].clone()]);
+            let poll = Submission::new(self.party.clone(), vec![request.clone()]);
             let poll = Submission { polls_for: Some(inlet.name.clone()), ..poll };
             let drained =
                 inlet.persist(|| async { drain(store, &poll, tick).await.map_err(|error| error.to_string()) });
@@ -86,7 +87,10 @@ impl Poll {
                 }
                 ended => {
                     report(if let Draining::Refused(task) = ended { trouble_of(&task) } else { None }).await;
-                    tick = Some(self.schedule.tick().await?);
+                    if tick.is_some() {
+                        self.schedule.done(inlet, queue, Timestamp::now()).await;
+                    }
+                    tick = Some(self.schedule.tick(inlet, queue).await?);
                     continue;
                 }
             };

@@ -1,17 +1,22 @@
 //! Keeps the values that a template prints as text in its target.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use minijinja::value::{Kwargs, ValueKind};
-use minijinja::{AutoEscape, Environment, Error, ErrorKind, HtmlEscape, Value, filters};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use regex::Regex;
+use minijinja::value::ValueKind;
+use minijinja::{Environment, Error, HtmlEscape, Value, filters};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use regex::{Captures, Regex};
 
 use super::placing::{self, MARK};
+use super::{json, ledger, refusal};
 
 const RESERVED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What `HtmlEscape` writes. The ampersand is last, so that it makes no new ones.
+const ENTITIES: [(&str, &str); 5] = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&#x27;", "'"), ("&amp;", "&")];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter)]
 pub enum Escape {
     Xml,
     Html,
@@ -51,19 +56,15 @@ impl Escape {
     }
 
     pub(super) fn install(self, environment: &mut Environment) {
-        // With any escaping on, the output of macros and blocks is marked as already escaped.
-        environment.set_auto_escape_callback(|_| AutoEscape::Custom("target".into()));
-        environment.set_formatter(move |output, _, value| {
-            let text = if value.is_safe() || value.is_undefined() { Ok(value.to_string()) } else { self.apply(value) };
-            let text = text.map_err(|cause| Error::new(ErrorKind::InvalidOperation, cause))?;
-            Ok(output.write_str(&if self == Self::Path { placing::mark_parts(&text) } else { text })?)
+        environment.set_formatter(move |output, state, value| {
+            let text = match value.as_str().filter(|_| value.is_safe()) {
+                Some(escaped) => Cow::Borrowed(escaped),
+                None if value.is_undefined() => return Ok(()),
+                None => self.apply(value)?.into(),
+            };
+            ledger::note_written(state, text.len())?;
+            Ok(output.write_str(&if self == Self::Path { placing::mark_parts(&text).into() } else { text })?)
         });
-        if !matches!(self, Self::Json | Self::Html) {
-            // Jinja takes JSON to be escaped already, which it is not for these targets.
-            environment.add_filter("tojson", |value: &Value, indent: Option<Value>, options: Kwargs| {
-                filters::tojson(value, indent, options).map(|json| json.to_string())
-            });
-        }
         if self == Self::Url {
             // Text would be encoded twice.
             environment.add_filter("urlencode", |value: &Value| match value.kind() {
@@ -84,23 +85,70 @@ impl Escape {
         }
     }
 
-    fn apply(self, value: &Value) -> Result<String, &'static str> {
-        let text = text_of(value);
+    /// The text that a macro or a `set` block stands for. Whatever is made of it is escaped when that is printed.
+    pub(super) fn plain(self, value: Value) -> Value {
+        let Some(escaped) = value.as_str().filter(|_| value.is_safe()) else { return value };
+        let unquoted = |(index, piece): (usize, &str)| match serde_json::from_str::<Option<String>>(piece) {
+            Ok(text) if index % 2 == 1 => text.unwrap_or_default(),
+            _ => piece.to_owned(),
+        };
+        match self {
+            Self::Xml | Self::Html => {
+                ENTITIES.iter().fold(escaped.to_owned(), |text, (entity, plain)| text.replace(entity, plain))
+            }
+            Self::Json => escaped.split(MARK).enumerate().map(unquoted).collect(),
+            Self::Csv | Self::Path => escaped.replace(MARK, ""),
+            Self::Url => percent_decode_str(escaped).decode_utf8_lossy().into_owned(),
+            Self::Text => escaped.to_owned(),
+        }
+        .into()
+    }
+
+    /// Whether such a text holds more than text: tags, separators or the like, which the author wrote.
+    pub(super) fn has_markup(self, value: &Value) -> bool {
+        let escaped = value.as_str().unwrap_or_default();
+        let written_out = |specials: &[char]| escaped.split(MARK).step_by(2).any(|piece| piece.contains(specials));
+        match self {
+            Self::Xml | Self::Html => ENTITIES
+                .iter()
+                .fold(escaped.to_owned(), |text, (entity, _)| text.replace(entity, ""))
+                .contains(['<', '"', '&']),
+            Self::Json => written_out(&['"', '{', '[', '\\']),
+            Self::Csv => written_out(&[',', ';', '\t', '\n', '"']),
+            Self::Url | Self::Path => escaped.contains(['/', '?', '&', '=']),
+            Self::Text => false,
+        }
+    }
+
+    /// Such a text after a filter, with the escapes that it may have changed put right.
+    pub(super) fn after_change_of_case(self, changed: &str) -> Value {
+        static ESCAPE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?i)&(amp|lt|gt|quot|apos|nbsp|#x[0-9a-f]+);|\\.").expect("it is valid"));
+        let mend = |found: &Captures| match (self, found[0].starts_with('&')) {
+            (Self::Xml | Self::Html, true) | (Self::Json, false) => found[0].to_lowercase(),
+            _ => found[0].to_owned(),
+        };
+        Value::from_safe_string(ESCAPE.replace_all(changed, mend).into_owned())
+    }
+
+    fn apply(self, value: &Value) -> Result<String, Error> {
+        let text = match value.kind() {
+            ValueKind::Bytes => return Err(json::not_text()),
+            ValueKind::None | ValueKind::String | ValueKind::Number if self != Self::Json => text_of(value),
+            _ => json::text(value)?,
+        };
         let is_dots = !text.is_empty() && text.chars().all(|character| character == '.');
         let is_control = |c: char| matches!(c, ..' ' | '\u{fffe}' | '\u{ffff}') && !matches!(c, '\t' | '\n' | '\r');
         Ok(match self {
             Self::Xml | Self::Html | Self::Csv if text.contains(is_control) => {
-                return Err("a value holds a control character, which this format cannot carry; remove it");
+                return Err(refusal("a value holds a control character, which this format cannot carry; remove it"));
             }
             Self::Xml | Self::Html => HtmlEscape(&text).to_string().replace("&#x2f;", "/"),
-            Self::Json => {
-                format!("{MARK}{}{MARK}", serde_json::to_string(value).map_err(|_| "a value has no JSON form")?)
-            }
-            Self::Csv => format!("{MARK}{text}{MARK}"),
-            Self::Url if is_dots => return Err("a value is only dots, which would change the URL's path"),
+            Self::Json | Self::Csv => format!("{MARK}{text}{MARK}"),
+            Self::Url if is_dots => return Err(refusal("a value is only dots, which would change the URL's path")),
             Self::Url => utf8_percent_encode(&text, RESERVED_IN_URL).to_string(),
             Self::Path if is_dots || text.contains(['/', '\\']) || text.contains(char::is_control) => {
-                return Err("a value would change the folder; it may not hold a slash or be only dots");
+                return Err(refusal("a value would change the folder; it may not hold a slash or be only dots"));
             }
             Self::Path | Self::Text => text,
         })
@@ -108,7 +156,7 @@ impl Escape {
 }
 
 /// For XML that is now UTF-8, whatever its declaration said.
-pub fn declare_utf8(xml: &str) -> String {
+fn declare_utf8(xml: &str) -> String {
     static DECLARATION: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"\A(\s*<\?xml\s[^>]*encoding\s*=\s*["'])[^"']*"#).expect("it is valid"));
     DECLARATION.replace(xml, "${1}UTF-8").into_owned()
@@ -118,7 +166,7 @@ pub fn declare_utf8(xml: &str) -> String {
 pub fn text_of(value: &Value) -> String {
     match value.kind() {
         ValueKind::None | ValueKind::Undefined => String::new(),
-        ValueKind::String | ValueKind::Number => value.to_string(),
+        ValueKind::String | ValueKind::Number | ValueKind::Plain => value.to_string(),
         _ => serde_json::to_string(value).unwrap_or_default(),
     }
 }

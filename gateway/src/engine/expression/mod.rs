@@ -1,54 +1,75 @@
 //! Jinja expressions and templates, compiled when their profile loads.
 
 mod escape;
+mod filters;
+pub mod json;
+mod ledger;
 mod names;
+mod number;
+mod operators;
 mod placing;
+mod program;
+#[cfg(test)]
+mod values_test;
 
 use std::sync::LazyLock;
 
 use edsn_schemas::MAX_DOCUMENT_BYTES;
-#[cfg(feature = "jms")]
-pub use escape::declare_utf8;
 pub use escape::{Escape, text_of};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
-use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value};
 pub use names::Names;
+use program::Program;
+use strum::IntoEnumIterator;
 
 use crate::error::Problem;
 
 const FUEL: u64 = 10_000_000;
 
-static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+pub struct Expression {
+    source: String,
+    program: Program,
+}
+
+pub struct Template {
+    name: String,
+    source: String,
+    program: Program,
+    escape: Escape,
+}
+
+fn environment(escape: Escape) -> &'static Environment<'static> {
+    static ENVIRONMENTS: LazyLock<Vec<Environment>> = LazyLock::new(|| Escape::iter().map(new_environment).collect());
+    &ENVIRONMENTS[escape as usize]
+}
+
+fn new_environment(escape: Escape) -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     environment.set_fuel(Some(FUEL));
     // Debug information would put the values of variables into errors.
     environment.set_debug(false);
-    environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().expect("the syntax is valid"));
+    environment.set_syntax(syntax());
     environment.add_filter("records", records);
+    escape.install(&mut environment);
+    filters::install(&mut environment, escape);
+    ledger::install(&mut environment);
+    operators::install(&mut environment, escape);
     environment
-});
-
-pub struct Expression {
-    source: String,
-    compiled: minijinja::Expression<'static, 'static>,
 }
 
-pub struct Template {
-    /// Holds this one template.
-    environment: Environment<'static>,
-    name: String,
-    escape: Escape,
+fn syntax() -> SyntaxConfig {
+    SyntaxConfig::builder().keep_trailing_newline(true).build().expect("the syntax is valid")
 }
 
 impl Expression {
     pub fn compile(source: &str, names: &Names) -> Result<Self, Problem> {
         let advice = if source.contains("{{") { "write an expression without {{ }}" } else { "put text in quotes" };
-        let compiled = ENVIRONMENT.compile_expression_owned(source.to_owned());
-        let compiled = compiled.map_err(|error| Problem::new(format!("{}; {advice}", explain(&error))))?;
-        names.check(source, true, compiled.undeclared_variables(true))?;
-        Ok(Self { source: source.to_owned(), compiled })
+        let problem = |error| Problem::new(format!("{}; {advice}", explain(&error)));
+        let used = environment(Escape::Text).compile_expression(source).map_err(problem)?.undeclared_variables(true);
+        names.check(source, true, used)?;
+        Ok(Self { source: source.to_owned(), program: Program::compile(source, None).map_err(problem)? })
     }
 
     /// An absent value is an error.
@@ -57,11 +78,28 @@ impl Expression {
     }
 
     pub fn evaluate_if_present(&self, scope: &Value) -> Result<Option<Value>, String> {
-        match self.compiled.eval(scope) {
-            Ok(value) => Ok(Some(value).filter(|value| !value.is_undefined())),
+        match self.program.run(environment(Escape::Text), scope, AutoEscape::None) {
+            Ok((value, _)) => Ok(Some(value).filter(|value| !value.is_undefined())),
             Err(error) if error.kind() == ErrorKind::UndefinedError && self.is_plain_path() => Ok(None),
-            Err(error) => Err(format!("`{}`: {}", self.source, explain(&error))),
+            Err(error) => Err(self.failure(&error)),
         }
+    }
+
+    /// Bytes and text as they are, and anything else as JSON.
+    pub fn content(&self, scope: &Value) -> Result<(Vec<u8>, Option<Escape>), String> {
+        let value = self.evaluate(scope)?;
+        match (value.as_str().filter(|_| value.kind() == ValueKind::String), value.as_bytes()) {
+            (Some(text), _) => Ok((text.into(), Some(Escape::for_file("", text)))),
+            (None, Some(bytes)) => Ok((bytes.into(), None)),
+            _ if value.is_none() => {
+                Err(format!("`{}` is none, so there is nothing to send; add a `when`", self.source))
+            }
+            _ => Ok((json::text(&value).map_err(|error| self.failure(&error))?.into(), Some(Escape::Json))),
+        }
+    }
+
+    fn failure(&self, error: &Error) -> String {
+        format!("`{}`: {}", self.source, explain(error))
     }
 
     fn is_plain_path(&self) -> bool {
@@ -72,27 +110,26 @@ impl Expression {
 impl Template {
     /// A problem's line is within `source`.
     pub fn compile(name: &str, source: &str, escape: Escape, names: &Names) -> Result<Self, Problem> {
-        let mut environment = ENVIRONMENT.clone();
-        escape.install(&mut environment);
-        let added = environment.add_template_owned(name.to_owned(), source.to_owned());
-        let used =
-            added.and_then(|()| Ok(environment.get_template(name)?.undeclared_variables(true))).map_err(|error| {
-                let cause = format!("{}; close each {{{{ with }}}} and each {{% with %}}", explain(&error));
-                Problem::on_line(error.line().unwrap_or(0) as u32, cause)
-            })?;
+        let problem = |error: Error| {
+            let cause = format!("{}; close each {{{{ with }}}} and each {{% with %}}", explain(&error));
+            Problem::on_line(error.line().unwrap_or(0) as u32, cause)
+        };
+        let used = environment(escape).template_from_str(source).map_err(problem)?.undeclared_variables(true);
         names.check(source, false, used)?;
-        Ok(Self { environment, name: name.to_owned(), escape })
+        let program = Program::compile(source, Some(escape)).map_err(problem)?;
+        Ok(Self { name: name.to_owned(), source: source.to_owned(), program, escape })
     }
 
     pub fn render(&self, scope: &Value) -> Result<String, String> {
-        let mut buffer = Bounded(Vec::new());
-        let template = self.environment.get_template(&self.name).map_err(|error| explain(&error))?;
-        template.render_captured_to(scope, &mut buffer).map_err(|error| {
+        // With any escaping on, the output of macros and blocks is marked as already escaped.
+        let rendered = self.program.run(environment(self.escape), scope, AutoEscape::Custom("target".into()));
+        let (_, text) = rendered.map_err(|error| {
             let line = error.line().unwrap_or(1);
-            let source = template.source().lines().nth(line - 1).unwrap_or_default().trim();
+            let source = self.source.lines().nth(line.saturating_sub(1)).unwrap_or_default().trim();
             format!("{}, line {line}, `{source:.200}`: {}", self.name, explain(&error))
         })?;
-        Ok(self.escape.finish(String::from_utf8_lossy(&buffer.0).into_owned())?)
+        ledger::require_room(text.len()).map_err(|error| format!("{}: {}", self.name, explain(&error)))?;
+        Ok(self.escape.finish(text)?)
     }
 
     pub fn escape(&self) -> Escape {
@@ -121,27 +158,16 @@ pub fn literal_start(text: &str) -> &str {
 
 const ABSENT: &str = "undefined; check the input, or add `| default(...)`";
 
-fn explain(error: &minijinja::Error) -> String {
+fn refusal(cause: impl Into<String>) -> Error {
+    Error::new(ErrorKind::InvalidOperation, cause.into())
+}
+
+fn explain(error: &Error) -> String {
     match (error.kind(), error.detail()) {
         (ErrorKind::UndefinedError, _) => format!("a value is {ABSENT}"),
         (ErrorKind::OutOfFuel, _) => format!("it takes over the limit of {FUEL} steps; loop over less"),
-        (ErrorKind::WriteFailure, _) => format!("its output is over the limit of {} MiB", MAX_DOCUMENT_BYTES >> 20),
+        (ErrorKind::WriteFailure, _) => format!("its text is over the limit of {} MiB", MAX_DOCUMENT_BYTES >> 20),
         (kind, Some(detail)) => format!("{kind}: {detail:.300}"),
         (kind, None) => kind.to_string(),
-    }
-}
-
-struct Bounded(Vec<u8>);
-
-impl std::io::Write for Bounded {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        if self.0.len() + bytes.len() > MAX_DOCUMENT_BYTES {
-            return Err(std::io::ErrorKind::FileTooLarge.into());
-        }
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use edsn_schemas::nearest;
 use minijinja::ErrorKind;
 use minijinja::machinery::{Span, Token, tokenize};
 
-use super::ENVIRONMENT;
+use super::{Escape, environment};
 use crate::error::Problem;
 
 const ROUTE_FIELDS: [&str; 7] = ["state", "error", "reply", "task", "fault", "rejections", "status"];
@@ -90,7 +90,7 @@ impl Names {
 
     /// What Jinja itself finds out only when it runs.
     fn check_tokens(&self, tokens: &[Token]) -> Result<(), String> {
-        let mut state = ENVIRONMENT.empty_state();
+        let mut state = environment(Escape::Text).empty_state();
         match tokens {
             [Token::Pipe, Token::Ident(filter), ..]
                 if state.apply_filter(filter, &[]).is_err_and(|error| error.kind() == ErrorKind::UnknownFilter) =>
@@ -116,7 +116,7 @@ impl Names {
         let mut parts = parts.iter().map(String::as_str);
         let variable = parts.next().unwrap_or_default();
         self.routes_used.update(|used| used || variable == "routes");
-        if ENVIRONMENT.globals().any(|(global, _)| global == variable) {
+        if environment(Escape::Text).globals().any(|(global, _)| global == variable) {
             return Ok(());
         }
         let Some(fields) = self.known.get(variable) else {

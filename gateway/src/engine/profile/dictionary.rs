@@ -82,6 +82,10 @@ impl Dictionary {
 }
 
 impl Entry {
+    pub fn is_text(&self) -> bool {
+        matches!(self.kind, Kind::String)
+    }
+
     pub fn fit(&self, name: &str, value: Value) -> Result<Value, String> {
         self.kind.fit(value).map_err(|cause| format!("the dictionary entry {name}: {cause}"))
     }
@@ -97,7 +101,10 @@ impl Kind {
             _ if value.is_null() => return Ok(value),
             Self::Any => return Ok(value),
             Self::String => ((!value.is_object() && !value.is_array()).then(|| text.as_str().into()), "\"text\""),
-            Self::Integer => (text.trim().parse::<i64>().ok().map(Value::from), "12"),
+            Self::Integer => {
+                let whole = text.trim().split_once('.').filter(|(_, fraction)| fraction.trim_matches('0').is_empty());
+                (whole.map_or(text.trim(), |(whole, _)| whole).parse::<i64>().ok().map(Value::from), "12")
+            }
             Self::Decimal => (DECIMAL.is_match(text.trim()).then(|| text.trim().into()), "12.50"),
             Self::Boolean => (text.trim().to_lowercase().parse::<bool>().ok().map(Value::from), "true"),
             Self::Date => {

@@ -92,6 +92,11 @@ impl Route {
             started_at: None,
             failures: 0,
             next_try_at: None,
+            reply_type: None,
+            in_doubt: false,
+            asked: None,
+            resumed_at: None,
+            written: None,
         }
     }
 }

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use edsn_schemas::Charset;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -33,6 +35,9 @@ pub struct Job {
     /// The input entries that it was started with.
     pub given: Variables,
     pub variables: Variables,
+    /// Paths to the texts in `variables` and `dictionary` that are calculated numbers.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub decimals: BTreeSet<String>,
     /// The output entries.
     pub dictionary: Variables,
     /// The key of its [`Line`].
@@ -46,6 +51,9 @@ pub struct Job {
     /// It was unfinished in a restored backup, so what it sends may have been sent before.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub restored: bool,
+    /// How often its node has died during its present step.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub crashes: u8,
     pub notes: Vec<String>,
     /// The job whose message route started it.
     pub parent: Option<JobLink>,
@@ -65,7 +73,7 @@ pub enum JobPhase {
     InLine,
     /// Running, until a [`Wakeup`] comes.
     Waiting,
-    /// Running a route that acts outside the store.
+    /// Running a route that acts outside the store, or a step that is suspected of crashing its node.
     InFlight(NodeId),
     Success,
     Error,
@@ -114,6 +122,21 @@ pub struct RouteRun {
     /// Passing failures in a row.
     pub failures: u32,
     pub next_try_at: Option<Timestamp>,
+    /// The Content-Type of `reply`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply_type: Option<String>,
+    /// A try under its present key may have taken effect.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_doubt: bool,
+    /// A digest of what it asked under that key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asked: Option<String>,
+    /// When a retry by hand took up a call in doubt, which keeps its `started_at`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resumed_at: Option<Timestamp>,
+    /// A digest of the path and content of the file that it last wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, ToSchema)]
@@ -171,6 +194,14 @@ pub struct JobKey {
     pub job: JobId,
 }
 
+/// A route's turn to give a file its name on a server.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PathClaim {
+    pub key: String,
+    pub holder: String,
+    pub until: Timestamp,
+}
+
 impl Job {
     /// A queued job is `suspended` while its profile is, so suspending rewrites no job.
     pub fn state(&self, profile_is_suspended: bool) -> JobState {
@@ -204,6 +235,16 @@ impl Job {
 
     pub fn link(&self) -> JobLink {
         JobLink { id: self.id, profile: self.profile.clone() }
+    }
+}
+
+fn is_zero(count: &u8) -> bool {
+    *count == 0
+}
+
+impl RouteKind {
+    pub fn acts_outside(self) -> bool {
+        matches!(self, Self::Http | Self::File | Self::Ftp)
     }
 }
 
@@ -282,6 +323,14 @@ impl Record for Line {
 
 impl Record for JobKey {
     const TABLE: &'static Table = &Table { name: "job_keys", columns: &["id", "version", "data"] };
+
+    fn id(&self) -> String {
+        self.key.clone()
+    }
+}
+
+impl Record for PathClaim {
+    const TABLE: &'static Table = &Table { name: "path_claims", columns: &["id", "version", "data"] };
 
     fn id(&self) -> String {
         self.key.clone()

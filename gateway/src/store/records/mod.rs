@@ -16,7 +16,8 @@ use std::fmt::{self, Write};
 pub use attempt::{Attempt, AttemptEnd, OutcomeKind};
 pub use input::{FileName, LastTick, TakenFile};
 pub use job::{
-    Format, Job, JobKey, JobLink, JobPhase, JobState, Line, RouteKind, RouteRun, RouteState, Variables, Wakeup,
+    Format, Job, JobKey, JobLink, JobPhase, JobState, Line, PathClaim, RouteKind, RouteRun, RouteState, Variables,
+    Wakeup,
 };
 pub use lane::{Condition, Lane, LaneStatus, Target};
 pub use operator::{Attempts, AuditEntry, Pause, Role, Session, Token, Traffic};

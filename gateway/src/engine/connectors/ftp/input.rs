@@ -1,151 +1,117 @@
 //! The `ftp` input.
 
-use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use edsn_schemas::MAX_DOCUMENT_BYTES;
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
-use parking_lot::Mutex;
 
 use super::SCHEMES;
-use super::session::{Session, Stamp};
+use super::remote::{Remote, SAME_FOLDER};
 use crate::config::Period;
-use crate::engine::Offer;
 use crate::engine::connectors::endpoint::Endpoint;
+use crate::engine::connectors::pickup::{Pickup, Rules};
 use crate::engine::connectors::schedule::Schedule;
-use crate::engine::connectors::settling::{PATIENCE, is_temporary};
 use crate::engine::connectors::{Failure, Source};
 use crate::engine::inputs::Inlet;
 use crate::engine::profile::{Loader, Section};
 use crate::error::Problem;
-use crate::store::Format;
+
+/// After the first look, a visit waits this often for files to settle.
+const WAITS: usize = 2;
+/// Between visits, taken files are looked at after as long as they have been quiet, within these bounds.
+const REVIEW_PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(900)];
 
 pub struct FtpInput {
     endpoint: Arc<Endpoint>,
     schedule: Schedule,
     path: String,
-    /// Relative to `path`.
-    move_to: Option<String>,
-    settle: Duration,
+    rules: Rules,
     /// A visit that failed is made up at once, since the next may be a day away.
     is_overdue: AtomicBool,
-    /// On a server that gives no times: when each file that is still there was first read.
-    undated: Mutex<HashMap<String, Timestamp>>,
 }
-
-/// Files that did not parse, and since when. Their writer may only be pausing.
-type Unreadable = HashMap<(String, Stamp), Instant>;
 
 impl FtpInput {
     pub fn parse(section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
-        let move_to = section.take::<String>("move_to")?;
-        if let Some(same) = move_to.as_ref().filter(|folder| matches!(folder.value.trim_end_matches('/'), "" | ".")) {
-            return Err(same.problem("this is the watched folder itself; choose another, such as \"done\""));
+        let endpoint = Endpoint::parse(section, loader, SCHEMES)?;
+        let (path, move_to) = (section.get::<String>("path")?.unwrap_or_default(), section.take::<String>("move_to")?);
+        let watched = parts(&[endpoint.url.path(), &path]);
+        let is_watched = |folder: &str| {
+            parts(&[endpoint.url.path(), &path, folder]) == watched || parts(&[folder]) == parts(&[&path])
+        };
+        if let Some(same) = move_to.as_ref().filter(|folder| is_watched(&folder.value)) {
+            return Err(same.problem(format!("this is {SAME_FOLDER}")));
         }
-        Ok(Self {
-            endpoint: Endpoint::parse(section, loader, SCHEMES)?.into(),
-            schedule: Schedule::parse(section)?,
-            path: section.get("path")?.unwrap_or_default(),
-            move_to: move_to.map(|folder| folder.value.trim_end_matches('/').to_owned()),
+        let rules = Rules {
             settle: section.get::<Period>("settle")?.map_or(Duration::from_secs(1), Into::into),
+            move_to: move_to.map(|folder| match folder.value.trim_end_matches('/') {
+                "" => "/.".into(),
+                folder => folder.into(),
+            }),
+        };
+        Ok(Self {
+            endpoint: endpoint.into(),
+            schedule: Schedule::parse(section)?,
+            path,
+            rules,
             is_overdue: false.into(),
-            undated: Mutex::default(),
         })
     }
 
-    /// Returns the trouble with a single file, which keeps no other out.
-    async fn visit(&self, inlet: &Inlet, unreadable: &mut Unreadable) -> Result<Option<String>, Failure> {
-        let mut session = Session::open(&self.endpoint).await?;
-        session.enter(&self.path).await?;
-        let mut files = Vec::new();
-        for name in session.names().await?.into_iter().filter(|name| !is_temporary(name)) {
-            files.extend(session.stamp(&name).await?.map(|stamp| (name, stamp)));
-        }
-        files.sort_by(|(name, (_, time)), (other, (_, other_time))| (time, name).cmp(&(other_time, other)));
-        let earlier = std::mem::take(unreadable);
-        if !files.is_empty() {
-            tokio::time::sleep(self.settle).await;
-        }
-        let mut trouble = None;
-        for file in files {
-            let since = earlier.get(&file).copied().unwrap_or_else(Instant::now);
-            match self.take(inlet, &mut session, &file, since.elapsed() >= self.settle * PATIENCE).await {
-                Ok(true) => {}
-                Ok(false) => _ = unreadable.insert(file, since),
-                // Another gateway may have taken it.
-                Err(Failure::Final(_)) if session.stamp(&file.0).await?.is_none() => {}
-                Err(Failure::Final(cause)) => trouble = Some(cause),
-                Err(passing) => return Err(passing),
+    async fn follow(&self, inlet: &Inlet) -> Result<(), Failure> {
+        let mut pickup = Pickup::new(&self.rules, inlet);
+        let mut quiet = (!pickup.watched().await?.is_empty()).then_some(Duration::ZERO);
+        loop {
+            let mut tick = pin!(self.schedule.tick(inlet, ""));
+            while !self.is_overdue.load(Ordering::Relaxed) {
+                let pause = quiet.map_or(Duration::MAX, |quiet| quiet.clamp(REVIEW_PAUSES[0], REVIEW_PAUSES[1]));
+                match tokio::time::timeout(pause, &mut tick).await {
+                    Ok(tick) => self.is_overdue.store(tick.map(|_| true).map_err(Failure::Final)?, Ordering::Relaxed),
+                    Err(_) => quiet = self.visit(inlet, &mut pickup, false).await?,
+                }
             }
+            quiet = self.visit(inlet, &mut pickup, true).await?;
+            self.schedule.done(inlet, "", Timestamp::now()).await;
+            self.is_overdue.store(false, Ordering::Relaxed);
         }
-        session.close().await;
-        Ok(trouble)
     }
 
-    /// `false` when the file is left for later because it cannot be read.
-    async fn take(
-        &self,
-        inlet: &Inlet,
-        session: &mut Session,
-        (name, stamp): &(String, Stamp),
-        is_last_chance: bool,
-    ) -> Result<bool, Failure> {
-        let is_too_large = stamp.0 > MAX_DOCUMENT_BYTES;
-        if session.stamp(name).await? != Some(*stamp) {
-            return Ok(true);
+    /// Returns what the review does.
+    async fn visit(&self, inlet: &Inlet, pickup: &mut Pickup<'_>, fetches: bool) -> Result<Option<Duration>, Failure> {
+        let remote = Remote::open(&self.endpoint, &self.path, self.rules.move_to.as_ref()).await?;
+        let mut waits = 0;
+        while fetches && pickup.pass(&remote).await? && waits < WAITS {
+            waits += 1;
+            tokio::time::sleep(self.rules.settle).await;
         }
-        let bytes = if is_too_large { Vec::new() } else { session.read(name, MAX_DOCUMENT_BYTES).await? };
-        if session.stamp(name).await? != Some(*stamp) {
-            return Ok(true);
-        }
-        let dated = stamp.1.map(|time| time.to_string());
-        let time =
-            dated.unwrap_or_else(|| self.undated.lock().entry(name.clone()).or_insert_with(Timestamp::now).to_string());
-        let offer = Offer {
-            format: Format::of_file(name),
-            source: Some(name.clone()),
-            flaw: is_too_large
-                .then(|| format!("it is over {} MiB, and was moved to `refused`; split it", MAX_DOCUMENT_BYTES >> 20)),
-            ..Offer::identified(Some(format!("ftp {name} {} {time}", stamp.0)), bytes)
-        };
-        if !is_too_large && !is_last_chance && !inlet.can_read(&offer).await.map_err(Failure::passing)? {
-            return Ok(false);
-        }
-        let job = inlet.store(&offer).await.map_err(Failure::passing)?;
-        // Storing can take long, and a new file may have this name by now.
-        if session.stamp(name).await? != Some(*stamp) {
-            return Ok(true);
-        }
-        match if is_too_large { Some("refused") } else { self.move_to.as_deref() } {
-            None => session.delete(name).await?,
-            Some(folder) => {
-                let is_taken = session.stamp(&format!("{folder}/{name}")).await?.is_some();
-                let target = if is_taken { format!("{folder}/{job}-{name}") } else { format!("{folder}/{name}") };
-                session.make_folders(&target).await?;
-                session.rename(name, &target).await?;
-            }
-        }
-        self.undated.lock().remove(name);
-        Ok(true)
+        let quiet = pickup.review(&remote).await?;
+        remote.close().await;
+        inlet.report(pickup.trouble()).await;
+        Ok(quiet)
     }
 }
 
 impl Source for FtpInput {
     fn run<'a>(&'a self, inlet: &'a Inlet) -> BoxFuture<'a, Result<(), String>> {
-        Box::pin(async move {
-            let mut unreadable = Unreadable::new();
-            loop {
-                if !self.is_overdue.load(Ordering::Relaxed) {
-                    self.schedule.tick().await?;
-                }
-                self.is_overdue.store(true, Ordering::Relaxed);
-                let visited = self.visit(inlet, &mut unreadable).await;
-                inlet.report(visited.map_err(|(Failure::Final(cause) | Failure::Passing { cause, .. })| cause)?).await;
-                self.is_overdue.store(false, Ordering::Relaxed);
-            }
-        })
+        Box::pin(async { self.follow(inlet).await.map_err(Failure::into_cause) })
     }
+}
+
+/// Where entering these paths in turn leads, if the login's folder is the root.
+fn parts(paths: &[&str]) -> Vec<String> {
+    let mut parts = Vec::new();
+    for path in paths {
+        if path.starts_with('/') {
+            parts.clear();
+        }
+        for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
+            match parts.last() {
+                Some(last) if part == ".." && last != ".." => _ = parts.pop(),
+                _ => parts.push(part.to_owned()),
+            }
+        }
+    }
+    parts
 }

@@ -1,6 +1,8 @@
 //! FTP and FTPS, as a route and as an input.
 
 mod input;
+mod names;
+mod remote;
 mod route;
 mod session;
 

@@ -1,9 +1,10 @@
 //! One logged-in FTP connection. Every step has a time-out.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use percent_encoding::percent_decode_str;
+use regex::bytes::Regex;
 use suppaftp::tokio::AsyncRustlsFtpStream;
 use suppaftp::types::FileType;
 use suppaftp::{FtpError, FtpResult, Mode};
@@ -11,6 +12,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
+use super::names::Verbatim;
 use crate::credentials::client_config;
 use crate::engine::connectors::Failure;
 use crate::engine::connectors::endpoint::Endpoint;
@@ -51,6 +53,7 @@ impl Session {
             ftp = step(endpoint, "start TLS", ftp.into_secure(connector, endpoint.host())).await?;
         }
         step(endpoint, "log in", ftp.login(user, password)).await?;
+        ftp.set_encoding(Verbatim).await;
         step(endpoint, "choose binary transfer", ftp.transfer_type(FileType::Binary)).await?;
         let folder = percent_decode_str(endpoint.url.path().trim_matches('/')).decode_utf8_lossy();
         let mut session = Self { ftp, endpoint: endpoint.clone() };
@@ -59,6 +62,20 @@ impl Session {
 
     pub async fn enter(&mut self, folder: &str) -> Result<(), Failure> {
         if folder.is_empty() { Ok(()) } else { step(&self.endpoint, "enter the folder", self.ftp.cwd(folder)).await }
+    }
+
+    pub async fn folder(&mut self) -> Result<String, Failure> {
+        step(&self.endpoint, "ask for the folder", self.ftp.pwd()).await
+    }
+
+    /// The server's own name for a folder. `None` when the path is no folder that can be entered.
+    pub async fn resolve(&mut self, path: &str) -> Result<Option<String>, Failure> {
+        let start = self.folder().await?;
+        if unless_refused(self.enter(path).await)?.is_none() {
+            return Ok(None);
+        }
+        let found = self.folder().await?;
+        self.enter(&start).await.map(|()| Some(found))
     }
 
     pub async fn is_alive(&mut self) -> bool {
@@ -136,11 +153,26 @@ async fn unless_absent<T>(step: impl Future<Output = FtpResult<T>>) -> FtpResult
     }
 }
 
+/// Some servers answer one client too many with the code for a wrong password, so only the words tell.
+fn is_full(reply: &[u8]) -> bool {
+    static FULL: LazyLock<Regex> = LazyLock::new(|| {
+        let crowd = "(clients|connections|users|sessions|hosts)";
+        Regex::new(&format!(
+            "(?i)(maximum|too many|limit).*{crowd}|(client|connection|user|session) limit|already (connected|logged)"
+        ))
+        .expect("it is valid")
+    });
+    FULL.is_match(reply)
+}
+
 /// In FTP a 4xx is passing and a 5xx final. The server's own words are left out, since they may quote a path.
 async fn step<T>(endpoint: &Endpoint, action: &str, step: impl Future<Output = FtpResult<T>>) -> Result<T, Failure> {
     let trouble = |cause: &dyn std::fmt::Display| endpoint.trouble(format_args!("cannot {action}: {cause}"));
     match tokio::time::timeout(endpoint.timeout, step).await {
         Ok(Ok(value)) => Ok(value),
+        Ok(Err(FtpError::UnexpectedResponse(reply))) if reply.status.code() == 530 && is_full(&reply.body) => {
+            Err(Failure::passing(trouble(&"the server has too many clients; if it lasts, lower `connections`")))
+        }
         Ok(Err(FtpError::UnexpectedResponse(reply))) => {
             let code = reply.status.code();
             let remedy = if code == 530 {
