@@ -19,7 +19,7 @@ pub fn pill(state: impl Display) -> Markup {
 
 /// On the market's clock.
 pub fn local(time: Timestamp, format: &str) -> String {
-    time.to_zoned_datetime(TimeZone::get(crate::time::MARKET_ZONE).unwrap_or(TimeZone::UTC))
+    time.to_zoned_datetime(crate::time::zone(crate::time::MARKET_ZONE).unwrap_or(TimeZone::UTC))
         .strftime(format)
         .to_string()
 }

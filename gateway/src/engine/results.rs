@@ -58,7 +58,7 @@ async fn read(gateway: &Gateway, draft: &JobDraft<'_>, run: &RouteRun) -> Result
         status => run.status,
         fault => Serde(task.as_ref().map(|task| &task.fault)),
         rejections => Serde(task.as_ref().map_or(&[][..], |task| &task.rejections)),
-        task => task.as_ref().map(|task| Value::from(Serde(task))).unwrap_or_default(),
+        task => Serde(&task),
         reply => reply.unwrap_or_default(),
     })
 }

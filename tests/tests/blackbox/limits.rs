@@ -94,3 +94,26 @@ fn slow_clients_are_cut_off_and_keep_nobody_out() {
         assert!(heads.into_iter().all(|client| !client.join().unwrap().contains(" 20")));
     });
 }
+
+#[test]
+fn small_documents_that_would_grow_huge_are_refused_in_little_memory() {
+    let (_turn, hub) = (heavy_turn(), Hub::start(""));
+    let (_workspace, served) = capped(&hub);
+    let long_key =
+        format!(r#"{{"MoveInRequestEnvelope": {{"{}": [{}1]}}}}"#, "k".repeat(400_000), "1,".repeat(200_000));
+    served.post("/v1/tasks", long_key).is(422).says("limit");
+    let commas = ",".repeat(16_000_000);
+    for sheet in [format!("{commas}a"), format!("a,b\n1,2\n{commas}a"), commas] {
+        for path in ["/v1/tasks?operation=MoveIn", JOBS] {
+            Answer::to(served.request(Method::POST, path).header("content-type", "text/csv").body(sheet.clone()))
+                .is(422);
+        }
+    }
+    assert!(served.process.status_figure("VmHWM") < 150_000);
+}
+
+#[test]
+fn a_reply_limit_that_cannot_be_kept_is_refused() {
+    let workspace = Workspace::new("http://127.0.0.1:1");
+    workspace.configure("hub.max_reply_bytes = 40000000").run("check").exits(2).says("16777216");
+}

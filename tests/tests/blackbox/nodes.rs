@@ -39,7 +39,7 @@ fn a_file_makes_one_job() {
     let (workspace, webhook) = with_webhook("{ type = 'folder', path = 'in', settle = '100ms' }");
     let _nodes = three_nodes(&workspace);
     (0..40).for_each(|number| _ = workspace.write(&format!("in/{number}.json"), format!("[{number}]")));
-    wait_until("the files to go", || workspace.path("in").read_dir().unwrap().next().is_none());
+    wait_until("the files to go", || workspace.names("in").is_empty());
     wait_until("the jobs to end", || workspace.jobs("").iter().all(|job| job["state"] == "success"));
     assert_eq!((workspace.jobs("").len(), webhook.requests().len()), (40, 40));
     assert_no_repeats(&webhook);

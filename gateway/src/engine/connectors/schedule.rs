@@ -37,8 +37,8 @@ impl Schedule {
             .parse(&pattern.value)
             .map_err(|error| pattern.problem(format!("{error}; write it like \"*/5 * * * *\"")))?;
         let name = section.take("time_zone")?.unwrap_or_else(|| pattern.holding(MARKET_ZONE.to_owned()));
-        let zone = TimeZone::get(&name.value)
-            .map_err(|_| name.problem(format!("unknown time zone; use a name such as {MARKET_ZONE} or UTC")))?;
+        let zone = time::zone(&name.value)
+            .ok_or_else(|| name.problem(format!("unknown time zone; use a name such as {MARKET_ZONE} or UTC")))?;
         let (catch_up, text) = (section.get("catch_up")?.unwrap_or(true), format!("{} {}", pattern.value, name.value));
         let schedule = Self { cron, zone, catch_up, text };
         schedule.next_after(Timestamp::now()).map(|_| schedule).map_err(|cause| pattern.problem(cause))
@@ -52,10 +52,11 @@ impl Schedule {
             .persist(|| async { store.get::<LastTick>(key(inlet, part)).await.map_err(|error| error.to_string()) });
         let (known, now) = (known.await.filter(|known| known.schedule == self.text), Timestamp::now());
         let last = known.as_ref().map_or(now, |known| known.time);
+        let mut next = self.next_after(last.min(now))?;
         if known.is_none() {
             self.done(inlet, part, now).await;
+            tracing::info!(profile = %inlet.name, "its schedule starts at {}", time::display(next));
         }
-        let mut next = self.next_after(last.min(now))?;
         if next <= now {
             let missed = self.cron.find_previous_occurrence(&self.zoned(now), true);
             let missed = missed.map_or(next, |missed| missed.timestamp().max(next));

@@ -1,9 +1,12 @@
 //! Debian's ActiveMQ, fed by a Java JMS producer.
 
-use super::brokers::Broker;
-use super::{PASSWORD, wait_for_port, write_certificates};
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+
+use super::brokers::{Broker, order, workspace};
+use super::{PASSWORD, serve, wait_for_port, without_hub, write_certificates};
 use crate::support::postgres::free_port;
-use crate::support::{Process, Program, Workspace};
+use crate::support::{Process, Program, Workspace, wait_until};
 
 const HOME: &str = "/usr/share/activemq";
 
@@ -24,9 +27,12 @@ impl ActiveMq {
         self.ports.into_iter().for_each(wait_for_port);
     }
 
-    fn client(&self, messages: &[String]) -> usize {
+    fn client(&self, messages: &[String], measured: &str) -> usize {
         let arguments = format!("-cp {HOME}/lib/*:. Client tcp://127.0.0.1:{} office", self.ports[0]);
-        let client = Program::new("java", &self.folder.path(""), &arguments).arg(PASSWORD).stdin(&messages.join("\n"));
+        let client = Program::new("java", &self.folder.path(""), &arguments)
+            .arg(PASSWORD)
+            .arg(measured)
+            .stdin(&messages.join("\n"));
         client.run().exits(0).stdout.trim().parse().unwrap()
     }
 }
@@ -65,11 +71,20 @@ impl Broker for ActiveMq {
     }
 
     fn publish(&self, messages: Vec<String>) {
-        self.client(&messages);
+        self.client(&messages, "orders");
     }
 
     fn depth(&self) -> usize {
-        self.client(&[])
+        self.client(&[], "orders")
+    }
+
+    fn examine_own_edges(&self) {
+        let workspace = workspace(self, "ca = 'ca.pem'");
+        let served = serve(&workspace, PASSWORD);
+        self.publish(vec!["map".into(), order(1)]);
+        served.wait_for_jobs("success", 1);
+        workspace.run("jobs list --state error --json").says("dead letters");
+        wait_until("the map among the dead letters", || self.client(&[], "ActiveMQ.DLQ") == 1);
     }
 
     fn input(&self) -> String {
@@ -79,4 +94,18 @@ impl Broker for ActiveMq {
     fn folder(&self) -> &Workspace {
         &self.folder
     }
+}
+
+/// ActiveMQ forgives an escaped password, but the protocol and other brokers do not.
+#[test]
+fn the_password_goes_out_as_it_is() {
+    let (workspace, listener) = (without_hub(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = format!("stomp://office@{}", listener.local_addr().unwrap());
+    workspace.write_profile(
+        "orders",
+        format!("[input]\ntype = 'jms'\nurl = '{url}'\nqueue = 'q'\npassword_env = 'PASSWORD'"),
+    );
+    let _served = serve(&workspace, "a:b\\c");
+    let mut lines = BufReader::new(listener.accept().unwrap().0).lines().map(Result::unwrap);
+    assert_eq!(lines.find(|line| line.starts_with("passcode")).unwrap(), "passcode:a:b\\c");
 }

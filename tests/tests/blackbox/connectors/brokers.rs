@@ -1,9 +1,11 @@
 //! What holds for both brokers.
 
+use edsn_simulator::Authority;
+
 use super::activemq::ActiveMq;
 use super::rabbitmq::RabbitMq;
 use super::{PASSWORD, serve, wait_for_problem, without_hub};
-use crate::support::{Workspace, heavy_turn, wait_until};
+use crate::support::{Served, Workspace, heavy_turn, wait_until};
 
 /// A broker with the queue `orders`, and the user `office`.
 pub trait Broker {
@@ -12,6 +14,8 @@ pub trait Broker {
     /// Each message gets an ID, and is on disk when this returns.
     fn publish(&self, messages: Vec<String>);
     fn depth(&self) -> usize;
+    /// What only this kind of broker can do.
+    fn examine_own_edges(&self);
     /// The `type` and `url` of an input, which has TLS.
     fn input(&self) -> String;
     /// It holds `ca.pem`.
@@ -19,7 +23,7 @@ pub trait Broker {
 }
 
 #[test]
-#[ignore = "needs RabbitMQ"]
+#[ignore = "needs RabbitMQ 4 at TEST_RABBITMQ"]
 fn amqp() {
     examine::<RabbitMq>();
 }
@@ -36,10 +40,11 @@ fn examine<B: Broker>() {
     let mut broker = B::start();
     trouble_is_reported_without_the_password(&broker);
     messages_stay_on_the_broker_during_a_suspension(&broker);
+    broker.examine_own_edges();
     kills_and_a_restart_lose_and_double_nothing(&mut broker);
 }
 
-fn workspace(broker: &impl Broker, ca: &str) -> Workspace {
+pub fn workspace(broker: &impl Broker, ca: &str) -> Workspace {
     let workspace = without_hub();
     let input = format!("[input]\n{}\nqueue = 'orders'\npassword_env = 'PASSWORD'\n{ca}\n", broker.input());
     let output = "[dictionary]\nname = { type = 'string', output = true }\n[[mapping]]\nset = { name = 'input.name' }";
@@ -47,17 +52,24 @@ fn workspace(broker: &impl Broker, ca: &str) -> Workspace {
     workspace
 }
 
-fn names(workspace: &Workspace) -> Vec<String> {
+pub fn names(workspace: &Workspace) -> Vec<String> {
     workspace.jobs("--state success").iter().map(|job| job["dictionary"]["name"].as_str().unwrap().to_owned()).collect()
 }
 
-fn order(number: usize) -> String {
+pub fn order(number: usize) -> String {
     format!(r#"{{"name": "{number:04}"}}"#)
 }
 
 fn trouble_is_reported_without_the_password(broker: &impl Broker) {
     let unverified = workspace(broker, "");
     wait_for_problem(&serve(&unverified, PASSWORD), "certificate");
+
+    // The machine trusts the broker's authority, but `ca` names another.
+    let other = workspace(broker, "ca = 'other/ca.pem'");
+    other.write("other/ca.pem", Authority::generate().unwrap().identity().certificate_pem());
+    let trusting =
+        other.gateway("serve").env("PASSWORD", PASSWORD).env("SSL_CERT_FILE", other.path("ca.pem").to_str().unwrap());
+    wait_for_problem(&Served::start(trusting), "certificate");
 
     let workspace = workspace(broker, "ca = 'ca.pem'");
     let served = serve(&workspace, "wrong-secret");
@@ -94,7 +106,7 @@ fn kills_and_a_restart_lose_and_double_nothing(broker: &mut impl Broker) {
     const COUNT: usize = 5000;
     let workspace = workspace(broker, "ca = 'ca.pem'");
     broker.publish((0..COUNT).map(order).collect());
-    let start = || crate::support::Served::start(workspace.gateway("serve").env("PASSWORD", PASSWORD));
+    let start = || Served::start(workspace.gateway("serve").env("PASSWORD", PASSWORD));
     for round in 1..=5 {
         let served = start();
         served.wait_for_jobs("success", round * COUNT / 12);

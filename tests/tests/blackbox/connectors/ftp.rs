@@ -7,7 +7,7 @@ use crate::support::postgres::free_port;
 use crate::support::{Process, Program, Workspace, wait_until};
 
 /// Serves the workspace's folder `remote`.
-fn pyftpdlib(workspace: &Workspace, port: u16) -> Process {
+pub fn pyftpdlib(workspace: &Workspace, port: u16) -> Process {
     fs::create_dir_all(workspace.path("remote")).unwrap();
     let arguments = format!("-m pyftpdlib -i 127.0.0.1 -p {port} -w -d remote -u office -P");
     let server = Program::new("python3", &workspace.path(""), &arguments).arg(PASSWORD).spawn();
@@ -15,15 +15,8 @@ fn pyftpdlib(workspace: &Workspace, port: u16) -> Process {
     server
 }
 
-fn login(port: u16) -> String {
+pub fn login(port: u16) -> String {
     format!("type = 'ftp'\nurl = 'ftp://office@127.0.0.1:{port}'\npassword_env = 'PASSWORD'\n")
-}
-
-fn files(workspace: &Workspace, folder: &str) -> Vec<String> {
-    let entries = fs::read_dir(workspace.path(folder)).into_iter().flatten();
-    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-    names.sort();
-    names
 }
 
 #[test]
@@ -31,7 +24,8 @@ fn files(workspace: &Workspace, folder: &str) -> Vec<String> {
 fn jobs_wait_out_the_servers_maintenance_in_a_suspended_profile() {
     let (workspace, port) = (without_hub(), free_port());
     let server = pyftpdlib(&workspace, port);
-    let route = format!("[[routes]]\n{}path = 'in/new/{{{{ input.name }}}}'\nretry_for = '0s'", login(port));
+    let route =
+        format!("[[routes]]\n{}path = 'in/new/{{{{ input.name }}}}'\nretry_for = '0s'\noverwrite = true", login(port));
     let served = serve(workspace.write_profile("orders", route), PASSWORD);
     let order =
         |number: usize| format!(r#"{{"name": "{number:03}", "padding": "{}"}}"#, "é\\r\\n".repeat(number * 200));
@@ -43,7 +37,7 @@ fn jobs_wait_out_the_servers_maintenance_in_a_suspended_profile() {
     let _server = pyftpdlib(&workspace, port);
     workspace.run("profiles unsuspend orders").exits(0);
     served.wait_for_jobs("success", 101);
-    assert_eq!(files(&workspace, "remote/in/new").len(), 100);
+    assert_eq!(workspace.names("remote/in/new").len(), 100);
     (0..100).for_each(|number| assert!(workspace.read(&format!("remote/in/new/{number:03}")) == order(number)));
 
     served.post("/v1/profiles/orders/jobs?wait=1m", r#"{"name": "../../x"}"#).is(200).job().is("error");
@@ -94,9 +88,9 @@ fn the_input_fetches_nothing_while_suspended_and_moves_what_it_has_stored() {
     assert!(!server.log().contains("logged in") && workspace.jobs("--profile orders").is_empty());
 
     workspace.run("profiles unsuspend orders").exits(0);
-    wait_until("the files to be moved", || files(&workspace, "remote/out") == ["c.part", "done", "refused"]);
+    wait_until("the files to be moved", || workspace.names("remote/out") == ["c.part", "done", "refused"]);
     assert_eq!(
-        (files(&workspace, "remote/out/done").len(), workspace.read("remote/out/done/a.json")),
+        (workspace.names("remote/out/done").len(), workspace.read("remote/out/done/a.json")),
         (4, "earlier".into())
     );
     wait_until("the jobs", || workspace.jobs("--profile orders --state success").len() == 2);
@@ -138,7 +132,7 @@ fn ftps_works_both_ways_with_two_nodes_and_only_with_a_verified_server() {
     nodes[0].post("/v1/profiles/unverified/jobs?wait=1m", "{}").is(200).says("UnknownIssuer").job().is("error");
     nodes[0].post_all("/v1/profiles/out/jobs", (0..20).map(|number| format!("[{number}]")));
     nodes[0].wait_for_jobs("success", 40);
-    wait_until("the files to be deleted", || files(&remote, "box").is_empty());
+    wait_until("the files to be taken", || remote.names("box").is_empty());
     assert_eq!(nodes[0].count("jobs/count?profile=orders"), 20);
 }
 
@@ -167,7 +161,7 @@ fn on_a_server_without_file_times_the_same_file_dropped_again_is_a_new_job() {
         Program::new("python3", &workspace.write("server.py", script).path(""), &arguments).arg(PASSWORD).spawn();
     wait_for_port(port);
     let served = serve(&workspace, PASSWORD);
-    wait_until("the file to be deleted", || files(&workspace, "remote").is_empty());
+    wait_until("the file to be taken", || workspace.names("remote").is_empty());
     workspace.write("remote/a.json", "[1]");
     served.wait_for_jobs("success", 2);
 }

@@ -1,8 +1,10 @@
 //! FTP, AMQP and JMS, against real servers on loopback.
 
 mod activemq;
+mod amqp_edges;
 mod brokers;
 mod ftp;
+mod proftpd;
 mod rabbitmq;
 
 use std::net::TcpStream;
@@ -12,6 +14,11 @@ use edsn_simulator::Authority;
 use crate::support::{Served, Workspace, wait_for, wait_until};
 
 const PASSWORD: &str = "s3cr:t word";
+
+/// Where `.ci/run` has put a server.
+fn installed(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| panic!("{variable} must name the server's folder; see .ci/run"))
+}
 
 /// A workspace whose variable `PASSWORD` holds this one.
 fn serve(workspace: &Workspace, password: &str) -> Served {

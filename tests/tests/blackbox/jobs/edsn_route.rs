@@ -11,8 +11,8 @@ const HUB: &str = "type = 'edsn', name = 'hub'";
 
 #[test]
 fn later_routes_read_the_reply_and_the_codes() {
-    let reader = r#"type = 'file', path = 'read', content = '''[routes.hub.task.state, routes.hub.fault,
-        routes.hub.rejections | map(attribute='code') | list, 'order-1001' in routes.hub.reply | tojson]'''"#;
+    let reader = r#"type = 'file', path = 'read', overwrite = true, content = '''[routes.hub.task.state, routes.hub.fault,
+        routes.hub.rejections | map(attribute='code') | list, 'order-1001' in routes.hub.reply | default('') | tojson]'''"#;
     let profile = routes(&[HUB, "GOOD, on_success = 'hub'", "GOOD, on_error = 'hub'", reader]);
     let bench = Bench::new();
     for (script, states, expected) in [

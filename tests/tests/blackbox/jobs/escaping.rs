@@ -24,7 +24,7 @@ fn a_value_is_escaped_for_its_target() {
         ("a.txt", "Dear {{ input }}", "<\"&", "Dear <\"&"),
     ] {
         bench.write(&format!("profiles/{file}"), template);
-        let profile = routes(&[format!("type = 'file', path = 'out', template = '{file}'")]);
+        let profile = routes(&[format!("type = 'file', path = 'out', overwrite = true, template = '{file}'")]);
         bench.start(&profile, &json!(value).to_string()).is("success");
         assert_eq!(bench.read("out"), expected, "{template}");
     }

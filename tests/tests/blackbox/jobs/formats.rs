@@ -12,7 +12,7 @@ fn savings(text: &str) -> [Vec<u8>; 4] {
 
 fn bench() -> Bench {
     let bench = Bench::new();
-    let profile = routes(&["type = 'file', path = 'out.txt', template = 'lines.txt'"]);
+    let profile = routes(&["type = 'file', path = 'out.txt', overwrite = true, template = 'lines.txt'"]);
     bench.write("profiles/lines.txt", TEMPLATE).write_profile("main", profile);
     bench
 }
@@ -57,7 +57,7 @@ fn input_that_cannot_be_read_is_refused_with_its_cause() {
 #[test]
 fn profiles_and_templates_are_read_however_they_were_saved() {
     let bench = Bench::new();
-    let profile = routes(&["type = 'file', path = 'zoë.xml', template = 'a.xml'"]);
+    let profile = routes(&["type = 'file', path = 'zoë.xml', overwrite = true, template = 'a.xml'"]);
     let template = |encoding| format!("<?xml version='1.0' encoding='{encoding}'?><a>ë{{{{ input }}}}</a>");
     let [utf8, marked, ..] = savings(&template("UTF-8"));
     let [.., little, big] = savings(&template("UTF-16"));

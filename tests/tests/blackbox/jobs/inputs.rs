@@ -5,30 +5,23 @@ use std::fs;
 use super::operator::{Operator, routed, with_hub, without_hub};
 use crate::support::{Workspace, wait_for, wait_until};
 
-const COPY: &str = "type = 'file', path = 'out/{{ job.source }}'";
+const COPY: &str = "type = 'file', path = 'out/{{ job.source }}', overwrite = true";
 
-fn watching(settings: &str) -> Workspace {
+pub fn watching(settings: &str) -> Workspace {
     let workspace = without_hub();
     workspace.write_profile("drop", format!("{}[input]\ntype = 'folder'\npath = 'in'\n{settings}", routed(&[COPY])));
     workspace
 }
 
-fn names(workspace: &Workspace, folder: &str) -> Vec<String> {
-    let entries = fs::read_dir(workspace.path(folder)).into_iter().flatten();
-    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-    names.sort();
-    names
-}
-
 #[test]
-fn files_become_jobs_oldest_first_and_are_then_deleted() {
+fn files_become_jobs_oldest_first_and_then_leave_the_folder() {
     let workspace = watching("settle = '20ms'");
     let files: Vec<_> = (0..40).map(|number| format!("{number:02}.json")).collect();
     for (file, size) in files.iter().zip([50_000, 1].into_iter().cycle()) {
         workspace.write(&format!("in/{file}"), format!("[{}0]", "0,".repeat(size)));
     }
     let _served = workspace.serve();
-    wait_until("an empty folder", || names(&workspace, "in").is_empty());
+    wait_until("an empty folder", || workspace.names("in").is_empty());
     assert_eq!(workspace.jobs("").iter().map(|job| job["source"].as_str().unwrap()).collect::<Vec<_>>(), files);
 }
 
@@ -39,20 +32,30 @@ fn move_to_keeps_every_file_also_under_a_name_that_was_used_before() {
     for count in 1..=2 {
         workspace.write("in/order.part", "{}");
         fs::rename(workspace.path("in/order.part"), workspace.path("in/order.json")).unwrap();
-        wait_until("the move", || names(&workspace, "in/done").len() == count);
+        wait_until("the move", || workspace.names("in/done").len() == count);
     }
-    assert_eq!(names(&workspace, "in/done"), [&format!("{}-order.json", workspace.jobs("")[1].id()), "order.json"]);
+    assert_eq!(workspace.names("in/done"), [&format!("{}-order.json", workspace.jobs("")[1].id()), "order.json"]);
 }
 
 #[test]
 fn a_half_written_file_is_not_picked_up() {
     let workspace = watching("settle = '1s'");
-    let waiting = [".hidden.json", "half.json", "upload.PART", "upload.tmp", "~lock.json"];
+    let waiting = [
+        ".hidden.json",
+        "Thumbs.db",
+        "a.xml.filepart",
+        "b.json.crdownload",
+        "desktop.ini",
+        "half.json",
+        "upload.PART",
+        "upload.tmp",
+        "~lock.json",
+    ];
     for name in waiting {
         workspace.write(&format!("in/{name}"), if name == "half.json" { r#"{"order":"# } else { "{}" });
     }
     let _served = workspace.write("in/whole.json", "{}").serve();
-    wait_until("only the whole file to go", || names(&workspace, "in") == waiting);
+    wait_until("only the whole file to go", || workspace.names("in") == waiting);
 
     workspace.write("in/half.json", r#"{"order": 1}"#);
     workspace.wait_for_job(|job| job["source"] == "half.json" && job["state"] == "success");
@@ -68,7 +71,7 @@ fn an_unreadable_file_becomes_a_failed_job_that_keeps_its_bytes() {
         assert!(job["error"].as_str().unwrap().contains("the input cannot be used"), "{job}");
         assert_eq!(workspace.run(&format!("jobs show --input {}", job.id())).exits(0).stdout, content);
     }
-    wait_until("an empty folder", || names(&workspace, "in").is_empty());
+    wait_until("an empty folder", || workspace.names("in").is_empty());
 }
 
 #[test]
@@ -76,7 +79,7 @@ fn a_file_over_the_limit_is_set_aside_whole() {
     const SIZE: usize = 17 << 20;
     let workspace = watching("settle = '20ms'");
     let _served = workspace.write("in/big.json", vec![b' '; SIZE]).serve();
-    wait_until("the move", || names(&workspace, "in/refused") == ["big.json"]);
+    wait_until("the move", || workspace.names("in/refused") == ["big.json"]);
     workspace.jobs("").remove(0).is("error");
     assert_eq!(workspace.read("in/refused/big.json").len(), SIZE);
 }
@@ -90,7 +93,7 @@ fn a_file_that_cannot_be_moved_is_reported_and_makes_one_job_even_after_a_crash(
 
     fs::remove_file(workspace.path("done")).unwrap();
     let _served = workspace.serve();
-    wait_until("the move", || names(&workspace, "done") == ["order.json"]);
+    wait_until("the move", || workspace.names("done") == ["order.json"]);
     assert_eq!(workspace.jobs("").len(), 1);
 }
 

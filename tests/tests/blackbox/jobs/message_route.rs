@@ -8,7 +8,7 @@ const CALLEE: &str = "input.type = 'message'\n\
 
 fn call(keys: &str) -> String {
     let call = format!("type = 'message', profile = 'callee', {keys}");
-    routes(&[&call, "type = 'file', path = 'read', content = 'routes[1].reply'"])
+    routes(&[&call, "type = 'file', path = 'read', overwrite = true, content = 'routes[1].reply'"])
 }
 
 fn bench() -> Bench {
@@ -33,8 +33,8 @@ fn a_synchronous_route_takes_the_result_and_the_output_dictionary() {
 #[test]
 fn an_asynchronous_route_succeeds_once_the_job_is_stored() {
     let bench = bench();
-    let job = bench.start(&call("variables.factor = 'input[0].n'"), r#"[{"n": 40}]"#).has_routes("success success");
-    assert_eq!(bench.read("read"), "null");
+    let job = bench.start(&call("variables.factor = 'input[0].n'"), r#"[{"n": 40}]"#).has_routes("success error");
+    assert_holds(&job["routes"][1]["error"], "`routes[1].reply` is undefined");
     bench.run("run");
     let started = bench.jobs("--profile callee").remove(0).is("error");
     assert_eq!((&started["id"], &started["dictionary"]["total"]), (&job["routes"][0]["job"], &1600.into()));

@@ -1,6 +1,7 @@
 //! The job engine.
 
 mod bench;
+mod calls_in_doubt;
 mod conditions;
 mod crashes;
 mod edsn_route;
@@ -8,6 +9,7 @@ mod escaping;
 mod fail;
 mod file_route;
 mod formats;
+mod growing_files;
 mod http_route;
 mod inputs;
 mod loading;
@@ -19,5 +21,9 @@ mod reload;
 mod restarts;
 mod route_graphs;
 mod routes;
+mod runaway_jobs;
 mod scale;
+mod schedules;
 mod suspension;
+mod taken_files;
+mod values;

@@ -69,6 +69,15 @@ impl Workspace {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// What a folder holds, by name, except where taken files are set aside.
+    pub fn names(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().display().to_string()).collect();
+        names.retain(|name| name != ".taken");
+        names.sort();
+        names
+    }
+
     /// Fills a folder with move-ins, whose references are `FOLDER-0` and so on.
     pub fn write_move_ins(&self, folder: &str, count: usize) -> &Self {
         for index in 0..count {
