@@ -24,9 +24,13 @@ pub struct Inlet {
     pub engine: Arc<Engine>,
     pub name: Name,
     profile: Arc<Profile>,
-    /// What was last stored as its health, if anything.
-    reported: Mutex<Option<Option<String>>>,
-    troubled_at: Mutex<Instant>,
+    health: Mutex<Health>,
+}
+
+struct Health {
+    problem: Option<String>,
+    is_stored: bool,
+    troubled_at: Instant,
 }
 
 /// Runs the inputs of all profiles on `node`, until that stops.
@@ -58,8 +62,7 @@ async fn follow(engine: &Arc<Engine>, statuses: Vec<Stored<ProfileStatus>>, mut 
                 engine: engine.clone(),
                 name: status.name.clone(),
                 profile,
-                reported: Mutex::default(),
-                troubled_at: Instant::now().into(),
+                health: Health { problem: None, is_stored: false, troubled_at: Instant::now() }.into(),
             };
             let handle =
                 before.remove(&key).unwrap_or_else(|| AbortOnDropHandle::new(tokio::spawn(inlet.keep_running())));
@@ -121,28 +124,28 @@ impl Inlet {
 
     /// Says what is wrong with the source now, or that nothing is.
     pub async fn report(&self, problem: Option<String>) {
-        if problem.is_some() {
-            *self.troubled_at.lock() = Instant::now();
+        {
+            let mut health = self.health.lock();
+            if problem.is_some() {
+                health.troubled_at = Instant::now();
+            }
+            match &problem {
+                _ if health.problem == problem && health.is_stored => return,
+                _ if health.problem == problem => {}
+                Some(problem) => tracing::warn!(profile = %self.name, "its input fails: {problem}"),
+                None => tracing::info!(profile = %self.name, "its input works again"),
+            }
+            (health.problem, health.is_stored) = (problem.clone(), false);
         }
-        let reported = || self.reported.lock();
-        let earlier = reported().replace(problem.clone());
-        if earlier.as_ref() == Some(&problem) {
-            return;
-        }
-        match &problem {
-            Some(problem) => tracing::warn!(profile = %self.name, "its input fails: {problem}"),
-            None if earlier.is_some() => tracing::info!(profile = %self.name, "its input works again"),
-            None => {}
-        }
-        let health = InputHealth { profile: self.name.clone(), problem, since: Timestamp::now() };
-        if self.engine.gateway.store.put(health).await.is_err() {
-            *reported() = None;
-        }
+        let record = InputHealth { profile: self.name.clone(), problem: problem.clone(), since: Timestamp::now() };
+        let is_stored = self.engine.gateway.store.put(record).await.is_ok();
+        let mut health = self.health.lock();
+        health.is_stored = is_stored && health.problem == problem;
     }
 
     #[cfg(feature = "amqp")]
     pub fn has_worked_for(&self, time: Duration) -> bool {
-        self.troubled_at.lock().elapsed() >= time
+        self.health.lock().troubled_at.elapsed() >= time
     }
 
     fn emptiness(&self, offer: &Offer) -> Option<Problem> {

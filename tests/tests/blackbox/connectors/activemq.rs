@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 
 use super::brokers::{Broker, order, workspace};
-use super::{PASSWORD, serve, wait_for_port, without_hub, write_certificates};
+use super::{PASSWORD, serve, without_hub, write_certificates};
 use crate::support::postgres::free_port;
 use crate::support::{Process, Program, Workspace, wait_until};
 
@@ -23,8 +23,8 @@ impl ActiveMq {
         let start = format!(
             "{keys} -Dactivemq.home={HOME} -Dactivemq.base=. -jar {HOME}/bin/activemq.jar start xbean:file:broker.xml"
         );
-        self.server = Some(Program::new("java", &self.folder.path(""), &start).spawn());
-        self.ports.into_iter().for_each(wait_for_port);
+        let server = Program::new("java", &self.folder.path(""), &start).spawn();
+        self.server = Some(self.ports.into_iter().fold(server, Process::listening_on));
     }
 
     fn client(&self, messages: &[String], measured: &str) -> usize {

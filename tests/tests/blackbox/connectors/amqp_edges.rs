@@ -36,7 +36,9 @@ fn deliveries_are_held_while_the_store_is_away(broker: &RabbitMq) {
 
     store.crash();
     broker.publish_to("quorum-strict", (1..=40).map(identified).collect());
-    wait_until("several tries", || served.process.log().matches("its input fails").count() >= 4);
+    served.process.wait_for_log("its input fails");
+    // Long enough for a consumer that lets go to do so more often than this queue allows.
+    std::thread::sleep(std::time::Duration::from_secs(8));
     store.resume("");
     served.process.wait_for_log("its input works again");
     served.wait_for_jobs("success", 41);

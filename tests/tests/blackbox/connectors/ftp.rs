@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{PASSWORD, serve, wait_for_port, wait_for_problem, without_hub, write_certificates};
+use super::{PASSWORD, serve, wait_for_problem, without_hub, write_certificates};
 use crate::support::postgres::free_port;
 use crate::support::{Process, Program, Workspace, wait_until};
 
@@ -10,8 +10,7 @@ use crate::support::{Process, Program, Workspace, wait_until};
 pub fn pyftpdlib(workspace: &Workspace, port: u16) -> Process {
     fs::create_dir_all(workspace.path("remote")).unwrap();
     let arguments = format!("-m pyftpdlib -i 127.0.0.1 -p {port} -w -d remote -u office -P");
-    let server = Program::new("python3", &workspace.path(""), &arguments).arg(PASSWORD).spawn();
-    wait_for_port(port);
+    let server = Program::new("python3", &workspace.path(""), &arguments).arg(PASSWORD).spawn().listening_on(port);
     server
 }
 
@@ -114,9 +113,10 @@ fn ftps_works_both_ways_with_two_nodes_and_only_with_a_verified_server() {
         switches.split_whitespace().map(|name| format!("{name}=YES\n")).collect::<String>()
     );
     Program::give_to_server(&remote.write("vsftpd.conf", settings).path("vsftpd.conf"));
-    let _server =
-        Program::new("/usr/sbin/vsftpd", &remote.path(""), &format!("{home}vsftpd.conf")).unprivileged().spawn();
-    wait_for_port(port);
+    let _server = Program::new("/usr/sbin/vsftpd", &remote.path(""), &format!("{home}vsftpd.conf"))
+        .unprivileged()
+        .spawn()
+        .listening_on(port);
 
     let server = format!("type = 'ftp'\nurl = 'ftps://127.0.0.1:{port}'\n");
     let route = format!("[[routes]]\n{server}path = 'box/{{{{ job.id }}}}'\nretry_for = '0s'\n");
@@ -157,9 +157,10 @@ fn on_a_server_without_file_times_the_same_file_dropped_again_is_a_new_job() {
     let script = "import runpy, pyftpdlib.handlers as h; del h.FTPHandler.proto_cmds['MDTM']; \
         runpy.run_module('pyftpdlib', run_name='__main__')";
     let arguments = format!("server.py -i 127.0.0.1 -p {port} -w -d remote -u office -P");
-    let _server =
-        Program::new("python3", &workspace.write("server.py", script).path(""), &arguments).arg(PASSWORD).spawn();
-    wait_for_port(port);
+    let _server = Program::new("python3", &workspace.write("server.py", script).path(""), &arguments)
+        .arg(PASSWORD)
+        .spawn()
+        .listening_on(port);
     let served = serve(&workspace, PASSWORD);
     wait_until("the file to be taken", || workspace.names("remote").is_empty());
     workspace.write("remote/a.json", "[1]");

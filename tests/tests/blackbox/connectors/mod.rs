@@ -7,11 +7,9 @@ mod ftp;
 mod proftpd;
 mod rabbitmq;
 
-use std::net::TcpStream;
-
 use edsn_simulator::Authority;
 
-use crate::support::{Served, Workspace, wait_for, wait_until};
+use crate::support::{Served, Workspace, wait_for};
 
 const PASSWORD: &str = "s3cr:t word";
 
@@ -27,10 +25,6 @@ fn serve(workspace: &Workspace, password: &str) -> Served {
 
 fn without_hub() -> Workspace {
     Workspace::new("http://127.0.0.1:1")
-}
-
-fn wait_for_port(port: u16) {
-    wait_until("the server to listen", || TcpStream::connect(("127.0.0.1", port)).is_ok());
 }
 
 /// Waits until the input of the profile `orders` reports a problem with this text.

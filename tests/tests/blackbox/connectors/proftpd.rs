@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use super::ftp::{login, pyftpdlib};
-use super::{PASSWORD, installed, serve, wait_for_port, wait_for_problem, without_hub, write_certificates};
+use super::{PASSWORD, installed, serve, wait_for_problem, without_hub, write_certificates};
 use crate::support::postgres::free_port;
 use crate::support::{Process, Program, Workspace, wait_until};
 
@@ -36,16 +36,21 @@ impl ProFtpd {
         folder.write("users", format!("office:{}:{}:{}::{base}home:/bin/sh\n", hash.trim(), owner.uid(), owner.gid()));
         fs::set_permissions(folder.path("users"), fs::Permissions::from_mode(0o600)).unwrap();
         Program::give_to_server(&folder.path("users"));
+        let [user, group] =
+            ["-un", "-gn"].map(|option| Program::new("id", &folder.path(""), option).unprivileged().run().stdout);
         let configuration = format!(
             "DefaultAddress 127.0.0.1\nSocketBindTight on\nPort {port}\nUseIPv6 off\nUseReverseDNS off\nWtmpLog off\n\
+             User {user}\nGroup {group}\nControlsEngine off\nCapabilitiesEngine off\n\
              PidFile {base}pid\nScoreboardFile {base}scoreboard\nDelayTable none\nAuthOrder mod_auth_file.c\n\
              AuthUserFile {base}users\nRequireValidShell off\nAllowOverwrite on\nModulePath {base}\nLoadModule mod_tls.c\n\
              TLSEngine on\nTLSECCertificateFile {base}server.pem\nTLSECCertificateKeyFile {base}server.key\n{settings}\n"
         );
         folder.write("proftpd.conf", configuration);
         let arguments = format!("--nodaemon --config {base}proftpd.conf");
-        let _server = Program::new(folder.path("proftpd"), &folder.path(""), &arguments).unprivileged().spawn();
-        wait_for_port(port);
+        let _server = Program::new(folder.path("proftpd"), &folder.path(""), &arguments)
+            .unprivileged()
+            .spawn()
+            .listening_on(port);
         Self { _server, folder, port }
     }
 

@@ -9,7 +9,7 @@ use lapin::{BasicProperties, Channel, Connection};
 use rustix::process::Signal;
 
 use super::brokers::Broker;
-use super::{PASSWORD, installed, wait_for_port, write_certificates};
+use super::{PASSWORD, installed, write_certificates};
 use crate::support::postgres::free_port;
 use crate::support::{Process, Program, Workspace, block_on};
 
@@ -31,6 +31,7 @@ impl RabbitMq {
         server = server.env("PATH", &format!("{root}/bin:{}", std::env::var("PATH").unwrap()));
         for (name, file) in [
             ("CONFIG_FILE", "rabbitmq.conf"),
+            ("ADVANCED_CONFIG_FILE", "advanced.config"),
             ("MNESIA_BASE", "data"),
             ("LOG_BASE", "log"),
             ("ENABLED_PLUGINS_FILE", "plugins"),
@@ -42,9 +43,9 @@ impl RabbitMq {
             "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS",
             "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
         );
-        self.server = Some(server.env("ERL_EPMD_PORT", &mapper.to_string()).spawn());
-        wait_for_port(tls);
-        wait_for_port(self.ports[0]);
+        self.server = Some(
+            server.env("ERL_EPMD_PORT", &mapper.to_string()).spawn().listening_on(tls).listening_on(self.ports[0]),
+        );
     }
 
     pub fn publish_to(&self, queue: &str, messages: Vec<(BasicProperties, String)>) {
@@ -110,17 +111,19 @@ impl Broker for RabbitMq {
         let ([plain, tls, mapper, _], home) = (ports, folder.path(""));
         let configuration = format!(
             "listeners.tcp.1 = 127.0.0.1:{plain}\nlisteners.ssl.1 = 127.0.0.1:{tls}\ndefault_user = office\n\
-             default_pass = {PASSWORD}\nssl_options.certfile = {0}server.pem\nssl_options.keyfile = {0}server.key\n",
+             ssl_options.certfile = {0}server.pem\nssl_options.keyfile = {0}server.key\n",
             home.display()
         );
         folder.write("rabbitmq.conf", configuration).write("plugins", "[].");
+        // In the other file, a password with a colon counts as encrypted.
+        folder.write("advanced.config", format!(r#"[{{rabbit, [{{default_pass, <<"{PASSWORD}">>}}]}}]."#));
         let _port_mapper = Program::new(
             installed("TEST_RABBITMQ") + "/bin/epmd",
             &home,
             &format!("-address 127.0.0.1 -port {mapper}"),
         )
-        .spawn();
-        wait_for_port(mapper);
+        .spawn()
+        .listening_on(mapper);
         let mut broker = Self { server: None, _port_mapper, ports, folder };
         broker.resume();
         broker.publish(Vec::new());

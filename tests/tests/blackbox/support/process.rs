@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
+use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -115,6 +116,15 @@ impl Process {
     #[track_caller]
     pub fn wait_for_log(&self, text: &str) {
         wait_for(&format!("{text:?} in the log of {}", self.line), || read(&self.stderr).find(text));
+    }
+
+    /// Waits for it to listen on loopback.
+    #[track_caller]
+    pub fn listening_on(mut self, port: u16) -> Self {
+        let listens = || TcpStream::connect(("127.0.0.1", port)).is_ok();
+        poll_for(DEADLINE, || (listens() || self.child.try_wait().unwrap().is_some()).then_some(()));
+        assert!(listens(), "{} does not listen:\n{}{}", self.line, read(&self.stdout), self.log());
+        self
     }
 
     /// What it has written to stderr so far.

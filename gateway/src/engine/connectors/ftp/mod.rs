@@ -5,6 +5,7 @@ mod names;
 mod remote;
 mod route;
 mod session;
+mod tickets;
 
 pub use input::FtpInput;
 pub use route::FtpRoute;

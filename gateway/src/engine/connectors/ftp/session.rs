@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use percent_encoding::percent_decode_str;
 use regex::bytes::Regex;
+use rustls::client::Resumption;
 use suppaftp::tokio::AsyncRustlsFtpStream;
 use suppaftp::types::FileType;
 use suppaftp::{FtpError, FtpResult, Mode};
@@ -13,6 +14,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::names::Verbatim;
+use super::tickets::Tickets;
 use crate::credentials::client_config;
 use crate::engine::connectors::Failure;
 use crate::engine::connectors::endpoint::Endpoint;
@@ -22,6 +24,7 @@ const CHUNK_BYTES: usize = 64 * 1024;
 pub struct Session {
     ftp: AsyncRustlsFtpStream,
     endpoint: Arc<Endpoint>,
+    tickets: Arc<Tickets>,
 }
 
 /// A file's size, and its time of modification where the server gives that.
@@ -46,9 +49,11 @@ impl Session {
             Ok(ftp)
         };
         let mut ftp = step(endpoint, "connect", connect).await?;
+        let tickets = Arc::new(Tickets::default());
         if endpoint.is_secure {
-            // Of its own, because servers want each data connection to resume this very TLS session.
-            let tls = client_config(endpoint.ca.as_deref(), None).map_err(|error| Failure::Final(error.to_string()))?;
+            let mut tls =
+                client_config(endpoint.ca.as_deref(), None).map_err(|error| Failure::Final(error.to_string()))?;
+            tls.resumption = Resumption::store(tickets.clone());
             let connector = suppaftp::tokio::AsyncRustlsConnector::from(TlsConnector::from(Arc::new(tls)));
             ftp = step(endpoint, "start TLS", ftp.into_secure(connector, endpoint.host())).await?;
         }
@@ -56,8 +61,19 @@ impl Session {
         ftp.set_encoding(Verbatim).await;
         step(endpoint, "choose binary transfer", ftp.transfer_type(FileType::Binary)).await?;
         let folder = percent_decode_str(endpoint.url.path().trim_matches('/')).decode_utf8_lossy();
-        let mut session = Self { ftp, endpoint: endpoint.clone() };
+        let mut session = Self { ftp, endpoint: endpoint.clone(), tickets };
         session.enter(&folder).await.map(|()| session)
+    }
+
+    /// Logs in anew if the server would refuse another data connection.
+    async fn prepare_transfer(&mut self) -> Result<(), Failure> {
+        if !self.tickets.are_spent() {
+            return Ok(());
+        }
+        let folder = self.folder().await?;
+        step(&self.endpoint, "log out", self.ftp.quit()).await?;
+        *self = Self::open(&self.endpoint).await?;
+        self.enter(&folder).await
     }
 
     pub async fn enter(&mut self, folder: &str) -> Result<(), Failure> {
@@ -91,6 +107,7 @@ impl Session {
     }
 
     pub async fn names(&mut self) -> Result<Vec<String>, Failure> {
+        self.prepare_transfer().await?;
         // Some servers refuse to list an empty folder.
         let listed = step(&self.endpoint, "list the folder", unless_absent(self.ftp.nlst(None))).await?;
         Ok(listed.into_iter().flatten().filter_map(|path| Some(path.rsplit('/').next()?.to_owned())).collect())
@@ -105,6 +122,7 @@ impl Session {
     }
 
     pub async fn read(&mut self, path: &str, limit: usize) -> Result<Vec<u8>, Failure> {
+        self.prepare_transfer().await?;
         let (endpoint, action) = (&self.endpoint, "read a file");
         let (mut data, mut bytes) = (step(endpoint, action, self.ftp.retr_as_stream(path)).await?, Vec::new());
         while step(endpoint, action, async { data.read_buf(&mut bytes).await.map_err(FtpError::ConnectionError) })
@@ -119,6 +137,7 @@ impl Session {
     }
 
     pub async fn write(&mut self, path: &str, bytes: &[u8]) -> Result<(), Failure> {
+        self.prepare_transfer().await?;
         let (endpoint, action) = (&self.endpoint, "write the file");
         let mut data = step(endpoint, action, self.ftp.put_with_stream(path)).await?;
         for chunk in bytes.chunks(CHUNK_BYTES) {
