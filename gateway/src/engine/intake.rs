@@ -37,11 +37,6 @@ pub struct Offer {
 }
 
 impl Offer {
-    /// Fetching it again makes no second job. Other bytes under the same ID do, so that nothing is lost.
-    pub fn identified(id: Option<String>, bytes: Vec<u8>) -> Self {
-        Self { key: id.map(|id| format!("{id} {}", digest(&bytes))), bytes: bytes.into(), ..Self::default() }
-    }
-
     /// The input of a stored job, for another.
     pub fn input_of(job: &Job, bytes: Bytes) -> Self {
         let (source, polled) = (job.source.clone(), job.polled.clone());

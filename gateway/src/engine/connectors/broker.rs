@@ -11,6 +11,7 @@ use tokio_util::either::Either;
 
 use super::endpoint::Endpoint;
 use crate::credentials::client_config;
+use crate::digest::digest;
 use crate::engine::Offer;
 use crate::engine::intake::charset_of;
 use crate::store::Format;
@@ -49,6 +50,8 @@ impl Offer {
             Err(cause) => (None, Some(format!("its content type: {cause}"))),
         };
         let format = content_type.and_then(Format::of_media_type);
-        Self { format, charset, flaw, source: id.clone(), ..Self::identified(id, bytes) }
+        // Fetching it again makes no second job. Other bytes under the same ID do, so that nothing is lost.
+        let key = id.as_ref().map(|id| format!("{id} {}", digest(&bytes)));
+        Self { format, charset, flaw, key, source: id, bytes: bytes.into(), ..Self::default() }
     }
 }

@@ -67,7 +67,7 @@ fn messages_without_an_id_make_one_job_each_across_crashes(broker: &RabbitMq, qu
     let served = start();
     wait_until("an empty queue", || broker.depth_of(queue) == 0);
     broker.publish_to(queue, vec![identified(COUNT)]);
-    workspace.wait_for_job(|job| job["source"] == COUNT.to_string());
+    workspace.wait_for_job(|job| job["source"] == COUNT.to_string().as_str());
     served.wait_for_jobs("success", served.count("jobs/count"));
     let expected: Vec<_> =
         (0..COUNT).map(|number| number / 2).chain([COUNT]).map(|name| format!("{name:04}")).collect();

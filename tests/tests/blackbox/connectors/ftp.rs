@@ -10,8 +10,7 @@ use crate::support::{Process, Program, Workspace, wait_until};
 pub fn pyftpdlib(workspace: &Workspace, port: u16) -> Process {
     fs::create_dir_all(workspace.path("remote")).unwrap();
     let arguments = format!("-m pyftpdlib -i 127.0.0.1 -p {port} -w -d remote -u office -P");
-    let server = Program::new("python3", &workspace.path(""), &arguments).arg(PASSWORD).spawn().listening_on(port);
-    server
+    Program::new("python3", &workspace.path(""), &arguments).arg(PASSWORD).spawn().listening_on(port)
 }
 
 pub fn login(port: u16) -> String {

@@ -64,7 +64,7 @@ impl FtpRoute {
             session.make_folders(path).await?;
             session.write(&temporary, &call.payload.bytes).await?;
         }
-        let claim = self.claim(path, call).await?;
+        let claim = if self.target.overwrites { None } else { Some(self.claim(path, call).await?) };
         let placed = match self.check_place(session, path, call).await {
             Ok(()) => Ok(rename_over(session, &temporary, path).await),
             Err(failure) => Err(failure),
@@ -92,10 +92,10 @@ impl FtpRoute {
     }
 
     /// FTP cannot rename only if the name is free, so jobs take turns to look and rename, on every node.
-    async fn claim(&self, path: &str, call: &Call) -> Result<Option<String>, Failure> {
+    async fn claim(&self, path: &str, call: &Call) -> Result<String, Failure> {
         let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
         let key = digest(format!("{} {name}", self.endpoint.host()).as_bytes());
-        while !self.target.overwrites {
+        loop {
             let (now, mut changes) = (Timestamp::now(), Changes::default());
             let mine = PathClaim {
                 key: key.clone(),
@@ -108,12 +108,11 @@ impl FtpRoute {
                 changes.save(&mut claim);
                 match call.store.commit(changes).await {
                     Err(StoreError::Conflict) => {}
-                    claimed => return Ok(claimed.map(|()| Some(key))?),
+                    claimed => return Ok(claimed.map(|()| key)?),
                 }
             }
             tokio::time::sleep(CLAIM_PAUSE).await;
         }
-        Ok(None)
     }
 
     async fn session(&self) -> Result<Session, Failure> {
