@@ -98,18 +98,24 @@ fn slow_clients_are_cut_off_and_keep_nobody_out() {
 #[test]
 fn small_documents_that_would_grow_huge_are_refused_in_little_memory() {
     let (_turn, hub) = (heavy_turn(), Hub::start(""));
-    let (_workspace, served) = capped(&hub);
+    // Each has a gateway of its own, since the allocator keeps freed memory for a while.
+    let refuses = |path: &str, content_type: &str, body: &str| {
+        let (_workspace, served) = capped(&hub);
+        let post = served.request(Method::POST, path).header("content-type", content_type).body(body.to_owned());
+        let answer = Answer::to(post).is(422);
+        let peak = served.process.status_figure("VmHWM");
+        assert!(peak < 150_000, "{peak} kB for {body:.20} at {path}");
+        answer
+    };
     let long_key =
         format!(r#"{{"MoveInRequestEnvelope": {{"{}": [{}1]}}}}"#, "k".repeat(400_000), "1,".repeat(200_000));
-    served.post("/v1/tasks", long_key).is(422).says("limit");
+    refuses("/v1/tasks", "application/json", &long_key).says("limit");
     let commas = ",".repeat(16_000_000);
     for sheet in [format!("{commas}a"), format!("a,b\n1,2\n{commas}a"), commas] {
         for path in ["/v1/tasks?operation=MoveIn", JOBS] {
-            Answer::to(served.request(Method::POST, path).header("content-type", "text/csv").body(sheet.clone()))
-                .is(422);
+            refuses(path, "text/csv", &sheet);
         }
     }
-    assert!(served.process.status_figure("VmHWM") < 150_000);
 }
 
 #[test]
