@@ -19,15 +19,6 @@ impl<T> Cached<T> {
     }
 }
 
-impl<T: Clone> Cached<T> {
-    /// Shows a change of this process's own at once.
-    pub async fn amend(&self, change: impl FnOnce(&mut T)) {
-        if let Some((_, value)) = &mut *self.0.lock().await {
-            change(Arc::make_mut(value));
-        }
-    }
-}
-
 impl<T> Default for Cached<T> {
     fn default() -> Self {
         Self(Mutex::default())

@@ -1,26 +1,24 @@
 //! What every operation works with.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use edsn_schemas::Catalogue;
 use edsn_simulator::Simulator;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::OnceCell;
 
 use crate::cached::Cached;
 use crate::config::{Config, ServiceSettings};
 use crate::error::{Error, Result};
-use crate::meter::Meter;
-use crate::store::{Lane, Pause, Record, Store, StoreError, Stored, Target};
-
-/// A conflict means that someone else made progress, so this is reached only under a fault.
-const MAX_CONFLICTS: u64 = 500;
+use crate::model::{Lane, Pause, Target};
+use crate::queue::{Meter, Writer};
+use crate::store::{Record, Store};
 
 pub struct Gateway {
-    pub config: Config,
+    pub config: Arc<Config>,
     pub catalogue: Arc<Catalogue>,
     pub store: Store,
-    pub meter: Meter,
+    pub writer: Writer,
+    pub meter: Arc<Meter>,
     pauses: Cached<Vec<Pause>>,
     /// Started when simulated or test traffic first needs it.
     simulator: OnceCell<Simulator>,
@@ -28,12 +26,13 @@ pub struct Gateway {
 
 impl Gateway {
     pub async fn open(config: Config, catalogue: Arc<Catalogue>) -> Result<Arc<Self>> {
-        let store = Store::open(&config.store).await?;
+        let writer = Writer::open(&config.store).await?;
         Ok(Arc::new(Self {
-            store,
-            config,
+            store: writer.store().clone(),
+            writer,
+            config: config.into(),
             catalogue,
-            meter: Meter::default(),
+            meter: Arc::default(),
             pauses: Cached::default(),
             simulator: OnceCell::new(),
         }))
@@ -77,7 +76,7 @@ impl Gateway {
 }
 
 /// A task, job or profile that a user named.
-pub async fn find<R: Record>(store: &Store, id: impl ToString) -> Result<Stored<R>> {
+pub async fn find<R: Record>(store: &Store, id: impl ToString) -> Result<R> {
     let id = id.to_string();
     store.get(&id).await?.ok_or_else(|| Error::not_found(R::TABLE.name.trim_end_matches('s'), id))
 }
@@ -85,21 +84,4 @@ pub async fn find<R: Record>(store: &Store, id: impl ToString) -> Result<Stored<
 /// Work on a large document would hold up the other tasks of its thread.
 pub fn weigh<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
     if bytes > 64 * 1024 { tokio::task::block_in_place(work) } else { work() }
-}
-
-/// Repeats a read, decide and commit until no other writer gets in between. Calls must not nest.
-pub async fn despite_conflicts<T, F: Future<Output = Result<T>>>(mut step: impl FnMut() -> F) -> Result<T> {
-    // Losers take turns, or many writers to one record would keep spoiling each other's tries.
-    static TURN: Mutex<()> = Mutex::const_new(());
-    let mut turn = None;
-    for conflicts in 0..MAX_CONFLICTS {
-        match step().await {
-            Err(Error::Store(StoreError::Conflict)) if turn.is_none() => turn = Some(TURN.lock().await),
-            Err(Error::Store(StoreError::Conflict)) => {
-                tokio::time::sleep(Duration::from_millis(fastrand::u64(..=(conflicts / 4).min(50)))).await;
-            }
-            result => return result,
-        }
-    }
-    Err(StoreError::Conflict.into())
 }

@@ -1,27 +1,24 @@
 //! Sends EDSN messages durably, by EDSN's retry rules.
 //!
-//! Arrows point one way: `cli` -> `server` -> `api` and `console` -> `operations` -> `engine` -> `delivery` -> `store`.
+//! No module imports from one above it in `docs/architecture.md`.
 
-mod api;
+mod admin;
 mod cached;
 mod cli;
 mod config;
-mod console;
-mod credentials;
-mod delivery;
-mod digest;
+mod connectors;
 mod disk;
-mod engine;
 mod error;
 mod gateway;
-mod id;
-mod meter;
-mod operations;
-mod secret;
-mod server;
+mod http;
+mod hub;
+mod jobs;
+mod model;
+mod polling;
+mod profiles;
+mod queue;
+mod requests;
 mod store;
-mod table;
-mod time;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use edsn_schemas::Attachment;
 
-use super::output;
+use super::render::output;
 use crate::error::{Error, Result};
-use crate::store::{Store, Task};
+use crate::model::Task;
+use crate::store::Store;
 
 pub async fn save(store: &Store, task: &Task, folder: &Path) -> Result<()> {
     for (file, number) in task.reply_attachments.iter().zip(1..) {

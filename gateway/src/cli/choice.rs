@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use clap::Args;
 
-use crate::delivery::Selection;
+use crate::admin::Selection;
 use crate::error::{Error, Result};
 
 #[derive(Args)]

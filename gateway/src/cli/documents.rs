@@ -8,10 +8,9 @@ use clap::Args;
 use edsn_schemas::{Attachment, Charset, MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_BYTES, PartyId};
 
 use super::setup::Setup;
-use crate::delivery::{Packing, ReadOptions, Request, read_requests};
-use crate::error::{Error, Problem, Result};
-use crate::id::Name;
-use crate::store::Format;
+use crate::error::{Error, Result};
+use crate::model::{Format, Name, Problem, Request};
+use crate::requests::{Packing, ReadOptions, read_requests};
 
 #[derive(Args)]
 pub struct Documents {
@@ -44,11 +43,16 @@ pub struct Documents {
     attach: Vec<PathBuf>,
 }
 
-/// A file, and its requests or what is wrong with it.
-pub type Reading = (PathBuf, Result<Vec<Request>, Vec<Problem>>);
+/// A file, and what it has gathered or what is wrong with it.
+pub type Reading<T> = (PathBuf, Result<T, Vec<Problem>>);
 
 impl Documents {
-    pub fn read(&self, setup: &Setup) -> Result<Vec<Reading>> {
+    /// Gives `take` each request, with its file and what that file has gathered so far.
+    pub fn read<T: Default>(
+        &self,
+        setup: &Setup,
+        mut take: impl FnMut(&Path, &mut T, Request),
+    ) -> Result<Vec<Reading<T>>> {
         let options = ReadOptions {
             receiver: self.receiver.as_ref(),
             operation: self.operation.as_deref(),
@@ -61,34 +65,21 @@ impl Documents {
         let mut readings = Vec::new();
         for argument in &self.files {
             for file in expand(argument)? {
-                let requests = read_file(&setup.catalogue, &file, &options, &packing);
-                readings.push((file, requests));
+                let (name, mut gathered) = (label(&file), T::default());
+                let mut take = |request| take(&file, &mut gathered, Request { source: Some(name.clone()), ..request });
+                let bytes = read_bytes(&file).map_err(|error| vec![Problem::new(format!("cannot be read: {error}"))]);
+                let is_csv = Format::of_file(&name).is_some();
+                let read = bytes
+                    .and_then(|bytes| read_requests(&setup.catalogue, &bytes, is_csv, &options, &packing, &mut take));
+                let located =
+                    |problems: Vec<Problem>| problems.into_iter().map(|problem| problem.in_file(&name)).collect();
+                readings.push((file, read.map(|()| gathered).map_err(located)));
             }
         }
         if readings.len() > 1 && !self.attach.is_empty() {
             return Err(Error::invalid("--attach is for one request; send the others separately"));
         }
         Ok(readings)
-    }
-}
-
-fn read_file(
-    catalogue: &edsn_schemas::Catalogue,
-    file: &Path,
-    options: &ReadOptions,
-    packing: &Packing,
-) -> Result<Vec<Request>, Vec<Problem>> {
-    let (name, read) =
-        (label(file), read_bytes(file).map_err(|error| vec![Problem::new(format!("cannot be read: {error}"))]));
-    match read.and_then(|bytes| read_requests(catalogue, &bytes, Format::of_file(&name).is_some(), options, packing)) {
-        Ok(requests) => Ok(requests
-            .into_iter()
-            .map(|mut request| {
-                request.source = Some(name.clone());
-                request
-            })
-            .collect()),
-        Err(problems) => Err(problems.into_iter().map(|problem| problem.in_file(&name)).collect()),
     }
 }
 

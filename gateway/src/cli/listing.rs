@@ -2,9 +2,9 @@
 
 use clap::Args;
 
-use super::output;
+use super::render::output;
 use crate::error::Result;
-use crate::store::{Page, Record, StoreError, Stored};
+use crate::store::{Page, Record, StoreError};
 
 const PAGE_SIZE: usize = 500;
 
@@ -19,7 +19,7 @@ impl Listing {
     pub async fn each<R: Record>(
         &self,
         noun: &str,
-        read: impl AsyncFn(&Page) -> Result<Vec<Stored<R>>, StoreError>,
+        read: impl AsyncFn(&Page) -> Result<Vec<R>, StoreError>,
         print: impl AsyncFn(R) -> Result<()>,
     ) -> Result<()> {
         let (mut after, mut listed) = (None, 0);
@@ -29,7 +29,7 @@ impl Listing {
             let Some(last) = records.last() else { break };
             (after, listed) = (Some(last.id()), listed + records.len());
             for record in records {
-                print(record.into_inner()).await?;
+                print(record).await?;
             }
         }
         if listed == 0 {

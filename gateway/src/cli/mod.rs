@@ -1,40 +1,28 @@
 //! The command line.
 
-mod access;
 mod attachments;
-mod catalogue;
-mod check;
 mod choice;
+mod commands;
 mod documents;
-mod init;
-mod job_text;
-mod jobs;
 mod listing;
 mod logging;
-mod output;
-mod processes;
-mod profiles;
-mod report;
-mod run;
-mod send;
-mod serve;
-mod services;
+mod render;
 mod setup;
-mod store;
-mod task_text;
-mod tasks;
-mod validate;
 mod waiting;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use commands::{
+    access, catalogue, check, init, jobs, processes, profiles, run, send, serve, services, store, tasks, validate,
+};
 use edsn_simulator::Script;
+use render::output;
 
+use crate::admin::Actor;
 use crate::error::Result;
-use crate::operations::Actor;
-use crate::store::TaskState;
+use crate::model::TaskState;
 
 const EXIT_STATUSES: &str = "Exit status: 0 done; 1 something ended rejected or in error; \
                              2 refused, nothing stored; 3 still pending.";

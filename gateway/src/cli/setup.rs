@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use edsn_schemas::Catalogue;
 
-use super::{Global, output};
-use crate::config::Config;
-use crate::engine::{Change, Engine, Reloaded};
+use super::Global;
+use super::render::output;
+use crate::config::{Config, Location};
+use crate::connectors::CONNECTORS;
 use crate::error::Result;
 use crate::gateway::Gateway;
-use crate::store::Location;
+use crate::model::Change;
+use crate::profiles::{Engine, Reloaded};
 
 const SIMULATED_STORE: &str = "gateway.simulated.db";
 
@@ -47,8 +49,8 @@ impl Setup {
 
     /// A running `serve` decides when the profiles' files are read. Without one, each command reads them.
     pub async fn engine(self) -> Result<Arc<Engine>> {
-        let engine = Engine::new(self.open().await?);
-        if engine.gateway.store.serving_nodes().await?.is_empty() {
+        let engine = Engine::new(self.open().await?, CONNECTORS);
+        if !engine.gateway.store.is_served().await? {
             engine.reload().await?.iter().filter_map(notice).for_each(output::warning);
         }
         Ok(engine)

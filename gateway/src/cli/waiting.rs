@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::output;
-use crate::delivery::Delivery;
+use super::render::output;
 use crate::error::{Error, Result};
+use crate::queue::Node;
 
 /// Ctrl-C and SIGTERM. Once this exists they no longer end the process by themselves.
 pub struct StopRequests {
@@ -31,13 +31,8 @@ impl StopRequests {
         futures_util::future::select_all(self.signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
     }
 
-    /// Runs `watch` for at most `wait`, and then stops `delivery` in good order.
-    pub async fn deliver(
-        mut self,
-        delivery: Delivery,
-        wait: Duration,
-        watch: impl Future<Output = Result<()>>,
-    ) -> Result<()> {
+    /// Runs `watch` for at most `wait`, and then stops `node` in good order.
+    pub async fn deliver(mut self, node: &Node, wait: Duration, watch: impl Future<Output = Result<()>>) -> Result<()> {
         let watched = tokio::select! {
             watched = tokio::time::timeout(wait, watch) => watched.unwrap_or(Ok(())),
             () = self.next() => {
@@ -45,7 +40,7 @@ impl StopRequests {
                 Ok(())
             }
         };
-        delivery.stop(self.next()).await;
+        node.stop(self.next()).await;
         watched
     }
 }

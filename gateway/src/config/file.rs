@@ -11,8 +11,7 @@ use edsn_schemas::{FaultCode, MAX_DOCUMENT_BYTES, PartyId, Role};
 use serde::Deserialize;
 use url::Url;
 
-use super::FaultAction;
-use crate::id::Name;
+use crate::model::{FaultAction, Name};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

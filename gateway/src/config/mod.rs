@@ -1,6 +1,10 @@
 //! The configuration: `gateway.toml` and the environment, resolved into settings.
 
+mod credentials;
 mod file;
+mod location;
+mod postgres;
+mod secret;
 mod service;
 mod source;
 
@@ -9,17 +13,19 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use credentials::{CredentialError, Identity, RENEWAL_NOTICE, client_config, verifiers};
 use edsn_schemas::{Catalogue, Party};
 use edsn_simulator::Script;
 use file::{ConfigFile, HubSection, IdentitySection, PartySection, RetentionSection};
 pub use file::{HttpUrl, Period, SignatureSettings};
-pub use service::{Backoff, FaultAction, RetryPolicy, ServiceSettings};
+pub use location::Location;
+pub use postgres::{CONNECT_TIMEOUT, PostgresAddress, postgres_cause};
+pub use secret::Secret;
+pub use service::ServiceSettings;
 use source::Source;
 pub use source::{ConfigError, line_at, toml_problem};
 
-use crate::id::Name;
-use crate::secret::Secret;
-use crate::store::{Location, PostgresAddress};
+use crate::model::Name;
 
 /// The commented configuration that `init` writes.
 pub const TEMPLATE: &str = include_str!("gateway.toml");
@@ -246,6 +252,7 @@ mod tests {
     use edsn_schemas::FaultCode;
 
     use super::*;
+    use crate::model::FaultAction;
 
     fn refusal(text: &str, environment: &[(&str, &str)]) -> String {
         Config::from_text(text, environment).and_then(|config| config.catalogue()).unwrap_err().to_string()

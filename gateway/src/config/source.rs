@@ -8,7 +8,7 @@ use toml::{Table, Value};
 
 use super::DEFAULT_FILE;
 use super::file::ConfigFile;
-use crate::error::Problem;
+use crate::model::Problem;
 
 const PREFIX: &str = "EDSN_GATEWAY__";
 

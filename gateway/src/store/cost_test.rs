@@ -4,8 +4,11 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
+use crate::model::{
+    BatchId, Cause, Job, JobId, JobState, Lane, Name, ProcessId, QueueLane, RouteState, Target, Task, TaskState,
+};
+
 use super::*;
-use crate::id::{BatchId, Name, NodeId, ProcessId};
 
 const FILE: &str = "costs.db";
 const ROWS: i32 = 2000;
@@ -19,65 +22,53 @@ pub(super) fn note(connection: &Connection, sql: &str, steps: i32) {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn no_routine_read_walks_work_that_it_does_not_return() -> Result<(), StoreError> {
+async fn no_routine_query_walks_work_that_it_does_not_return() -> Result<(), StoreError> {
     let folder = tempfile::tempdir().unwrap();
-    let store = Store::open(&Location::File(folder.path().join(FILE))).await?;
-    let (profile, process, batch) = ("orders".parse::<Name>().unwrap(), ProcessId::generate(), BatchId::generate());
+    let (store, mut tx) = Store::open(&Location::File(folder.path().join(FILE))).await?;
+    let (profile, process, job) = ("orders".parse::<Name>().unwrap(), ProcessId::generate(), JobId::generate());
     let lane = Lane { target: Target::Live, party: Name::default_party(), service: "MoveIn".into() };
     let insert = |table: &str, columns: String| {
         let numbers = format!("WITH numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {ROWS})");
-        let sql = format!("{numbers} INSERT INTO {table} SELECT random(), 1, {columns}, 'unreadable' FROM numbers");
+        let sql = format!("{numbers} INSERT INTO {table} SELECT random(), {columns} FROM numbers");
         Connection::open(folder.path().join(FILE)).unwrap().execute_batch(&sql).unwrap();
     };
-    store.put(ProfileStatus::new(profile.clone())).await?;
-    let nothing_due = "NULL, NULL, NULL, NULL, NULL, NULL, 0";
-    insert("tasks", format!("'ready', '{}', 'default', 'MoveIn', n, '{process}', {nothing_due}", lane.key()));
-    insert("jobs", "'success', 'orders', n, 0, NULL, NULL, 4".into());
-    insert("processes", "'default', 0".into());
-    insert("questions", "n, NULL".into());
+    insert("tasks", format!("'default', 'MoveIn', n, 'ready', '{process}', NULL, NULL, 0, 'unreadable'"));
+    insert("jobs", "'orders', n, 'success', 4, 'unreadable'".into());
+    insert("processes", "'default', 0, 'unreadable'".into());
+    insert("request_items", "n, NULL, 'unreadable'".into());
+    // A backlog, a job's long process, tasks that back off, and jobs that wait for the hub.
+    let (key, far, rest) = (lane.key(), i64::MAX / 64, "NULL, NULL");
+    insert("queue", format!("n, n, NULL, '{key}', n, 0, n, NULL, NULL, {rest}, NULL"));
+    insert("queue", format!("n, n, NULL, '{key}', '{process}', 1, NULL, NULL, NULL, {rest}, '{job}'"));
+    insert("queue", format!("n, n, NULL, 'step\torders', -n, 0, NULL, {far}, 0, {rest}, NULL"));
+    insert("queue", format!("n, n, NULL, 'step\torders', NULL, 0, NULL, NULL, NULL, {rest}, NULL"));
 
     read_for_operators(&store, &lane, &profile).await?;
-    // In an outage of the hub, jobs pile up in this state.
-    insert("jobs", "'running', 'orders', n, 0, NULL, NULL, 2".into());
-    read_for_delivery(&store, &lane, process).await?;
-    read_for_the_engine(&store, &profile, batch, process).await?;
+    store.waiting_tasks(10).await?;
+    store.chores(Timestamp::now()).await?;
+    store.owned().await?;
+    store.process_queue(process, 10).await?;
+    store.has_moving_work(std::slice::from_ref(&profile), |_| false).await?;
+    tx.begin(&mut Wanted::default(), Timestamp::now).await?;
+    for scope in [Scope::Everything, Scope::Batches([BatchId::generate()].into())] {
+        store.due_lanes(&scope).await?;
+        tx.due::<Task>(&QueueLane::Hub(lane.clone()), &scope, 10).await?;
+        tx.due::<Job>(&QueueLane::Step(profile.clone()), &scope, 10).await?;
+    }
+    tx.is_starting(&profile).await?;
+    tx.fronts::<Task>(&[process]).await?;
+    tx.first_task_of(job, process).await?;
+    tx.without_pending_tasks(&[job]).await?;
+    tx.awaiting(&["topic".into()]).await?;
+    tx.overdue_tasks(10).await?;
+    tx.flagged_tasks(10).await?;
+    tx.flag_cancel(&TaskFilter { batch: Some(BatchId::generate()), ..TaskFilter::default() }).await?;
+    tx.end_delays().await?;
 
     let costs = COSTS.lock();
     let walks: Vec<_> = costs.iter().filter(|(_, steps)| *steps > ROWS / 2).collect();
-    assert!(costs.len() > 40 && walks.is_empty(), "of {} reads: {walks:#?}", costs.len());
+    assert!(costs.len() > 40 && walks.is_empty(), "of {} queries: {walks:#?}", costs.len());
     Ok(())
-}
-
-async fn read_for_delivery(store: &Store, lane: &Lane, process: ProcessId) -> Result<(), StoreError> {
-    for scope in scopes() {
-        store.next_due(lane, &scope, 10, &[]).await?;
-    }
-    store.busy_lanes().await?;
-    store.overdue_tasks(Timestamp::now(), 10).await?;
-    store.process_queue(process, 10).await?;
-    store.process_in_flight(process).await?;
-    store.awaiting(&["topic".into()]).await?;
-    store.owned_by::<Task>(NodeId::generate()).await?;
-    store.abandoned::<Task>(10).await.map(drop)
-}
-
-async fn read_for_the_engine(
-    store: &Store,
-    profile: &Name,
-    batch: BatchId,
-    process: ProcessId,
-) -> Result<(), StoreError> {
-    for scope in scopes() {
-        store.queued_jobs(profile, &scope, 10, &[]).await?;
-        store.due_wakeups(profile, &scope, 10).await?;
-    }
-    store.busy_profiles(Timestamp::now()).await?;
-    store.profiles_with_a_queue().await?;
-    store.jobs_in_line("key", 10).await?;
-    store.batch_queue(batch, process).await?;
-    store.has_moving_work(std::slice::from_ref(profile), &[]).await?;
-    store.owned_by::<Job>(NodeId::generate()).await?;
-    store.abandoned::<Job>(10).await.map(drop)
 }
 
 async fn read_for_operators(store: &Store, lane: &Lane, profile: &Name) -> Result<(), StoreError> {
@@ -106,13 +97,8 @@ async fn read_for_operators(store: &Store, lane: &Lane, profile: &Name) -> Resul
     store.processes(&ProcessFilter { open: true, ..ProcessFilter::default() }, page).await?;
     store.unanswered(&TaskFilter::default(), page).await?;
     store.error_groups().await?;
-    store.count_due(lane.key(), 10).await?;
     store.oldest_pending().await?;
     store.count_pending_before(Timestamp::now()).await?;
     store.count_held_back_processes().await?;
     store.count_queued_jobs(profile).await.map(drop)
-}
-
-fn scopes() -> [Scope; 2] {
-    [Scope::Everything, Scope::Batches([BatchId::generate()].into())]
 }

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
 use super::row::{Query, Value};
-use super::{
-    Cause, Job, JobState, Process, ProfileStatus, Question, RouteState, Store, StoreError, Stored, Task, TaskState,
+use super::transaction::Transaction;
+use super::{Store, StoreError};
+use crate::model::{
+    BatchId, Cause, Job, JobState, Name, Process, ProfileStatus, RequestItem, RouteState, Task, TaskState,
+    earliest_digits, time,
 };
-use crate::id::{BatchId, Name, earliest_digits};
-use crate::time;
 
 #[derive(Clone, Debug, Default, PartialEq, Args, Serialize, Deserialize, IntoParams)]
 #[serde(default)]
@@ -115,14 +116,15 @@ impl Page {
     }
 }
 
-pub(super) const HELD_BACK: &str = "AND id IN (SELECT process FROM tasks AS failed WHERE state <> 'ready' AND state = 'error' \
-    AND EXISTS (SELECT 1 FROM tasks WHERE process = failed.process AND position > failed.position))";
+pub(super) const HELD_BACK: &str = "AND id IN (SELECT line FROM queue AS failed \
+    WHERE id IN (SELECT id FROM tasks WHERE state <> 'ready' AND state = 'error') \
+    AND EXISTS (SELECT 1 FROM queue WHERE held = 1 AND line = failed.line AND sequence > failed.sequence))";
 
 /// Without it, the planner walks all tasks for the sake of their order.
 const EACH_EXCEPTIONAL_STATE: &str = "AND state IN ('pending', 'rejected', 'error', 'cancelled')";
 
 impl Store {
-    pub async fn tasks(&self, filter: &TaskFilter, page: &Page) -> Result<Vec<Stored<Task>>, StoreError> {
+    pub async fn tasks(&self, filter: &TaskFilter, page: &Page) -> Result<Vec<Task>, StoreError> {
         self.records(page.restrict(filter.restrict(Query::records::<Task>()))).await
     }
 
@@ -131,12 +133,13 @@ impl Store {
     }
 
     /// The connections that the hub has accepted a request for, and whose result has not been polled.
-    pub async fn unanswered(&self, filter: &TaskFilter, page: &Page) -> Result<Vec<Stored<Question>>, StoreError> {
-        let query = Query::records::<Question>().sql("WHERE topic IS NOT NULL AND EXISTS (SELECT 1 FROM tasks");
-        self.records(page.restrict(filter.restrict(query).sql("AND state = 'ready' AND id = questions.task)"))).await
+    pub async fn unanswered(&self, filter: &TaskFilter, page: &Page) -> Result<Vec<RequestItem>, StoreError> {
+        let query = Query::records::<RequestItem>().sql("WHERE topic IS NOT NULL AND EXISTS (SELECT 1 FROM tasks");
+        self.records(page.restrict(filter.restrict(query).sql("AND state = 'ready' AND id = request_items.task)")))
+            .await
     }
 
-    pub async fn processes(&self, filter: &ProcessFilter, page: &Page) -> Result<Vec<Stored<Process>>, StoreError> {
+    pub async fn processes(&self, filter: &ProcessFilter, page: &Page) -> Result<Vec<Process>, StoreError> {
         let open = "AND id IN (SELECT process FROM tasks WHERE state <> 'ready' AND state IN ('pending', 'error'))";
         let query = Query::records::<Process>()
             .sql("WHERE merged = 0")
@@ -151,7 +154,7 @@ impl Store {
         self.records(page.restrict(query)).await
     }
 
-    pub async fn jobs(&self, filter: &JobFilter, page: &Page) -> Result<Vec<Stored<Job>>, StoreError> {
+    pub async fn jobs(&self, filter: &JobFilter, page: &Page) -> Result<Vec<Job>, StoreError> {
         self.records(page.restrict(self.restrict_jobs(filter, Query::records::<Job>()).await?)).await
     }
 
@@ -205,8 +208,24 @@ impl Store {
     }
 }
 
+impl Transaction {
+    /// How many of the tasks that a filter finds the hub has answered.
+    pub async fn count_answered(&mut self, filter: &TaskFilter) -> Result<u64, StoreError> {
+        let query = filter.restrict(Query::new("SELECT count(*) FROM tasks"));
+        Ok(self.ask(&[query.sql("AND state || '' IN ('ready', 'rejected')")]).await?[0].integer(0)?.unsigned_abs())
+    }
+}
+
 impl TaskFilter {
-    fn restrict(&self, query: Query) -> Query {
+    /// Whether a task that it has found still meets those of its conditions that can change.
+    pub fn still_finds(&self, task: &Task) -> bool {
+        self.state.is_none_or(|state| state == task.state())
+            && self.fault.is_none_or(|code| task.fault().is_some_and(|fault| fault.code == Some(code)))
+            && self.cause.is_none_or(|cause| task.trouble.as_ref().is_some_and(|trouble| trouble.cause == cause))
+            && (!self.marked || task.has_open_mark())
+    }
+
+    pub(super) fn restrict(&self, query: Query) -> Query {
         // Spelled out, because a partial index is used only when its condition is in the query.
         let exceptional =
             self.state.is_some_and(|state| state != TaskState::Ready) || self.fault.is_some() || self.cause.is_some();

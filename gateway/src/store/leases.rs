@@ -2,42 +2,67 @@
 
 use std::time::Duration;
 
-use super::changes::Write;
-use super::row::{Query, Record};
-use super::{Changes, Store, StoreError, Stored};
-use crate::id::NodeId;
+use super::row::{Query, Row};
+use super::transaction::Transaction;
+use super::{Backend, Store, StoreError};
+use crate::model::{NodeId, time};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Lease {
     pub node: NodeId,
-    /// Zero gives the lease up.
+    /// By the store's clock. Zero gives the lease up.
     pub duration: Duration,
     /// Whether the process is `serve`, rather than a command that will end.
     pub serves: bool,
 }
 
 impl Store {
-    pub async fn renew_lease(&self, lease: Lease) -> Result<(), StoreError> {
-        self.commit(Changes { writes: vec![Write::Lease(lease), Write::ForgetExpiredLeases], signals: Vec::new() })
-            .await
+    /// On PostgreSQL a lease has a connection of its own, and waits for no writer. `false` on SQLite.
+    pub async fn renew_apart(&self, lease: Lease) -> Result<bool, StoreError> {
+        let Backend::Postgres(postgres) = &*self.backend else { return Ok(false) };
+        let renewed = postgres.for_leases(self.renewal(lease)).await;
+        self.set_failure(renewed.clone().err());
+        renewed.map(|()| true)
     }
 
-    /// The tasks or jobs that `node` has in flight.
-    pub async fn owned_by<R: Record>(&self, node: NodeId) -> Result<Vec<Stored<R>>, StoreError> {
-        self.records(Query::records::<R>().bind("WHERE owner = ?", node.to_string())).await
+    pub async fn living_nodes(&self) -> Result<Vec<NodeId>, StoreError> {
+        nodes(self.rows(self.living()).await?)
     }
 
-    /// Tasks or jobs in flight whose owner is dead.
-    pub async fn abandoned<R: Record>(&self, limit: usize) -> Result<Vec<Stored<R>>, StoreError> {
-        let query = Query::records::<R>()
-            .sql("WHERE owner IS NOT NULL AND owner NOT IN (SELECT id FROM nodes WHERE expires_at >");
-        self.records(query.sql(self.now()).sql(")").limit(limit)).await
+    pub async fn is_served(&self) -> Result<bool, StoreError> {
+        Ok(!self.rows(self.living().sql("AND serves = 1")).await?.is_empty())
     }
 
-    /// Each `serve` that is alive on this store, oldest first.
-    pub async fn serving_nodes(&self) -> Result<Vec<NodeId>, StoreError> {
-        let query = Query::new("SELECT id FROM nodes WHERE serves = 1 AND expires_at >").sql(self.now());
-        let rows = self.rows(query.sql("ORDER BY id")).await?;
-        rows.iter().map(|row| row.text(0)?.parse().map_err(StoreError::Damaged)).collect()
+    /// A lease that was renewed in the future is from before the clock was set back.
+    fn living(&self) -> Query {
+        let query = Query::new("SELECT id FROM nodes WHERE expires_at >").sql(self.now()).sql("AND renewed_at <");
+        query.sql(self.now()).bind("+ ?", time::CLOCK_SLACK.as_micros() as i64)
     }
+
+    fn renewal(&self, Lease { node, duration, serves }: Lease) -> [Query; 2] {
+        let renew = Query::new("INSERT INTO nodes (id, serves, renewed_at, expires_at)")
+            .bind("VALUES (?,", node.to_string())
+            .bind("?,", serves)
+            .sql(self.now())
+            .sql(",")
+            .sql(self.now())
+            .bind("+ ?)", duration.as_micros() as i64)
+            .sql("ON CONFLICT (id) DO UPDATE SET renewed_at = excluded.renewed_at, expires_at = excluded.expires_at");
+        [renew, Query::new("DELETE FROM nodes WHERE expires_at <=").sql(self.now())]
+    }
+}
+
+impl Transaction {
+    pub async fn renew(&mut self, lease: Lease) -> Result<(), StoreError> {
+        self.note_write();
+        self.ask_queue(&self.store().renewal(lease)).await.map(drop)
+    }
+
+    pub async fn living_nodes(&mut self) -> Result<Vec<NodeId>, StoreError> {
+        nodes(self.ask_queue(&[self.store().living()]).await?)
+    }
+}
+
+fn nodes(rows: Vec<Row>) -> Result<Vec<NodeId>, StoreError> {
+    rows.iter().map(|row| row.text(0)?.parse().map_err(StoreError::Damaged)).collect()
 }

@@ -9,7 +9,6 @@ use tokio::sync::{OnceCell, Semaphore};
 use super::row::{Query, Row, Table};
 use super::{IDS_PER_QUERY, Store, StoreError};
 
-/// Each row has the table's ID last.
 type Found = Arc<HashMap<String, Row>>;
 
 pub(super) struct Lookups {
@@ -31,13 +30,8 @@ impl Default for Lookups {
 }
 
 impl Store {
-    /// The result may hold other rows too. `select` must be the same for each use of a table.
-    pub(super) async fn look_up(
-        &self,
-        select: &str,
-        table: &'static Table,
-        ids: &[String],
-    ) -> Result<Found, StoreError> {
+    /// The result may hold other rows too.
+    pub(super) async fn look_up(&self, table: &'static Table, ids: &[String]) -> Result<Found, StoreError> {
         let group = {
             let mut open = self.lookups.open.lock();
             let group = open.entry(table.name).or_default();
@@ -45,10 +39,10 @@ impl Store {
             group.clone()
         };
         // If the caller that reads is dropped, another of the group takes its place.
-        group.found.get_or_init(|| Box::pin(self.read_group(select, table, &group))).await.clone()
+        group.found.get_or_init(|| Box::pin(self.read_group(table, &group))).await.clone()
     }
 
-    async fn read_group(&self, select: &str, table: &'static Table, group: &Arc<Group>) -> Result<Found, StoreError> {
+    async fn read_group(&self, table: &'static Table, group: &Arc<Group>) -> Result<Found, StoreError> {
         // Those who were woken by the same commit get to join.
         tokio::task::yield_now().await;
         let _turn = self.lookups.turns.acquire().await;
@@ -58,9 +52,8 @@ impl Store {
         ids.dedup();
         let mut found = HashMap::with_capacity(ids.len());
         for ids in ids.chunks(IDS_PER_QUERY) {
-            for row in self.rows(Query::new(select).sql(", id FROM").sql(table.name).sql("WHERE id").among(ids)).await?
-            {
-                found.insert(row.text(row.0.len() - 1)?.to_owned(), row);
+            for row in self.rows(Query::contents(table).sql("WHERE id").among(ids)).await? {
+                found.insert(row.text(0)?.to_owned(), row);
             }
         }
         Ok(found.into())

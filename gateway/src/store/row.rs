@@ -1,30 +1,25 @@
-//! How records become rows and queries, the same for every back end.
-//!
-//! A record's table has `id`, `version`, the columns that queries filter on, and `data`: the
-//! whole record as JSON. So a new field needs a migration only when a query must see it.
+//! Rows and queries, the same for every back end.
 
 use std::fmt::{Display, Write};
-use std::ops::{Deref, DerefMut};
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use super::{Signal, StoreError};
+use super::StoreError;
+use crate::model::{QueueEntry, Work};
 
-pub trait Record: Serialize + DeserializeOwned {
+pub trait Record: Clone + Send + Sync + 'static {
     const TABLE: &'static Table;
 
     fn id(&self) -> String;
 
-    /// The values of the columns between `version` and `data`.
-    fn columns(&self) -> Vec<Value> {
-        Vec::new()
-    }
+    /// One for each column.
+    fn values(&self) -> Vec<Value>;
 
-    /// Who should hear that the record now is as it is.
-    fn signal(&self) -> Option<Signal> {
+    /// From its first column and its last.
+    fn read(row: &Row) -> Result<Self, StoreError>;
+
+    fn entry(&self) -> Option<QueueEntry> {
         None
     }
 }
@@ -33,22 +28,29 @@ pub trait Record: Serialize + DeserializeOwned {
 pub struct Table {
     pub name: &'static str,
     pub columns: &'static [&'static str],
+    /// This many of the first columns never change. Leaving them out of an update spares their indexes.
+    pub fixed: usize,
+}
+
+/// What is written to one table at once. It has each row once at most.
+pub struct Writes {
+    pub table: &'static Table,
+    pub saved: Vec<Vec<Value>>,
+    pub deleted: Vec<Value>,
 }
 
 impl Table {
-    /// The columns that an update sets, each with its number from 1. The others stay as they were made, so leaving
-    /// them out spares their indexes.
-    pub(super) fn changing_columns(&self) -> impl Iterator<Item = (&'static str, usize)> {
-        const FIXED: [&str; 6] = ["id", "lane", "party", "service", "batch", "profile"];
-        self.columns.iter().copied().zip(1..).filter(|(name, _)| !FIXED.contains(name))
+    /// The statement that saves the rows which `source` gives.
+    pub(super) fn save(&self, source: &str) -> String {
+        let settings: Vec<_> =
+            self.columns[self.fixed..].iter().map(|name| format!("{name} = excluded.{name}")).collect();
+        let otherwise = if settings.is_empty() {
+            "DO NOTHING".into()
+        } else {
+            format!("(id) DO UPDATE SET {}", settings.join(", "))
+        };
+        format!("INSERT INTO {} ({}) {source} ON CONFLICT {otherwise}", self.name, self.columns.join(", "))
     }
-}
-
-/// A record with the version that guards its next write; 0 for one that is not stored yet.
-#[derive(Clone, Debug)]
-pub struct Stored<R> {
-    pub(super) version: i64,
-    record: R,
 }
 
 #[derive(Clone, Debug)]
@@ -68,51 +70,6 @@ pub struct Query {
     pub(super) values: Vec<Value>,
 }
 
-impl<R: Record> Stored<R> {
-    pub fn new(record: R) -> Self {
-        Self { version: 0, record }
-    }
-
-    pub(super) fn first(record: R) -> Self {
-        Self { version: 1, record }
-    }
-
-    pub fn is_new(&self) -> bool {
-        self.version == 0
-    }
-
-    pub fn into_inner(self) -> R {
-        self.record
-    }
-
-    pub(super) fn read(row: &Row) -> Result<Self, StoreError> {
-        let record = serde_json::from_str(row.text(1)?)
-            .map_err(|error| StoreError::Damaged(format!("a row of {} is unreadable: {error}", R::TABLE.name)))?;
-        Ok(Self { version: row.integer(0)?, record })
-    }
-
-    pub(super) fn values(&self) -> Vec<Value> {
-        let mut data = Vec::with_capacity(1024);
-        serde_json::to_writer(&mut data, &self.record).expect("records have only text as map keys");
-        let data = String::from_utf8(data).expect("JSON is UTF-8");
-        [self.id().into(), self.version.into()].into_iter().chain(self.columns()).chain([data.into()]).collect()
-    }
-}
-
-impl<R> Deref for Stored<R> {
-    type Target = R;
-
-    fn deref(&self) -> &R {
-        &self.record
-    }
-}
-
-impl<R> DerefMut for Stored<R> {
-    fn deref_mut(&mut self) -> &mut R {
-        &mut self.record
-    }
-}
-
 impl Row {
     pub(super) fn integer(&self, column: usize) -> Result<i64, StoreError> {
         match self.0.get(column) {
@@ -126,6 +83,10 @@ impl Row {
             Some(Value::Text(text)) => Ok(text),
             _ => Err(wrong_type()),
         }
+    }
+
+    pub(super) fn work(&self) -> Result<Work, StoreError> {
+        Work::of_id(self.text(0)?).map_err(StoreError::Damaged)
     }
 
     pub(super) fn is_null(&self, column: usize) -> bool {
@@ -150,16 +111,21 @@ impl Query {
     }
 
     pub(super) fn records<R: Record>() -> Self {
-        Self::new("SELECT version, data FROM").sql(R::TABLE.name)
+        Self::contents(R::TABLE)
     }
 
-    /// With each record's ID as a third column.
-    pub(super) fn identified_records<R: Record>() -> Self {
-        Self::new("SELECT version, data, id FROM").sql(R::TABLE.name)
+    pub(super) fn contents(table: &'static Table) -> Self {
+        Self::new("SELECT id,").sql(table.columns[table.columns.len() - 1]).sql("FROM").sql(table.name)
     }
 
     pub(super) fn sql(mut self, text: &'static str) -> Self {
         self.text.extend([" ", text]);
+        self
+    }
+
+    /// Appends a query that has no parameters.
+    pub(super) fn then(mut self, other: Self) -> Self {
+        self.text += &other.text;
         self
     }
 
@@ -187,15 +153,17 @@ impl Query {
         self.bind("WHERE id > ?", format!("{owner}/")).bind("AND id < ?", format!("{owner}0"))
     }
 
-    /// The list is padded to a power of two, so that few statements have to be prepared.
-    pub(super) fn among(mut self, items: &[impl ToString]) -> Self {
-        let padded = (0..items.len().next_power_of_two()).map(|index| items.get(index).map(ToString::to_string));
-        self.text.push_str(" IN (");
-        for (index, item) in padded.enumerate() {
-            self.values.push(item.into());
-            _ = write!(self.text, "{}${}", if index == 0 { "" } else { ", " }, self.values.len());
+    pub(super) fn among(self, items: &[impl ToString]) -> Self {
+        self.sql("IN (").list(items, ", ").sql(")")
+    }
+
+    /// It is padded to a power of two, so that few statements have to be prepared.
+    pub(super) fn list(mut self, items: &[impl ToString], separator: &str) -> Self {
+        for index in 0..items.len().next_power_of_two() {
+            self.values.push(items.get(index).map(ToString::to_string).into());
+            _ = write!(self.text, "{}${}", if index == 0 { "" } else { separator }, self.values.len());
         }
-        self.sql(")")
+        self
     }
 
     /// The limit is written into the text: a bound one makes SQLite plan the query again each time.

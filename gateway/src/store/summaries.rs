@@ -3,10 +3,10 @@
 use edsn_schemas::FaultCode;
 use jiff::Timestamp;
 
-use super::filter::HELD_BACK;
+use super::filter::{HELD_BACK, Page};
 use super::row::Query;
-use super::{AuditEntry, Cause, Page, Store, StoreError, Stored};
-use crate::id::{Dated, TaskId, earliest_digits};
+use super::{Store, StoreError};
+use crate::model::{AuditEntry, Cause, Dated, TaskId, earliest_digits};
 
 /// Tasks in error that have the same cause.
 pub struct ErrorGroup {
@@ -33,13 +33,6 @@ impl Store {
         groups.collect()
     }
 
-    /// The tasks that wait for their time in this lane, counted up to `limit`.
-    pub async fn count_due(&self, lane: String, limit: usize) -> Result<u64, StoreError> {
-        let query =
-            Query::new("SELECT count(*) FROM (SELECT 1 FROM tasks").bind("WHERE due_at IS NOT NULL AND lane = ?", lane);
-        self.count(query.limit(limit).sql(") AS counted")).await
-    }
-
     pub async fn oldest_pending(&self) -> Result<Option<Timestamp>, StoreError> {
         let rows = self.rows(Query::new("SELECT id").sql(PENDING).sql("ORDER BY id").limit(1)).await?;
         rows.first().map(|row| row.text(0)?.parse().map(TaskId::made_at).map_err(StoreError::Damaged)).transpose()
@@ -54,7 +47,7 @@ impl Store {
         self.count(Query::new("SELECT count(*) FROM processes WHERE 1 = 1").sql(HELD_BACK)).await
     }
 
-    pub async fn audit(&self, subject: Option<String>, page: &Page) -> Result<Vec<Stored<AuditEntry>>, StoreError> {
+    pub async fn audit(&self, subject: Option<String>, page: &Page) -> Result<Vec<AuditEntry>, StoreError> {
         let query = Query::records::<AuditEntry>().sql("WHERE 1 = 1").bind_some("AND subject = ?", subject);
         self.records(page.restrict(query)).await
     }

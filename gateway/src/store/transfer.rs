@@ -4,24 +4,23 @@ use std::path::Path;
 
 use tokio::sync::mpsc;
 
-use super::changes::Write;
-use super::row::{Table, Value};
+use super::row::{Table, Value, Writes};
 use super::sqlite::{Archive, Departure};
-use super::{Backend, Location, Store, StoreError};
+use super::{Backend, Store, StoreError};
 
 const ROWS_PER_PART: usize = 2000;
 const BYTES_PER_PART: usize = 8 << 20;
 
 /// A copy comes in parts. One that stops before its end is not kept.
 pub(super) enum Part {
-    Rows(Vec<Write>),
+    Rows(Writes),
     End,
 }
 
 /// Gathers rows into parts, on a thread that may block.
 pub(super) struct Export {
     parts: mpsc::Sender<Part>,
-    rows: Vec<Write>,
+    rows: Option<Writes>,
     bytes: usize,
 }
 
@@ -38,10 +37,9 @@ impl Store {
         }
     }
 
-    /// Opens `copy`, a copy of the backup `original`, as a store.
-    pub async fn open_backup(copy: &Path, original: &Path) -> Result<Self, StoreError> {
-        Archive::unseal(copy, original)?;
-        Self::open(&Location::File(copy.to_owned())).await
+    /// Makes a store of `copy`, which is a copy of the backup `original`.
+    pub fn unseal(copy: &Path, original: &Path) -> Result<(), StoreError> {
+        Archive::unseal(copy, original)
     }
 
     /// Fills this store, which must be empty, from `file`. The file cannot be used afterwards.
@@ -52,7 +50,7 @@ impl Store {
         let departure = Departure::begin(file)?;
         let (parts, arriving) = mpsc::channel(2);
         let reading = tokio::task::spawn_blocking(move || {
-            let mut export = Export { parts, rows: Vec::new(), bytes: 0 };
+            let mut export = Export { parts, rows: None, bytes: 0 };
             (departure.read(&mut export).map(|()| export.finish()), departure)
         });
         let loaded = postgres.load(arriving).await;
@@ -68,11 +66,12 @@ impl Store {
 
 impl Export {
     pub fn add(&mut self, table: &'static Table, row: Vec<Value>) {
-        self.bytes += row.iter().map(Value::size).sum::<usize>();
-        self.rows.push(Write::Insert(table, row));
-        if self.rows.len() >= ROWS_PER_PART || self.bytes >= BYTES_PER_PART {
+        let is_full = |rows: &Writes| rows.table.name != table.name || rows.saved.len() >= ROWS_PER_PART;
+        if self.rows.as_ref().is_some_and(is_full) || self.bytes >= BYTES_PER_PART {
             self.flush();
         }
+        self.bytes += row.iter().map(Value::size).sum::<usize>();
+        self.rows.get_or_insert(Writes { table, saved: Vec::new(), deleted: Vec::new() }).saved.push(row);
     }
 
     fn finish(mut self) {
@@ -83,6 +82,6 @@ impl Export {
     /// A receiver that has gone reports its own failure.
     fn flush(&mut self) {
         self.bytes = 0;
-        _ = self.parts.blocking_send(Part::Rows(std::mem::take(&mut self.rows)));
+        _ = self.rows.take().map(|rows| self.parts.blocking_send(Part::Rows(rows)));
     }
 }

@@ -10,18 +10,22 @@ mod configuration;
 mod conformance;
 #[cfg(target_os = "linux")]
 mod connectors;
+#[cfg(target_os = "linux")]
+mod contention;
 mod correlation;
 mod crashes;
 mod delivery_table;
 mod doubt;
-mod head_start;
 mod jobs;
 mod keys;
+mod layers;
 #[cfg(target_os = "linux")]
 mod limits;
 #[cfg(unix)]
 mod manual;
 mod market;
+#[cfg(unix)]
+mod migration;
 mod mutual_tls;
 #[cfg(unix)]
 mod nodes;
@@ -31,6 +35,7 @@ mod operating;
 mod outages;
 #[cfg(unix)]
 mod postgres;
+mod prompt_start;
 mod proxy;
 mod released_stores;
 mod retries;

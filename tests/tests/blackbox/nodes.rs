@@ -6,12 +6,7 @@ use edsn_schemas::Element;
 use wiremock::ResponseTemplate;
 
 use crate::support::documents::move_in;
-use crate::support::{Hub, Mock, Served, Workspace, wait_until};
-
-/// They start together, so they also race to create the store.
-fn three_nodes(workspace: &Workspace) -> [Served; 3] {
-    std::thread::scope(|scope| [(); 3].map(|()| scope.spawn(|| workspace.serve())).map(|node| node.join().unwrap()))
-}
+use crate::support::{Hub, Mock, Workspace, wait_until};
 
 fn with_webhook(input: &str) -> (Workspace, Mock) {
     let (workspace, webhook) = (Workspace::new("http://127.0.0.1:1"), Mock::answering([ResponseTemplate::new(200)]));
@@ -29,7 +24,7 @@ fn assert_no_repeats(webhook: &Mock) {
 #[test]
 fn a_schedule_fires_once() {
     let (workspace, webhook) = with_webhook("{ type = 'schedule', cron = '* * * * * *' }");
-    let _nodes = three_nodes(&workspace);
+    let _nodes = workspace.serve_on(3);
     wait_until("four jobs", || webhook.requests().len() >= 4);
     assert_no_repeats(&webhook);
 }
@@ -37,7 +32,7 @@ fn a_schedule_fires_once() {
 #[test]
 fn a_file_makes_one_job() {
     let (workspace, webhook) = with_webhook("{ type = 'folder', path = 'in', settle = '100ms' }");
-    let _nodes = three_nodes(&workspace);
+    let _nodes = workspace.serve_on(3);
     (0..40).for_each(|number| _ = workspace.write(&format!("in/{number}.json"), format!("[{number}]")));
     wait_until("the files to go", || workspace.names("in").is_empty());
     wait_until("the jobs to end", || workspace.jobs("").iter().all(|job| job["state"] == "success"));
@@ -49,7 +44,7 @@ fn a_file_makes_one_job() {
 fn a_process_stays_in_order() {
     let hub = Hub::start("delay:300ms, fault:3, reset-after, ok, fault:6, ok*4, delay:100ms, fault:1");
     let workspace = Workspace::new(hub.url());
-    let nodes = three_nodes(&workspace);
+    let nodes = workspace.serve_on(3);
     for (number, node) in (0..30).zip(nodes.iter().cycle()) {
         node.post("/v1/tasks?process=one", move_in(&number.to_string())).task().id();
     }
@@ -64,7 +59,7 @@ fn a_process_stays_in_order() {
 #[test]
 fn a_suspension_applies_everywhere() {
     let (workspace, webhook) = with_webhook("{ type = 'http' }");
-    let nodes = three_nodes(&workspace);
+    let nodes = workspace.serve_on(3);
     nodes[0].post("/v1/profiles/orders/suspend", "").is(200);
     for (number, node) in nodes.iter().enumerate() {
         node.post("/v1/profiles/orders/jobs?wait=400ms", format!("[{number}]")).is(202).job().is("suspended");

@@ -1,33 +1,32 @@
-//! The PostgreSQL back end: a pool for reading, one writer, and one listener for other nodes' commits.
+//! The PostgreSQL back end: a pool for reading, and one connection each for writing, the lease and other nodes' notices.
 
-mod address;
-mod batch;
 mod notices;
 mod open;
 mod value;
 mod writer;
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use address::CONNECT_TIMEOUT;
-pub use address::PostgresAddress;
 use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError, Runtime};
 use futures_util::TryStreamExt;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
 use tokio_util::task::AbortOnDropHandle;
+pub use writer::PostgresWriter;
 
+use super::StoreError;
+use super::format::Dialect;
 use super::row::{Query, Row};
-use super::signals::Signals;
 use super::sqlite::Archive;
+use super::tables::TABLES;
 use super::transfer::Part;
-use super::{Commit, StoreError};
+use crate::config::{CONNECT_TIMEOUT, PostgresAddress, postgres_cause};
 
-pub(super) const NOW: &str = "(extract(epoch FROM statement_timestamp()) * 1000000)::bigint";
-const READERS: usize = 6;
-const MAX_PREPARED: usize = 200;
+pub(super) const DIALECT: Dialect =
+    Dialect { now: "(extract(epoch FROM statement_timestamp()) * 1000000)::bigint", find: "strpos" };
+const READERS: usize = 5;
+const MAX_PREPARED: usize = 500;
 /// For a server that accepts a statement and never answers.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -40,7 +39,7 @@ const SESSION: &str = "SET enable_seqscan = off; SET enable_hashjoin = off; SET 
 
 pub(super) struct Postgres {
     readers: Connections,
-    commits: mpsc::UnboundedSender<Commit>,
+    leases: Connections,
     _listener: AbortOnDropHandle<()>,
 }
 
@@ -52,32 +51,26 @@ struct Connections {
 }
 
 impl Postgres {
-    pub(super) async fn open(address: &PostgresAddress, signals: Arc<Signals>) -> Result<Self, StoreError> {
+    pub(super) async fn open(
+        address: &PostgresAddress,
+        notices: watch::Sender<()>,
+    ) -> Result<(Self, PostgresWriter), StoreError> {
         let (config, tls) = address.connection().map_err(|cause| StoreError::Refused(format!("{address}: {cause}")))?;
         let connections = |size| Connections::new(Manager::new(config.clone(), tls.clone()), size, address);
-        let (readers, writing) = (connections(READERS), connections(1));
+        let (readers, leases, origin) = (connections(READERS), connections(1), fastrand::u64(..));
+        let writer = PostgresWriter::new(connections(1), origin);
         open::bring_up_to_date(&readers).await?;
-        let (origin, (commits, waiting)) = (fastrand::u64(..), mpsc::unbounded_channel());
-        tokio::spawn(writer::run(writing, waiting, origin));
-        let listener = AbortOnDropHandle::new(tokio::spawn(notices::listen(config, tls, origin, signals)));
-        Ok(Self { readers, commits, _listener: listener })
-    }
-
-    pub(super) fn enqueue(&self, commit: Commit) {
-        _ = self.commits.send(commit);
+        let listener = AbortOnDropHandle::new(tokio::spawn(notices::listen(config, tls, origin, notices)));
+        Ok((Self { readers, leases, _listener: listener }, writer))
     }
 
     pub(super) async fn query(&self, query: Query) -> Result<Vec<Row>, StoreError> {
-        let client = self.readers.get().await?;
-        if client.statement_cache.size() > MAX_PREPARED {
-            client.statement_cache.clear();
-        }
-        let read = async {
-            let values: Vec<_> = query.values.iter().map(|value| value as &(dyn ToSql + Sync)).collect();
-            client.query(&client.prepare_cached(&query.text).await?, &values).await?.iter().map(value::row).collect()
-        };
-        let rows = tokio::time::timeout(ANSWER_TIMEOUT, read).await;
-        self.readers.answer(client, rows.ok())
+        self.readers.query(&query).await
+    }
+
+    pub(super) async fn for_leases(&self, queries: [Query; 2]) -> Result<(), StoreError> {
+        self.leases.query(&queries[0]).await?;
+        self.leases.query(&queries[1]).await.map(drop)
     }
 
     pub(super) async fn back_up(&self, archive: &mut Archive) -> Result<(), StoreError> {
@@ -86,7 +79,7 @@ impl Postgres {
         let settings =
             "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL idle_in_transaction_session_timeout = 0";
         moment.batch_execute(settings).await.map_err(failed)?;
-        for table in super::format::TABLES {
+        for table in TABLES {
             let all = format!("SELECT {} FROM {}", table.columns.join(", "), table.name);
             let mut rows = std::pin::pin!(moment.query_raw(&all, [0_i64; 0]).await.map_err(failed)?);
             while let Some(row) = rows.try_next().await.map_err(failed)? {
@@ -97,7 +90,10 @@ impl Postgres {
     }
 
     pub(super) async fn load(&self, parts: mpsc::Receiver<Part>) -> Result<(), StoreError> {
-        let loaded = open::load(&mut self.readers.get().await?, parts).await;
+        // Closing it rolls back a load that has stopped halfway.
+        let client = self.readers.get().await?;
+        let loaded = open::load(&client, parts).await;
+        drop(Object::take(client));
         loaded
             .map_err(|error| self.readers.explain(&error))?
             .map_err(|why| StoreError::Refused(format!("{} {why}", self.readers.name)))
@@ -116,7 +112,12 @@ impl Connections {
     async fn get(&self) -> Result<Object, StoreError> {
         // Long enough to pass over a first host that does not answer.
         match tokio::time::timeout(CONNECT_TIMEOUT * 2, self.pool.get()).await {
-            Ok(Ok(client)) => Ok(client),
+            Ok(Ok(client)) => {
+                if client.statement_cache.size() > MAX_PREPARED {
+                    client.statement_cache.clear();
+                }
+                Ok(client)
+            }
             Ok(Err(PoolError::Backend(error))) => Err(self.explain(&error)),
             Ok(Err(error)) => Err(StoreError::Unavailable(format!("{}: {error}", self.name))),
             Err(_) => Err(self.silence()),
@@ -124,9 +125,15 @@ impl Connections {
     }
 
     /// A connection that failed or stayed silent is closed: it may lead to a server that is no longer the primary.
-    fn answer<T>(&self, client: Object, answer: Option<Result<T, tokio_postgres::Error>>) -> Result<T, StoreError> {
-        let answer = answer.map_or_else(|| Err(self.silence()), |answer| answer.map_err(|error| self.explain(&error)));
-        answer.inspect_err(|_| drop(Object::take(client)))
+    async fn query(&self, query: &Query) -> Result<Vec<Row>, StoreError> {
+        let client = self.get().await?;
+        let read = async { select(&client, &client.prepare_cached(&query.text).await?, query).await };
+        self.answer(read).await.inspect_err(|_| drop(Object::take(client)))
+    }
+
+    async fn answer<T>(&self, answer: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T, StoreError> {
+        let answer = tokio::time::timeout(ANSWER_TIMEOUT, answer).await.map_err(|_| self.silence())?;
+        answer.map_err(|error| self.explain(&error))
     }
 
     fn silence(&self) -> StoreError {
@@ -134,7 +141,7 @@ impl Connections {
     }
 
     fn explain(&self, error: &tokio_postgres::Error) -> StoreError {
-        let cause = format!("{}: {}", self.name, cause(error));
+        let cause = format!("{}: {}", self.name, postgres_cause(error));
         match error.code() {
             Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED) => StoreError::Damaged(cause),
             Some(&SqlState::DUPLICATE_TABLE) => StoreError::Foreign(self.name.clone()),
@@ -143,11 +150,11 @@ impl Connections {
     }
 }
 
-/// Without the server's details, which may quote a row.
-fn cause(error: &tokio_postgres::Error) -> String {
-    match (error.as_db_error(), std::error::Error::source(error)) {
-        (Some(refusal), _) => refusal.message().to_owned(),
-        (None, Some(source)) => format!("{error}: {source}"),
-        (None, None) => error.to_string(),
-    }
+async fn select(
+    client: &Object,
+    statement: &tokio_postgres::Statement,
+    query: &Query,
+) -> Result<Vec<Row>, tokio_postgres::Error> {
+    let values: Vec<_> = query.values.iter().map(|value| value as &(dyn ToSql + Sync)).collect();
+    client.query(statement, &values).await?.iter().map(value::row).collect()
 }

@@ -4,50 +4,46 @@ use deadpool_postgres::{Object, Transaction};
 use tokio::sync::mpsc;
 use tokio_postgres::Error;
 
-use super::Connections;
-use super::batch::Batches;
-use crate::store::format::{TABLES, upgrade_from};
+use super::{Connections, DIALECT};
+use crate::store::StoreError;
+use crate::store::format::{FORMAT_VERSION, in_use};
+use crate::store::tables::TABLES;
 use crate::store::transfer::Part;
-use crate::store::{FORMAT_VERSION, StoreError};
 
 /// Nodes that start together take turns under this advisory lock.
 const MIGRATION_LOCK: u32 = u32::from_be_bytes(*b"EDSN");
 
 pub(super) async fn bring_up_to_date(connections: &Connections) -> Result<(), StoreError> {
     match migrate(&mut connections.get().await?).await.map_err(|error| connections.explain(&error))? {
-        found if found > FORMAT_VERSION => Err(StoreError::Newer { store: connections.name.clone(), found }),
+        Some(found) if found > FORMAT_VERSION => Err(StoreError::Newer { store: connections.name.clone(), found }),
+        None => Err(in_use(&connections.name)),
         _ => Ok(()),
     }
 }
 
 /// Fills an empty store in one transaction, or says why not.
-pub(super) async fn load(
-    client: &mut Object,
-    mut parts: mpsc::Receiver<Part>,
-) -> Result<Result<(), &'static str>, Error> {
-    let transaction = client.transaction().await?;
+pub(super) async fn load(client: &Object, mut parts: mpsc::Receiver<Part>) -> Result<Result<(), &'static str>, Error> {
     let all = TABLES.iter().map(|table| table.name).collect::<Vec<_>>().join(", ");
-    transaction.batch_execute(&format!("SET LOCAL idle_in_transaction_session_timeout = 0; LOCK {all}")).await?;
-    if transaction.query_one("SELECT EXISTS (TABLE tasks) OR EXISTS (TABLE jobs)", &[]).await?.try_get(0)? {
+    client.batch_execute(&format!("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0; LOCK {all}")).await?;
+    if client.query_one("SELECT EXISTS (TABLE tasks) OR EXISTS (TABLE jobs)", &[]).await?.try_get(0)? {
         return Ok(Err(
             "already holds tasks or jobs; use an empty database, unless an earlier try has filled this one",
         ));
     }
     // A gateway that has run here without work has left its profiles.
-    transaction.batch_execute(&format!("TRUNCATE {all}")).await?;
+    client.batch_execute(&format!("TRUNCATE {all}")).await?;
     loop {
         match parts.recv().await {
-            Some(Part::Rows(rows)) => _ = Batches::of([(0, &rows[..])]).apply(&transaction).await?,
+            Some(Part::Rows(rows)) => _ = super::writer::exchange(client, &[rows], &[]).await?,
             Some(Part::End) => break,
             None => return Ok(Err("was left empty")),
         }
     }
-    transaction.batch_execute(&format!("ANALYZE {all}")).await?;
-    transaction.commit().await.map(Ok)
+    client.batch_execute(&format!("ANALYZE {all}; COMMIT")).await.map(Ok)
 }
 
-/// Returns the version that it found.
-async fn migrate(client: &mut Object) -> Result<u32, Error> {
+/// Returns the version that it found, or nothing if an older gateway is at work.
+async fn migrate(client: &mut Object) -> Result<Option<u32>, Error> {
     let transaction = client.transaction().await?;
     let mut found = format_version(&transaction).await?;
     if found < FORMAT_VERSION {
@@ -56,14 +52,24 @@ async fn migrate(client: &mut Object) -> Result<u32, Error> {
         found = format_version(&transaction).await?;
     }
     if found < FORMAT_VERSION {
+        if found > 0 {
+            // This reads whole tables, and the lock keeps an older gateway from starting meanwhile.
+            transaction
+                .batch_execute("LOCK nodes; SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on")
+                .await?;
+            if transaction.query_opt(&DIALECT.living_node(), &[]).await?.is_some() {
+                return Ok(None);
+            }
+        }
         // IDs must sort by their bytes, whatever the database's language.
         let types =
             [(" TEXT", " text COLLATE \"C\""), (" INTEGER", " bigint"), (" BLOB", " bytea"), (" WITHOUT ROWID", "")];
-        let script = types.iter().fold(upgrade_from(found), |script, (sqlite, own)| script.replace(sqlite, own));
+        let script =
+            types.iter().fold(DIALECT.upgrade_from(found), |script, (sqlite, own)| script.replace(sqlite, own));
         let record = "CREATE TABLE IF NOT EXISTS edsn_format (version integer PRIMARY KEY); INSERT INTO edsn_format";
         transaction.batch_execute(&format!("{script}; {record} VALUES ({FORMAT_VERSION})")).await?;
     }
-    transaction.commit().await.map(|()| found)
+    transaction.commit().await.map(|()| Some(found))
 }
 
 async fn format_version(transaction: &Transaction<'_>) -> Result<u32, Error> {

@@ -10,7 +10,7 @@ use crate::store::StoreError;
 use crate::store::row::{Row, Table};
 
 /// A backup that is being filled from another back end.
-pub(in crate::store) struct Archive {
+pub struct Archive {
     connection: Connection,
     path: PathBuf,
 }
@@ -55,7 +55,10 @@ impl Archive {
             header => header.map_err(failed)?,
         };
         match header {
-            (BACKUP, verdict) if verdict == "ok" => mark(&connection, APPLICATION_ID).map_err(failed),
+            (BACKUP, verdict) if verdict == "ok" => connection
+                .execute_batch("DELETE FROM nodes")
+                .and_then(|()| mark(&connection, APPLICATION_ID))
+                .map_err(failed),
             (BACKUP, verdict) => Err(StoreError::Damaged(format!("{}: {verdict}", original.display()))),
             _ => Err(StoreError::Refused(format!(
                 "{} is not a backup; make one with `edsn-gateway backup`",

@@ -1,8 +1,9 @@
 //! Folds the log into the file beside the writer, so that the writer's own checkpoints find little to do.
 
 use std::path::PathBuf;
-use std::sync::mpsc::{self, SyncSender};
-use std::thread::Scope;
+use std::sync::mpsc;
+use std::sync::mpsc::SyncSender;
+use std::thread::JoinHandle;
 
 use super::open;
 
@@ -12,14 +13,14 @@ const PAGES_PER_CHECKPOINT: usize = 1000;
 const PAGES_PER_GROUP: usize = 30;
 
 pub(super) struct Checkpoints {
-    wanted: SyncSender<()>,
+    running: Option<(SyncSender<()>, JoinHandle<()>)>,
     pages: usize,
 }
 
 impl Checkpoints {
-    pub(super) fn start<'scope>(scope: &'scope Scope<'scope, '_>, path: PathBuf) -> Self {
+    pub(super) fn start(path: PathBuf) -> Self {
         let (wanted, requests) = mpsc::sync_channel(1);
-        scope.spawn(move || {
+        let thread = std::thread::spawn(move || {
             let mut connection = None;
             for () in requests {
                 // A failure here also fails the writer, which reports it.
@@ -28,7 +29,7 @@ impl Checkpoints {
                 connection.iter().for_each(|connection| _ = connection.execute_batch(checkpoint));
             }
         });
-        Self { wanted, pages: 0 }
+        Self { running: Some((wanted, thread)), pages: 0 }
     }
 
     /// Counts a group, at about a page for each write.
@@ -36,7 +37,17 @@ impl Checkpoints {
         self.pages += PAGES_PER_GROUP + writes;
         if self.pages >= PAGES_PER_CHECKPOINT {
             self.pages = 0;
-            _ = self.wanted.try_send(());
+            self.running.iter().for_each(|(wanted, _)| _ = wanted.try_send(()));
+        }
+    }
+}
+
+/// The connection that closes last folds the log into the file, so none may outlive the writer.
+impl Drop for Checkpoints {
+    fn drop(&mut self) {
+        if let Some((wanted, thread)) = self.running.take() {
+            drop(wanted);
+            _ = thread.join();
         }
     }
 }

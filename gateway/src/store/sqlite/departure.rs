@@ -8,10 +8,10 @@ use rusqlite::{Connection, ErrorCode};
 use super::open::{self, APPLICATION_ID, MOVED, MOVING};
 use super::{explain, values};
 use crate::store::StoreError;
-use crate::store::format::TABLES;
+use crate::store::tables::TABLES;
 use crate::store::transfer::Export;
 
-pub(in crate::store) struct Departure {
+pub struct Departure {
     connection: Connection,
     path: PathBuf,
     /// Whether an earlier move was broken off, and so may have arrived.
@@ -36,7 +36,8 @@ impl Departure {
         if !is_resumed {
             open::for_writing(path)?;
         }
-        let connection = open::connect(path).map_err(failed)?;
+        let mut connection = open::connect(path).map_err(failed)?;
+        open::upgrade(&mut connection, path)?;
         connection.busy_timeout(Duration::from_secs(1)).map_err(failed)?;
         let lock =
             format!("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL; PRAGMA application_id = {MOVING}");
@@ -48,10 +49,6 @@ impl Departure {
     pub fn read(&self, export: &mut Export) -> Result<(), StoreError> {
         let read_all = |export: &mut Export| {
             for table in TABLES {
-                // A move that an older gateway began is of an older format.
-                if !self.connection.table_exists(None, table.name)? {
-                    continue;
-                }
                 let mut all =
                     self.connection.prepare(&format!("SELECT {} FROM {}", table.columns.join(", "), table.name))?;
                 for row in all.query_map([], values)? {

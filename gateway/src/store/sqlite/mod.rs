@@ -1,4 +1,4 @@
-//! The SQLite back end: one writer thread, and a few connections for reading.
+//! The SQLite back end: one connection for writing, and a few for reading.
 
 mod backup;
 mod checkpoints;
@@ -8,41 +8,31 @@ mod writer;
 
 use std::path::{Path, PathBuf};
 
-pub(super) use backup::Archive;
+pub use backup::Archive;
 use bytes::Bytes;
-pub(super) use departure::Departure;
+pub use departure::Departure;
 use parking_lot::Mutex;
 use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{Connection, ErrorCode, params_from_iter};
 use tokio::sync::Semaphore;
-use writer::Writer;
+pub use writer::SqliteWriter;
 
+use super::StoreError;
+use super::format::Dialect;
 use super::row::{Query, Row, Value};
-use super::{Commit, StoreError};
 
 const READERS: usize = 4;
-pub(super) const NOW: &str = "CAST(unixepoch('subsec') * 1000000 AS INTEGER)";
+pub(super) const DIALECT: Dialect = Dialect { now: "CAST(unixepoch('subsec') * 1000000 AS INTEGER)", find: "instr" };
 
 pub(super) struct Sqlite {
     path: PathBuf,
     idle_readers: Mutex<Vec<Connection>>,
     reader_turns: Semaphore,
-    /// Dropped last: the connection that closes last folds the log into the file.
-    writer: Writer,
 }
 
 impl Sqlite {
-    pub(super) fn open(path: &Path) -> Result<Self, StoreError> {
-        Ok(Self {
-            path: path.to_owned(),
-            idle_readers: Mutex::default(),
-            reader_turns: Semaphore::new(READERS),
-            writer: Writer::start(open::for_writing(path)?, path.to_owned()),
-        })
-    }
-
-    pub(super) fn enqueue(&self, commit: Commit) {
-        self.writer.enqueue(commit);
+    pub(super) fn new(path: &Path) -> Self {
+        Self { path: path.to_owned(), idle_readers: Mutex::default(), reader_turns: Semaphore::new(READERS) }
     }
 
     pub(super) async fn query(&self, query: Query) -> Result<Vec<Row>, StoreError> {

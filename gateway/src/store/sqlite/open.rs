@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
-use super::explain;
-use crate::store::format::upgrade_from;
-use crate::store::{FORMAT_VERSION, StoreError};
+use super::{DIALECT, explain};
+use crate::store::StoreError;
+use crate::store::format::{FORMAT_VERSION, in_use};
 
 pub(super) const APPLICATION_ID: u32 = u32::from_be_bytes(*b"EDSN");
 /// A file has this ID while it is moved to PostgreSQL, and the next one afterwards.
@@ -32,20 +32,37 @@ pub(super) fn for_writing(path: &Path) -> Result<Connection, StoreError> {
         )
         .map_err(failed)?;
     if outdated {
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
-        // Read again under the lock: another process may have been first.
-        let mut script = upgrade_from(format_version(&transaction, path)?);
-        script += &format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}");
-        transaction.execute_batch(&script).and_then(|()| transaction.commit()).map_err(failed)?;
+        upgrade(&mut connection, path)?;
     }
     Ok(connection)
 }
 
+/// In one transaction, so that a kill leaves the older format whole.
+pub(super) fn upgrade(connection: &mut Connection, path: &Path) -> Result<(), StoreError> {
+    let failed = |error| explain(path, error);
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
+    // Read under the lock: another process may have been first.
+    let script = match transaction.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)? {
+        FORMAT_VERSION.. => return Ok(()),
+        0 => DIALECT.upgrade_from(0) + &format!("PRAGMA application_id = {APPLICATION_ID};"),
+        _ if transaction.prepare(&DIALECT.living_node()).and_then(|mut node| node.exists([])).map_err(failed)? => {
+            return Err(in_use(path.display()));
+        }
+        found => DIALECT.upgrade_from(found),
+    };
+    let script = format!("{script} PRAGMA user_version = {FORMAT_VERSION}");
+    transaction.execute_batch(&script).and_then(|()| transaction.commit()).map_err(failed)
+}
+
 pub(super) fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    let connection =
+    let mut connection =
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    connection.busy_timeout(BUSY_TIMEOUT)?;
-    connection.set_prepared_statement_cache_capacity(128);
+    // SQLite's own handler looks so seldom that it would miss the pauses of a busy writer.
+    connection.busy_handler(Some(|tries: i32| {
+        std::thread::sleep(Duration::from_millis(1));
+        u128::from(tries.unsigned_abs()) < BUSY_TIMEOUT.as_millis()
+    }))?;
+    connection.set_prepared_statement_cache_capacity(256);
     Ok(connection)
 }
 

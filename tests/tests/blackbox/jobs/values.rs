@@ -91,12 +91,18 @@ fn a_sheet_in_windows_1252_is_read_once_its_encoding_is_named() {
 #[test]
 fn an_answer_in_bytes_is_written_on_as_it_came() {
     let pdf: Vec<u8> = b"%PDF-1.7\n".iter().copied().chain(0..=255).collect();
-    let (bench, mock) =
-        (Bench::new(), Mock::with(ResponseTemplate::new(200).set_body_raw(pdf.clone(), "application/pdf")));
-    bench
-        .start(&routes(&[calling(&mock), format!("{TO_FILE}, content = 'routes[1].reply'")]), "{}")
-        .has_routes("success success");
-    assert_eq!(std::fs::read(bench.path("written")).unwrap(), pdf);
+    for (answer, content_type, written) in [
+        (&pdf[..], "application/pdf", &pdf[..]),
+        (b"<svg><g/></svg>", "image/svg+xml", b"<svg><g/></svg>"),
+        (b"1.50", "application/octet-stream", b"1.50"),
+        (b"caf\xe9", "text/plain; charset=iso-8859-1", "caf\u{e9}".as_bytes()),
+    ] {
+        let (bench, mock) = (Bench::new(), Mock::with(ResponseTemplate::new(200).set_body_raw(answer, content_type)));
+        bench
+            .start(&routes(&[calling(&mock), format!("{TO_FILE}, content = 'routes[1].reply'")]), "{}")
+            .has_routes("success success");
+        assert_eq!(std::fs::read(bench.path("written")).unwrap(), written, "{content_type}");
+    }
 }
 
 #[test]

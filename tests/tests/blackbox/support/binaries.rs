@@ -13,7 +13,12 @@ pub fn path(name: &str) -> &'static Path {
 }
 
 /// Naming a test target gives dependencies the features that `cargo test --workspace` gave them.
+///
+/// `TEST_BINARIES` names a folder with others, such as an earlier release's, to see a new test fail on them.
 fn build() -> HashMap<String, PathBuf> {
+    if let Some(folder) = std::env::var_os("TEST_BINARIES") {
+        return ["edsn-gateway", "edsn-simulator"].map(|name| (name.to_owned(), Path::new(&folder).join(name))).into();
+    }
     let mut build = CargoBuild::new().arg("--workspace").bins().test("blackbox").current_release();
     // Cargo set these for this test. Build scripts that watch them would run again.
     for (name, _) in std::env::vars_os() {

@@ -17,6 +17,14 @@ pub fn ean(number: usize) -> String {
     edsn_schemas::with_check_digit(&format!("87199991{number:08}1"))
 }
 
+/// A sheet of move-ins. Rows with the same number share a process, and differ by `name`.
+pub fn move_ins(numbers: std::ops::Range<usize>, name: &str) -> String {
+    let heading = include_str!("../../../../examples/move-ins.csv").lines().next().unwrap();
+    let row =
+        |number| format!("{},8719999000039,{name},8719999000015,8719999000046,row-{number},2027-03-01\n", ean(number));
+    format!("{heading}\n{}", numbers.map(row).collect::<String>())
+}
+
 /// A move-in whose EANID, on line 6, is too short.
 pub fn invalid_move_in() -> String {
     MOVE_IN.replace(EAN, "123")

@@ -40,6 +40,10 @@ impl Hub {
         }
     }
 
+    pub fn queue_item(&self, poll: &str, xml: &str) {
+        self.0.queue_item(&super::PARTY.parse().unwrap(), poll, Element::parse(xml.as_bytes()).unwrap()).unwrap();
+    }
+
     /// How many items wait to be polled.
     pub fn queued(&self) -> usize {
         self.0.queued().iter().map(|queue| queue.items).sum()
@@ -62,6 +66,12 @@ impl Hub {
     /// How many requests took effect.
     pub fn effects(&self) -> usize {
         self.0.ledger().effects()
+    }
+
+    /// The ExternalReference of each request, in order of arrival.
+    pub fn references(&self) -> Vec<String> {
+        let reference = |entry: &Arc<Entry>| documents::body_element(&entry.request).find("ExternalReference").cloned();
+        self.requests().iter().filter_map(reference).map(|reference| reference.text).collect()
     }
 
     pub fn message_ids(&self) -> Vec<String> {

@@ -55,7 +55,8 @@ impl Drop for Postgres {
 
 #[track_caller]
 pub fn sql(url: &str, statement: &str) -> String {
-    Program::new("psql", Path::new("."), &format!("-XAt -d {url} -c")).arg(statement).run().exits(0).stdout
+    let psql = Program::new("psql", Path::new("."), &format!("-XAtq -v ON_ERROR_STOP=1 -d {url}"));
+    psql.stdin(statement).run_long().exits(0).stdout
 }
 
 /// The URL of an empty schema on the shared server.

@@ -31,6 +31,14 @@ impl Workspace {
     pub fn serve(&self) -> Served {
         Served::start(self.gateway("serve"))
     }
+
+    /// Several on one store. They start together, so they also race to create it.
+    pub fn serve_on(&self, nodes: usize) -> Vec<Served> {
+        std::thread::scope(|scope| {
+            let starting: Vec<_> = (0..nodes).map(|_| scope.spawn(|| self.serve())).collect();
+            starting.into_iter().map(|node| node.join().unwrap()).collect()
+        })
+    }
 }
 
 impl Served {
@@ -61,15 +69,31 @@ impl Served {
         block_on(stream::iter(posts).buffered(32).map(id).collect())
     }
 
-    /// Waits for as long as the count keeps rising.
+    #[track_caller]
+    pub fn post_sheet(&self, query: &str, sheet: &str) -> Answer {
+        let post = self.request(Method::POST, &format!("/v1/tasks?{query}")).header("content-type", "text/csv");
+        Answer::to(post.body(sheet.to_owned())).is(202)
+    }
+
     #[track_caller]
     pub fn wait_for_jobs(&self, state: &str, wanted: usize) {
+        self.wait_for_count(&format!("jobs/count?state={state}"), wanted);
+    }
+
+    #[track_caller]
+    pub fn wait_for_tasks(&self, state: &str, wanted: usize) {
+        self.wait_for_count(&format!("tasks/count?state={state}"), wanted);
+    }
+
+    /// Waits for as long as the count keeps rising.
+    #[track_caller]
+    fn wait_for_count(&self, route: &str, wanted: usize) {
         let mut reached = 0;
         while reached < wanted {
-            reached = wait_for(&format!("more than {reached} jobs in {state}"), || {
+            reached = wait_for(&format!("more than {reached} at {route}"), || {
                 // Counting takes time from the work that is counted.
                 std::thread::sleep(Duration::from_millis(100));
-                Some(self.count(&format!("jobs/count?state={state}"))).filter(|count| *count > reached)
+                Some(self.count(route)).filter(|count| *count > reached)
             });
         }
     }

@@ -54,6 +54,16 @@ impl Workspace {
         self.configure(&format!("store = '{store}'"))
     }
 
+    /// Runs SQL on its store, behind the gateway's back.
+    #[cfg(unix)]
+    pub fn sql(&self, statements: &str) {
+        let configuration: Table = self.read("gateway.toml").parse().unwrap();
+        match configuration["store"].as_str().unwrap() {
+            url if url.starts_with("postgres") => _ = super::postgres::sql(url, statements),
+            file => rusqlite::Connection::open(self.path(file)).unwrap().execute_batch(statements).unwrap(),
+        }
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

@@ -1,0 +1,195 @@
+//! What needs an operator's attention, grouped by cause and with its remedy.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::certificates::certificates;
+use super::profile_view::ProfileView;
+use super::remedies::explain;
+use super::services::{ServiceState, ServiceView};
+use super::wording::counted;
+use crate::config::{Config, Identity, RENEWAL_NOTICE};
+use crate::error::Result;
+use crate::model::{JobState, RouteState, time};
+use crate::profiles::Engine;
+use crate::store::{ErrorGroup, JobFilter, Page, Store, TaskFilter};
+
+const OLD_AFTER: Duration = Duration::from_secs(15 * 60);
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Overview {
+    /// The most urgent first.
+    pub concerns: Vec<Concern>,
+    pub services: Vec<ServiceView>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Concern {
+    pub kind: ConcernKind,
+    pub summary: String,
+    pub remedy: String,
+    /// Where it is listed, in the console and under `/v1`.
+    pub link: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ConcernKind {
+    Halted,
+    Errors,
+    Service,
+    Input,
+    FailedJobs,
+    Marks,
+    HeldBack,
+    OldPending,
+    Certificate,
+    Paused,
+}
+
+impl Overview {
+    pub async fn load(engine: &Engine) -> Result<Self> {
+        let gateway = &engine.gateway;
+        let errors = gateway.store.error_groups().await?;
+        let mut overview = Self { concerns: Vec::new(), services: ServiceView::with_errors(gateway, &errors).await? };
+        overview.add_errors(&errors);
+        overview.add_services();
+        overview.add_work(&gateway.store).await?;
+        overview.add_certificates(&gateway.config);
+        for profile in ProfileView::all(engine).await? {
+            let (name, link) = (&profile.name, Some("/profiles".to_owned()));
+            if let Some(problem) = profile.input_problem.or(profile.notice) {
+                overview.add(ConcernKind::Input, format!("The profile {name} has a problem"), problem, link);
+            } else if profile.suspended {
+                let summary =
+                    format!("The profile {name} is suspended, with {} queued", counted(profile.queued as usize, "job"));
+                overview.add(ConcernKind::Paused, summary, "Unsuspend it to start its queue.", link);
+            }
+        }
+        overview.concerns.sort_by_key(|concern| concern.kind);
+        Ok(overview)
+    }
+
+    fn add(&mut self, kind: ConcernKind, summary: String, remedy: impl Into<String>, link: Option<String>) {
+        self.concerns.push(Concern { kind, summary, remedy: remedy.into(), link });
+    }
+
+    fn add_errors(&mut self, groups: &[ErrorGroup]) {
+        let mut by_cause: BTreeMap<_, u64> = BTreeMap::new();
+        groups.iter().for_each(|group| *by_cause.entry((group.cause, group.fault)).or_default() += group.count);
+        for ((cause, fault), count) in by_cause {
+            let filter = fault.map(|code| format!("&fault={code}")).or(cause.map(|cause| format!("&cause={cause}")));
+            let (what, remedy) = explain(cause, fault);
+            let link = format!("/tasks?state=error{}", filter.unwrap_or_default());
+            self.add(
+                ConcernKind::Errors,
+                format!("{} in error: {what}", counted(count as usize, "task")),
+                remedy,
+                Some(link),
+            );
+        }
+    }
+
+    fn add_services(&mut self) {
+        let mut troubled: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for view in self.services.iter().filter(|view| view.state != ServiceState::Open) {
+            let is_halt = view.pause.as_ref().is_some_and(|pause| pause.service.is_none());
+            troubled.entry((view.state, is_halt, view.detail.clone())).or_default().push(view.service.clone());
+        }
+        for ((state, is_halt, detail), names) in troubled {
+            let waiting: u64 =
+                self.services.iter().filter(|view| names.contains(&view.service)).map(|view| view.waiting).sum();
+            let (names, detail) = (names.join(", "), detail.map(|detail| detail + ". ").unwrap_or_default());
+            let (kind, summary, remedy) = match state {
+                _ if is_halt => {
+                    (ConcernKind::Halted, "Everything is paused".into(), "No task or job moves until you resume.")
+                }
+                ServiceState::Paused => {
+                    (ConcernKind::Paused, format!("Paused: {names}"), "Tasks wait until you resume.")
+                }
+                ServiceState::Held => {
+                    (ConcernKind::Service, format!("Nothing is sent to {names}"), "It resumes once that is mended.")
+                }
+                _ => (ConcernKind::Service, format!("An outage of {names}"), "It resumes when the hub answers."),
+            };
+            let summary = format!("{summary}, with {} waiting", counted(waiting as usize, "task"));
+            self.add(kind, summary, detail + remedy, Some("/services".into()));
+        }
+    }
+
+    async fn add_work(&mut self, store: &Store) -> Result<()> {
+        let marked = TaskFilter { marked: true, ..TaskFilter::default() };
+        let failed = JobFilter { state: Some(JobState::Error), unchecked: true, ..JobFilter::default() };
+        let partly =
+            JobFilter { state: Some(JobState::Success), route_state: Some(RouteState::Error), ..failed.clone() };
+        let old = Timestamp::now().checked_sub(OLD_AFTER).unwrap_or_default();
+        let has_loss = store.tasks(&marked, &Page::first(200)).await?.iter().any(|task| task.possible_loss);
+        let marks = match has_loss {
+            false => {
+                ["marked as a possible duplicate", "Check at the hub what took effect, and then mark each as checked."]
+            }
+            true => [
+                "marked as a possible duplicate or loss",
+                "Ask again for P4's unanswered connections, check the rest at the hub, and then mark each as checked.",
+            ],
+        };
+        for (kind, count, noun, [what, remedy], link) in [
+            (ConcernKind::Marks, store.count_tasks(&marked).await?, "task", marks, "/tasks?marked=true"),
+            (
+                ConcernKind::FailedJobs,
+                store.count_jobs(&failed).await?,
+                "job",
+                ["failed", "Retry or restart each, or accept its failure by marking it as checked."],
+                "/jobs?state=error&unchecked=true",
+            ),
+            (
+                ConcernKind::FailedJobs,
+                store.count_jobs(&partly).await?,
+                "job",
+                ["succeeded with a failed route", "Retry each, or mark it as checked."],
+                "/jobs?state=success&route_state=error&unchecked=true",
+            ),
+            (
+                ConcernKind::HeldBack,
+                store.count_held_back_processes().await?,
+                "process",
+                ["held back by a task in error", "Retry or cancel that task, and the later ones follow."],
+                "/processes?held=true",
+            ),
+            (
+                ConcernKind::OldPending,
+                store.count_pending_before(old).await?,
+                "task",
+                ["pending for over 15 minutes", "Each says why it waits. Retrying makes it due now."],
+                "/tasks?state=pending",
+            ),
+        ] {
+            if count > 0 {
+                self.add(kind, format!("{} {what}", counted(count as usize, noun)), remedy, Some(link.into()));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_certificates(&mut self, config: &Config) {
+        for (owner, identity) in certificates(config) {
+            let (what, remedy) = match identity {
+                Err(error) => ("cannot be used".to_owned(), error.to_string()),
+                Ok(identity) if identity.not_after > time::after(Timestamp::now(), RENEWAL_NOTICE) => continue,
+                Ok(Identity { not_after, file, .. }) => (
+                    format!(
+                        "{} on {}",
+                        if not_after < Timestamp::now() { "expired" } else { "expires" },
+                        not_after.strftime("%F")
+                    ),
+                    format!("Replace {} with the renewed one. No restart is needed.", file.display()),
+                ),
+            };
+            self.add(ConcernKind::Certificate, format!("The certificate of {owner} {what}"), remedy, None);
+        }
+    }
+}

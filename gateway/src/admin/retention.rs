@@ -1,0 +1,171 @@
+//! Purges finished work when its time is up. Unfinished work, errors and unchecked marks are never touched.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::audit::Actor;
+use super::wording::counted;
+use crate::error::{Error, Result};
+use crate::gateway::Gateway;
+use crate::model::{
+    AuditEntry, Dated, Intake, Job, JobKey, Name, PathClaim, Process, ProcessKey, ProfileStatus, RowKey, Session,
+    SliceReport, SubmissionKey, TakenFile, Task, Traffic, Unacknowledged,
+};
+use crate::queue::{Command, PurgeJobs, PurgeKeys, PurgeTasks, PurgeTerms, PurgeUnchanged, Writer};
+use crate::store::{Page, Record};
+
+const PAGE_SIZE: usize = 200;
+const LONGEST_PAUSE: Duration = Duration::from_secs(6 * 3600);
+const TRAFFIC_KEPT_FOR: Duration = Duration::from_secs(2 * 86_400);
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+pub struct Purged {
+    pub tasks: usize,
+    pub jobs: usize,
+    pub processes: usize,
+}
+
+pub async fn purge_now(gateway: &Gateway, actor: &Actor) -> Result<Purged> {
+    if gateway.config.retention.is_none() {
+        return Err(Error::NotAllowed(
+            "no retention is set; add retention = { finished = \"90d\" } to the configuration".into(),
+        ));
+    }
+    actor.does(&gateway.writer, "purge", "", purge(gateway), Purged::summary).await
+}
+
+pub async fn keep_purging(gateway: Arc<Gateway>) {
+    let pause = gateway
+        .config
+        .retention
+        .map_or(LONGEST_PAUSE, |kept| (kept.finished / 4).clamp(Duration::from_secs(1), LONGEST_PAUSE));
+    // Soon, for a gateway that is restarted often; but not while it works off what waited for it.
+    tokio::time::sleep(pause.min(Duration::from_secs(300))).await;
+    loop {
+        match purge(&gateway).await {
+            Ok(purged) if purged.tasks + purged.jobs + purged.processes > 0 => {
+                tracing::info!("retention: {}", purged.summary())
+            }
+            Ok(_) => {}
+            Err(error) => tracing::error!("retention: {error}"),
+        }
+        tokio::time::sleep(pause).await;
+    }
+}
+
+impl Purged {
+    pub fn summary(&self) -> String {
+        let Self { tasks, jobs, processes } = *self;
+        format!("{}, {} and {} purged", counted(tasks, "task"), counted(jobs, "job"), counted(processes, "process"))
+    }
+}
+
+async fn purge(Gateway { writer, store, config, .. }: &Gateway) -> Result<Purged> {
+    let now = Timestamp::now();
+    let ago = |duration: Duration| now.checked_sub(duration).unwrap_or(Timestamp::MIN);
+    let (oldest_minute, keys) =
+        (ago(TRAFFIC_KEPT_FOR).as_second() / 60, config.retention.map_or(Timestamp::MIN, |kept| ago(kept.keys)));
+    sweep(writer, |session: Session| async move { Ok(session.expires_at < now) }).await?;
+    sweep(writer, |traffic: Traffic| async move { Ok(traffic.minute < oldest_minute) }).await?;
+    sweep(writer, |claim: PathClaim| async move { Ok(claim.until < now) }).await?;
+    sweep(
+        writer,
+        |row: RowKey| async move { Ok(row.expires_at.map_or(row.task.made_at() < keys, |expiry| expiry < now)) },
+    )
+    .await?;
+    sweep(writer, |report: SliceReport| async move {
+        Ok(report.intake.made_at() < ago(LONGEST_PAUSE) && store.get::<Intake>(report.intake).await?.is_none())
+    })
+    .await?;
+    let Some(retention) = config.retention else { return Ok(Purged::default()) };
+
+    let finished = ago(retention.finished);
+    let (jobs, tasks) = (purge_jobs(writer, finished).await?, purge_tasks(writer, finished).await?);
+    let mut next = Some(String::new());
+    while let Some(start) = next {
+        next = writer.run(PurgeTerms(start, finished)).await?;
+    }
+    sweep(writer, |entry: AuditEntry| async move { Ok(entry.at < keys) }).await?;
+    sweep(writer, |key: SubmissionKey| async move {
+        Ok(key.task.made_at() < keys && store.get::<Task>(key.task).await?.is_none())
+    })
+    .await?;
+    sweep(
+        writer,
+        |key: JobKey| async move { Ok(key.job.made_at() < keys && store.get::<Job>(key.job).await?.is_none()) },
+    )
+    .await?;
+    // An input forgets these itself, unless its profile has been removed.
+    let is_removed = async |profile: Name| {
+        Result::<_>::Ok(store.get::<ProfileStatus>(profile).await?.is_none_or(|status| status.version.is_none()))
+    };
+    sweep(writer, |file: TakenFile| async move { Ok(file.quiet_since < keys && is_removed(file.profile).await?) })
+        .await?;
+    sweep(writer, |message: Unacknowledged| async move { Ok(message.at < keys && is_removed(message.profile).await?) })
+        .await?;
+    // Keys go first, so that none leads to a process that is gone.
+    let is_unused = |key: ProcessKey| async move {
+        Ok(key.process.made_at() < keys
+            && store.current_process(key.process).await?.is_none_or(|process| process.is_dormant(keys)))
+    };
+    sweep_with(writer, is_unused, |unused| PurgeKeys(unused, keys)).await?;
+    let processes = sweep(writer, |process: Process| async move {
+        let Some(survivor) = store.current_process(process.id).await? else { return Ok(true) };
+        Ok(survivor.is_dormant(keys) && !store.has_messages(survivor.id).await?)
+    });
+    Ok(Purged { tasks, jobs, processes: processes.await? })
+}
+
+async fn purge_jobs(writer: &Writer, before: Timestamp) -> Result<usize> {
+    let (store, mut page, mut purged) = (writer.store(), Page::first(PAGE_SIZE), 0);
+    while let old @ [.., last] = &store.older::<Job>("job", before, &page).await?[..] {
+        page.after = Some(last.id());
+        let mut batches = Vec::new();
+        for batch in old.iter().filter(|job| job.is_spent(before)).map(|job| job.batch).collect::<BTreeSet<_>>() {
+            batches
+                .extend(store.in_batch::<Task>(batch).await?.iter().all(|task| task.is_spent(before)).then_some(batch));
+        }
+        purged += writer.run(PurgeJobs(batches, before)).await?;
+    }
+    Ok(purged)
+}
+
+async fn purge_tasks(writer: &Writer, before: Timestamp) -> Result<usize> {
+    let (mut page, mut purged) = (Page::first(PAGE_SIZE), 0);
+    while let old @ [.., last] = &writer.store().older::<Task>("task", before, &page).await?[..] {
+        page.after = Some(last.id());
+        let spent = old.iter().filter(|task| task.is_spent(before)).map(|task| task.id);
+        purged += writer.run(PurgeTasks(spent.collect(), before)).await?;
+    }
+    Ok(purged)
+}
+
+/// Deletes the records of a table that have expired, and returns how many.
+async fn sweep<R: Record + Serialize, F: Future<Output = Result<bool>>>(
+    writer: &Writer,
+    has_expired: impl Fn(R) -> F,
+) -> Result<usize> {
+    sweep_with(writer, has_expired, PurgeUnchanged).await
+}
+
+async fn sweep_with<R: Record, F: Future<Output = Result<bool>>, C: Command<Output = usize>>(
+    writer: &Writer,
+    has_expired: impl Fn(R) -> F,
+    purge: impl Fn(Vec<R>) -> C,
+) -> Result<usize> {
+    let (mut page, mut swept) = (Page::first(PAGE_SIZE * 5), 0);
+    while let records @ [.., last] = &writer.store().page::<R>(&page).await?[..] {
+        page.after = Some(last.id());
+        let mut expired = Vec::new();
+        for record in records {
+            expired.extend(has_expired(record.clone()).await?.then(|| record.clone()));
+        }
+        swept += if expired.is_empty() { 0 } else { writer.run(purge(expired)).await? };
+    }
+    Ok(swept)
+}

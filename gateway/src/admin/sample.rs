@@ -1,0 +1,50 @@
+//! A valid request to start from.
+
+use edsn_schemas::{HEADER, Operation};
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::error::{Error, Result};
+use crate::requests::sample_sheet;
+use crate::requests::table::Separator;
+
+#[derive(Clone, Copy, Default, Deserialize, ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum SampleFormat {
+    #[default]
+    Xml,
+    Json,
+    Csv,
+}
+
+impl SampleFormat {
+    /// The header is left out, because the gateway writes it.
+    pub fn sample(self, operation: &Operation, separator: Separator) -> Result<String> {
+        let shape = operation.request();
+        let mut request = shape.sample();
+        request.remove(HEADER);
+        Ok(match self {
+            Self::Csv => {
+                let (headings, cells): (Vec<_>, Vec<_>) = sample_sheet(operation).into_iter().unzip();
+                if headings.is_empty() {
+                    return Err(Error::invalid(format!(
+                        "{} has no fields to fill in; use XML or JSON",
+                        operation.name()
+                    )));
+                }
+                separator.row(headings) + &separator.row(cells)
+            }
+            Self::Xml => request.to_indented_xml(),
+            Self::Json => format!("{:#}\n", json!({ shape.name(): shape.to_tree(&request) })),
+        })
+    }
+
+    pub fn media_type(self) -> &'static str {
+        match self {
+            Self::Xml => "application/xml",
+            Self::Json => "application/json",
+            Self::Csv => "text/csv; charset=utf-8",
+        }
+    }
+}

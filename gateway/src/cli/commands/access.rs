@@ -1,0 +1,69 @@
+//! `tokens`, and `audit`.
+
+use clap::Subcommand;
+use serde_json::json;
+
+use crate::admin::{add_token, revoke_token};
+use crate::cli::listing::Listing;
+use crate::cli::render::output;
+use crate::cli::setup::Setup;
+use crate::cli::{Exit, Global};
+use crate::error::Result;
+use crate::model::{AuditEntry, Name, Role, Token, time};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make a token and print it, once. From then on, the API and the console need a token
+    Add {
+        /// Who it is for, as the audit will name them
+        name: Name,
+        /// Several are separated by commas
+        #[arg(long, required = true, value_delimiter = ',')]
+        role: Vec<Role>,
+    },
+    /// List the tokens, without their secrets
+    List,
+    /// End a token and its logins
+    Revoke { name: Name },
+}
+
+pub async fn tokens(global: &Global, command: Command) -> Result<Exit> {
+    let gateway = Setup::required(global)?.open().await?;
+    let store = &gateway.store;
+    match command {
+        Command::Add { name, role } => {
+            let token = add_token(&gateway.writer, &global.actor(), &name, role).await?;
+            output::either(global.json, &json!({ "name": name, "token": token }), |_| token.clone());
+            output::note("keep this token; it cannot be shown again");
+        }
+        Command::List => {
+            for Token { name, roles, created_at, .. } in store.all::<Token>().await? {
+                let listed = roles.iter().map(Role::to_string).collect::<Vec<_>>().join(",");
+                let view = json!({ "name": name, "roles": roles, "created_at": created_at });
+                output::either(global.json, &view, |_| format!("{name:16}  {}  {listed}", time::display(created_at)));
+            }
+        }
+        Command::Revoke { name } => {
+            revoke_token(&gateway.writer, &global.actor(), &name).await?;
+            if store.all::<Token>().await?.is_empty() {
+                output::warning("that was the last token: on loopback anyone may now call, and elsewhere nobody");
+            }
+        }
+    }
+    Ok(Exit::Done)
+}
+
+pub async fn audit(global: &Global, listing: Listing, subject: Option<String>) -> Result<Exit> {
+    let gateway = Setup::required(global)?.open().await?;
+    let line = |entry: &AuditEntry| {
+        let why = entry.why.as_ref().map(|why| format!("; why: {why}")).unwrap_or_default();
+        let (AuditEntry { who, action, subject, .. }, result) = (entry, entry.result.as_deref().unwrap_or("not ended"));
+        format!("{}  {who}  {action} {subject}: {result}{why}", time::display(entry.at)).replace('\n', " ")
+    };
+    let print = async |entry| {
+        output::either(global.json, &entry, line);
+        Ok(())
+    };
+    listing.each("action", async |page| gateway.store.audit(subject.clone(), page).await, print).await?;
+    Ok(Exit::Done)
+}

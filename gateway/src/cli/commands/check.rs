@@ -1,0 +1,166 @@
+//! `check`: tests everything that can be tested without sending.
+
+use std::collections::BTreeSet;
+
+use edsn_schemas::Origin;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::admin::counted;
+use crate::cli::render::output;
+use crate::cli::setup::Setup;
+use crate::cli::{Exit, Global};
+use crate::config::{Identity, Location, PartySettings, RENEWAL_NOTICE};
+use crate::connectors::CONNECTORS;
+use crate::error::Result;
+use crate::hub::HubClient;
+use crate::model::{Name, time};
+use crate::profiles::read_profiles;
+use crate::store::Store;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Ok,
+    Warning,
+    Error,
+}
+
+struct Report {
+    json: bool,
+    /// Services share most settings, and each finding is worth saying once.
+    said: BTreeSet<(Level, String)>,
+}
+
+pub async fn run(global: &Global) -> Result<Exit> {
+    let setup = Setup::required(global)?;
+    let mut report = Report { json: global.json, said: BTreeSet::new() };
+    check_schemas(&setup, &mut report);
+    if setup.config.parties.is_empty() {
+        setup.config.party(None)?;
+    }
+    for (name, party) in &setup.config.parties {
+        check_party(&setup, name, party, &mut report);
+    }
+    match setup.config.tls.as_ref().map(Identity::load) {
+        Some(Ok(identity)) => check_expiry(&identity, "tls", &mut report),
+        Some(Err(error)) => report.add(Level::Error, error),
+        None => {}
+    }
+    check_profiles(&setup, &mut report)?;
+    check_store(&setup.config.store, &mut report).await;
+    Ok(if report.said.iter().any(|(level, _)| *level == Level::Error) { Exit::Refused } else { Exit::Done })
+}
+
+async fn check_store(store: &Location, report: &mut Report) {
+    match store {
+        Location::File(file) if !file.exists() => {
+            return report.add(Level::Ok, format!("store: {store} will be made on first use"));
+        }
+        Location::Postgres(address) if address.holds_password() => {
+            report.add(Level::Warning, "store: its URL holds a password; use store_password_env or store_password_file")
+        }
+        _ => {}
+    }
+    match Store::open(store).await {
+        Ok(_) => report.add(Level::Ok, format!("store: {store}")),
+        Err(error) => report.add(Level::Error, error),
+    }
+}
+
+fn check_schemas(setup: &Setup, report: &mut Report) {
+    let (mut bundled, mut loaded) = (0, 0);
+    for service in setup.catalogue.services() {
+        match service {
+            Ok(service) if *service.origin() == Origin::Bundled => bundled += 1,
+            Ok(_) => loaded += 1,
+            Err(error) => report.add(Level::Error, error),
+        }
+    }
+    report
+        .add(Level::Ok, format!("schemas: {} from the schemas folder, {bundled} bundled", counted(loaded, "service")));
+}
+
+fn check_profiles(setup: &Setup, report: &mut Report) -> Result<()> {
+    for (name, profile) in read_profiles(&setup.config, &setup.catalogue, CONNECTORS)? {
+        let Ok(profile) = profile.map_err(|problem| report.add(Level::Error, problem)) else { continue };
+        let routes = counted(profile.route_labels().len(), "route");
+        report.add(Level::Ok, format!("profile {name}: {} input, {routes}", profile.input_type()));
+        let missing = profile.secrets.iter().filter_map(|secret| secret.reveal().err());
+        missing.for_each(|cause| report.add(Level::Warning, format!("profile {name}: {cause}")));
+    }
+    Ok(())
+}
+
+fn check_party(setup: &Setup, name: &Name, settings: &PartySettings, report: &mut Report) {
+    let party = &settings.party;
+    report.add(Level::Ok, format!("party {name}: {} as {}", party.id, party.role));
+    party
+        .id
+        .check_digit_warning()
+        .into_iter()
+        .for_each(|warning| report.add(Level::Warning, format!("party {name}: {warning}")));
+    let mut connections = Vec::new();
+    for service in setup.catalogue.service_names() {
+        let service_settings = setup.config.service(service);
+        let simulated = service_settings.simulated;
+        let connection =
+            (service_settings.url, service_settings.ca, service_settings.proxy_password, service_settings.signature);
+        if service == "P4" && !simulated && connection.3.is_none() && settings.identity.is_some() {
+            report.add(Level::Ok, "P4 is not signed; to use it, set `signature` under [services.P4]");
+        }
+        if !simulated && !connections.contains(&connection) {
+            connections.push(connection);
+            match HubClient::new(&setup.config, name, setup.config.service(service)) {
+                Ok(client) => check_client(&client, name, report),
+                Err(error) => report.add(Level::Error, error),
+            }
+        }
+    }
+}
+
+fn check_client(client: &HubClient, name: &Name, report: &mut Report) {
+    let Some(url) = &client.settings.url else { return };
+    report.add(Level::Ok, format!("hub: {url}"));
+    let Some(identity) = &client.identity else {
+        if url.scheme() == "https" {
+            report.add(Level::Warning, format!("party {name} has no certificate; the hub requires one"));
+        }
+        return;
+    };
+    if url.scheme() == "http" {
+        report.add(Level::Warning, format!("{url} is not https, so no certificate is shown and nothing is encrypted"));
+    }
+    check_expiry(identity, &format!("party {name}"), report);
+}
+
+fn check_expiry(identity: &Identity, owner: &str, report: &mut Report) {
+    let now = Timestamp::now();
+    let summary = format!(
+        "{owner}: the certificate of {} is valid until {}",
+        identity.subject,
+        time::display(identity.not_after)
+    );
+    match identity.check_validity(now) {
+        Err(error) => report.add(Level::Error, error),
+        Ok(()) if identity.not_after < time::after(now, RENEWAL_NOTICE) => {
+            report.add(Level::Warning, summary + "; renew it soon")
+        }
+        Ok(()) => report.add(Level::Ok, summary),
+    }
+}
+
+impl Report {
+    fn add(&mut self, level: Level, message: impl ToString) {
+        let message = message.to_string();
+        if !self.said.insert((level, message.clone())) {
+            return;
+        }
+        match level {
+            _ if self.json => output::json(&serde_json::json!({ "level": level, "message": message })),
+            Level::Ok => output::result(format_args!("ok: {message}")),
+            Level::Warning => output::warning(message),
+            Level::Error => output::error(&message),
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! One file for each command.
+
+pub mod access;
+pub mod catalogue;
+pub mod check;
+pub mod init;
+pub mod jobs;
+pub mod processes;
+pub mod profiles;
+pub mod run;
+pub mod send;
+pub mod serve;
+pub mod services;
+pub mod store;
+pub mod tasks;
+pub mod validate;

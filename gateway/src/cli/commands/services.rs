@@ -1,0 +1,54 @@
+//! `status`, and `services`: list, pause and resume.
+
+use clap::Subcommand;
+
+use crate::admin::{Overview, ServiceView, set_paused};
+use crate::cli::render::output;
+use crate::cli::setup::Setup;
+use crate::cli::{Exit, Global};
+use crate::error::Result;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the services with their health
+    List,
+    /// Start no attempts until it is resumed. Tasks are still accepted
+    Pause {
+        /// Without a name: all services, and all jobs
+        name: Option<String>,
+    },
+    /// End a pause
+    Resume {
+        /// Without a name: every pause
+        name: Option<String>,
+    },
+}
+
+pub async fn run(global: &Global, command: Command) -> Result<Exit> {
+    let gateway = &Setup::required(global)?.open().await?;
+    let mut views = ServiceView::all(gateway).await?;
+    if let Command::Pause { name } | Command::Resume { name } = &command {
+        set_paused(gateway, &global.actor(), name.as_deref(), matches!(command, Command::Pause { .. })).await?;
+        views = ServiceView::all(gateway).await?;
+        views.retain(|view| name.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(&view.service)));
+    }
+    if global.json {
+        views.iter().for_each(output::json);
+        return Ok(Exit::Done);
+    }
+    let row = |ServiceView { service, state, waiting, errors, detail, .. }: ServiceView| {
+        [service, state.to_string(), waiting.to_string(), errors.to_string(), detail.unwrap_or_default()]
+    };
+    let heading = ["SERVICE", "STATE", "WAITING", "ERRORS", ""].map(String::from);
+    output::table(&[heading].into_iter().chain(views.into_iter().map(row)).collect::<Vec<_>>());
+    Ok(Exit::Done)
+}
+
+pub async fn status(global: &Global) -> Result<Exit> {
+    let overview = Overview::load(&*Setup::required(global)?.engine().await?).await?;
+    output::either(global.json, &overview, |overview| {
+        let concerns = overview.concerns.iter().map(|concern| format!("{}\n    {}", concern.summary, concern.remedy));
+        concerns.reduce(|all, one| format!("{all}\n{one}")).unwrap_or_else(|| "nothing needs attention".into())
+    });
+    Ok(Exit::Done)
+}

@@ -1,0 +1,149 @@
+//! The `ftp` route.
+
+use std::num::NonZeroU16;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use super::target::FileTarget;
+use crate::connectors::endpoint::Endpoint;
+use crate::connectors::ftp::{SCHEMES, Session, unless_refused};
+use crate::model::{PathClaim, Problem, digest, time};
+use crate::profiles::{Call, Failure, Loader, Outlet, Receipt, Section, retry_for};
+
+/// A connection that is kept longer may be the one that the server would have given to another client.
+const LONGEST_IDLE: Duration = Duration::from_secs(2);
+const CLAIM_PAUSE: Duration = Duration::from_millis(50);
+
+pub struct FtpRoute {
+    endpoint: Arc<Endpoint>,
+    target: FileTarget,
+    retry_for: Duration,
+    /// Servers allow few connections from one address.
+    turns: Semaphore,
+    idle: Arc<Mutex<Vec<(Instant, Session)>>>,
+}
+
+impl FtpRoute {
+    pub fn parse(section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
+        Ok(Self {
+            endpoint: Endpoint::parse(section, loader, SCHEMES)?.into(),
+            target: FileTarget::parse(section, loader)?,
+            retry_for: retry_for(section)?,
+            turns: Semaphore::new(section.get::<NonZeroU16>("connections")?.map_or(4, |count| count.get().into())),
+            idle: Arc::default(),
+        })
+    }
+
+    async fn upload(&self, call: &Call) -> Result<Receipt, Failure> {
+        let path = self.target.path(call)?;
+        let _turn = self.turns.acquire().await;
+        let mut session = self.session().await?;
+        let uploaded = self.upload_on(&mut session, &path, call).await;
+        if matches!(uploaded, Ok(Ok(())) | Err(Failure::Final(_))) {
+            self.keep(session);
+        }
+        Ok(uploaded?
+            .map_or_else(|lost| Receipt { is_in_doubt: true, ..lost.into() }, |()| FileTarget::receipt(&path, call)))
+    }
+
+    /// The inner failure leaves it unknown whether the file is there.
+    async fn upload_on(&self, session: &mut Session, path: &str, call: &Call) -> Result<Result<(), Failure>, Failure> {
+        let temporary = format!("{}.{}.tmp", &path[..path.rfind('/').map_or(0, |slash| slash + 1)], call.key);
+        self.check_place(session, path, call).await?;
+        if unless_refused(session.write(&temporary, &call.payload.bytes).await)?.is_none() {
+            session.make_folders(path).await?;
+            session.write(&temporary, &call.payload.bytes).await?;
+        }
+        let claim = if self.target.overwrites { None } else { Some(self.claim(path, call).await?) };
+        let placed = match self.check_place(session, path, call).await {
+            Ok(()) => Ok(rename_over(session, &temporary, path).await),
+            Err(failure) => Err(failure),
+        };
+        if let Some(claim) = claim {
+            // Otherwise it runs out.
+            _ = call.writer.remove::<PathClaim>(claim).await;
+        }
+        if matches!(placed, Err(Failure::Final(_))) {
+            _ = session.delete(&temporary).await;
+        }
+        placed
+    }
+
+    async fn check_place(&self, session: &mut Session, path: &str, call: &Call) -> Result<(), Failure> {
+        if self.target.overwrites {
+            return Ok(());
+        }
+        let Some((size, _)) = session.stamp(path).await? else { return Ok(()) };
+        let present = match FileTarget::may_be_own(size as u64, call) {
+            true => unless_refused(session.read(path, size).await)?,
+            false => None,
+        };
+        FileTarget::require_own(path, present.as_deref(), call)
+    }
+
+    /// FTP cannot rename only if the name is free, so jobs take turns to look and rename, on every node.
+    async fn claim(&self, path: &str, call: &Call) -> Result<String, Failure> {
+        let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+        let key = digest(format!("{} {name}", self.endpoint.host()).as_bytes());
+        let (own, holder, time) = (key.clone(), call.key.clone(), self.endpoint.timeout * 4);
+        let take = move |claim: &mut Option<PathClaim>, now| {
+            let until = time::after(now, time);
+            // One that lasts longer than a new one is from before the clock was set back.
+            claim
+                .take_if(|claim| claim.holder == holder || claim.until < now || claim.until > time::after(until, time));
+            Ok(claim.get_or_insert(PathClaim { key: own.clone(), holder: holder.clone(), until }).holder == holder)
+        };
+        while !call.writer.change(&key, take.clone()).await? {
+            tokio::time::sleep(CLAIM_PAUSE).await;
+        }
+        Ok(key)
+    }
+
+    async fn session(&self) -> Result<Session, Failure> {
+        let kept = self.idle.lock().pop();
+        if let Some((_, mut session)) = kept
+            && session.is_alive().await
+        {
+            return Ok(session);
+        }
+        Session::open(&self.endpoint).await
+    }
+
+    fn keep(&self, session: Session) {
+        let idle = self.idle.clone();
+        idle.lock().push((Instant::now(), session));
+        tokio::spawn(async move {
+            tokio::time::sleep(LONGEST_IDLE).await;
+            idle.lock().retain(|(since, _)| since.elapsed() < LONGEST_IDLE);
+        });
+    }
+}
+
+async fn rename_over(session: &mut Session, temporary: &str, path: &str) -> Result<(), Failure> {
+    if unless_refused(session.rename(temporary, path).await)?.is_none() {
+        // Servers on Windows rename over no file, as there is one after a crash. Only a renaming that works may replace it.
+        let second = format!("{temporary}.tmp");
+        session.rename(temporary, &second).await?;
+        unless_refused(session.delete(path).await)?;
+        session.rename(&second, path).await?;
+    }
+    Ok(())
+}
+
+impl Outlet for FtpRoute {
+    fn send<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Receipt> {
+        Box::pin(async { self.upload(call).await.unwrap_or_else(Receipt::from) })
+    }
+
+    fn server(&self) -> String {
+        format!("ftp://{}:{}", self.endpoint.host(), self.endpoint.port)
+    }
+
+    fn retry_for(&self) -> Duration {
+        self.retry_for
+    }
+}

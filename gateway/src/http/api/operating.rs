@@ -1,0 +1,80 @@
+//! The gateway as a whole: its overview, services, audit and retention.
+
+use axum::Json;
+use axum::extract::Query;
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::lists::{List, Paging};
+use super::problem::Answer;
+use super::{Routes, Shared};
+use crate::admin::{Actor, Overview, Purged, ServiceView, purge_now, set_paused};
+use crate::model::AuditEntry;
+
+#[derive(Deserialize, IntoParams)]
+struct Which {
+    /// Without it, all of them
+    service: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+struct About {
+    /// Only the actions on this task, job, profile or service
+    subject: Option<String>,
+}
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(show_status))
+        .routes(routes!(list_services))
+        .routes(routes!(pause_services))
+        .routes(routes!(resume_services))
+        .routes(routes!(list_audit))
+        .routes(routes!(purge))
+}
+
+/// What needs attention, with the remedies
+#[utoipa::path(get, path = "/v1/status", tag = "operating",
+    responses((status = 200, description = "The overview", body = Overview)))]
+async fn show_status(app: Shared) -> Answer<Json<Overview>> {
+    Ok(Json(Overview::load(&app.engine).await?))
+}
+
+/// List the services with their health
+#[utoipa::path(get, path = "/v1/services", tag = "operating",
+    responses((status = 200, description = "All of them", body = List<ServiceView>)))]
+async fn list_services(app: Shared) -> Answer<Json<List<ServiceView>>> {
+    Ok(Json(ServiceView::all(&app.engine.gateway).await?.into()))
+}
+
+/// Start no attempts until resumed
+#[utoipa::path(post, path = "/v1/services/pause", tag = "operating", params(Which),
+    responses((status = 200, description = "All services", body = List<ServiceView>)))]
+async fn pause_services(app: Shared, actor: Actor, which: Query<Which>) -> Answer<Json<List<ServiceView>>> {
+    set_paused(&app.engine.gateway, &actor, which.service.as_deref(), true).await?;
+    list_services(app).await
+}
+
+/// End a pause
+#[utoipa::path(post, path = "/v1/services/resume", tag = "operating", params(Which),
+    responses((status = 200, description = "All services", body = List<ServiceView>)))]
+async fn resume_services(app: Shared, actor: Actor, which: Query<Which>) -> Answer<Json<List<ServiceView>>> {
+    set_paused(&app.engine.gateway, &actor, which.service.as_deref(), false).await?;
+    list_services(app).await
+}
+
+/// List what operators have done
+#[utoipa::path(get, path = "/v1/audit", tag = "operating", params(About, Paging),
+    responses((status = 200, description = "A page", body = List<AuditEntry>)))]
+async fn list_audit(app: Shared, Query(about): Query<About>, paging: Query<Paging>) -> Answer<Json<List<AuditEntry>>> {
+    let entries = app.engine.gateway.store.audit(about.subject, &paging.page()).await?;
+    Ok(Json(paging.list(entries, |entry| async { Ok(entry) }).await?))
+}
+
+/// Purge now what the retention allows
+#[utoipa::path(post, path = "/v1/purge", tag = "operating",
+    responses((status = 200, description = "What was purged", body = Purged)))]
+async fn purge(app: Shared, actor: Actor) -> Answer<Json<Purged>> {
+    Ok(Json(purge_now(&app.engine.gateway, &actor).await?))
+}

@@ -1,0 +1,83 @@
+//! What every request must pass before its handler sees it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use http::request::Parts;
+use http::{Method, StatusCode};
+use utoipa::openapi::path::ParameterIn;
+use utoipa::openapi::{OpenApi, RefOr};
+
+use super::access::{self, Door};
+use super::api::problem::{self, Answer, ProblemDetails};
+use super::console::{is_browsing, to_login};
+use crate::gateway::Gateway;
+use crate::model::Role;
+
+pub struct Guard {
+    gateway: Arc<Gateway>,
+    door: Door,
+    /// The query parameters of each route, taken from the OpenAPI document so that the two agree.
+    parameters: HashMap<String, HashMap<Method, Vec<String>>>,
+}
+
+pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+    let (mut head, body) = request.into_parts();
+    let response = match guard.admit(&mut head).await {
+        Ok(role) => {
+            let answer = async { problem::from_plain_refusal(next.run(Request::from_parts(head, body)).await).await };
+            if role != Some(Role::Operate) {
+                return answer.await;
+            }
+            // An operator's action runs to its end, also if the caller hangs up.
+            return tokio::spawn(answer).await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response());
+        }
+        Err(problem) => problem.into_response(),
+    };
+    if response.status() == StatusCode::UNAUTHORIZED && is_browsing(&head) { to_login(&head) } else { response }
+}
+
+impl Guard {
+    pub fn new(gateway: Arc<Gateway>, description: &OpenApi) -> Self {
+        let routes = description.paths.paths.iter().map(|(path, item)| {
+            let methods = [(Method::GET, &item.get), (Method::POST, &item.post)].into_iter();
+            let names = methods.filter_map(|(method, operation)| {
+                let all = operation.as_ref()?.parameters.iter().flatten();
+                let in_query = all.filter_map(|parameter| match parameter {
+                    RefOr::T(parameter) if parameter.parameter_in == ParameterIn::Query => Some(parameter.name.clone()),
+                    _ => None,
+                });
+                Some((method, in_query.collect()))
+            });
+            (path.clone(), names.collect())
+        });
+        Self { gateway, door: Door::default(), parameters: routes.collect() }
+    }
+
+    async fn admit(&self, head: &mut Parts) -> Answer<Option<Role>> {
+        access::require_own_site(head)?;
+        let route = head.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
+        let role = access::role_for(&head.method, route);
+        if let Some(role) = role {
+            let caller = self.door.admit(&self.gateway, head, role).await?;
+            head.extensions.insert(caller);
+        }
+        self.require_known_parameters(head).map(|()| role)
+    }
+
+    /// A misspelt `test` or filter must not be passed over: it would act on the wrong things.
+    fn require_known_parameters(&self, head: &Parts) -> Answer<()> {
+        let route = head.extensions.get::<MatchedPath>().and_then(|path| self.parameters.get(path.as_str()));
+        let Some(known) = route.and_then(|methods| methods.get(&head.method)) else { return Ok(()) };
+        let mut given = url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
+        let Some((unknown, _)) = given.find(|(name, _)| !known.iter().any(|known| known == name)) else {
+            return Ok(());
+        };
+        let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+        let detail = format!("there is no query parameter {unknown:.100}; this route takes {known}");
+        Err(ProblemDetails::new(StatusCode::BAD_REQUEST, detail))
+    }
+}

@@ -1,0 +1,13 @@
+//! Takes jobs through their profiles.
+//!
+//! A job is claimed in one of its profile's [`lanes`]. A [`step`] then runs its mapping and its routes
+//! ([`routing`]) as far as they go without waiting, and hands the writer all that this has come to.
+
+mod call;
+mod lanes;
+mod pages;
+mod results;
+mod routing;
+mod step;
+
+pub use lanes::run_jobs;

@@ -1,0 +1,80 @@
+//! Takes one claimed job as far as it goes without waiting.
+//!
+//! All that a step does inside the store is one commit. That comes before a route acts outside, so a crash repeats
+//! that one route at most.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::call::OutsideCall;
+use super::lanes::JobLanes;
+use super::routing;
+use crate::error::{Error, Result};
+use crate::model::{Delay, Job, JobPhase, RouteRun, RouteState, time};
+use crate::queue::{POLL_INTERVAL, Step};
+use crate::store::StoreError;
+
+/// How long a job is left alone when its version of the profile does not fit the configuration.
+const UNFIT_PAUSE: Duration = Duration::from_secs(30);
+
+impl JobLanes {
+    /// Nothing if the node has given up.
+    pub async fn step(&self, job: Job) -> Option<Step> {
+        Some(self.proceed(Step { job, effects: Vec::new() }).await?.0)
+    }
+
+    /// Makes the call that the job's last step has left it with.
+    pub async fn call(&self, mut job: Job) -> Option<Step> {
+        let index = job.routes.iter().position(RouteRun::is_open);
+        job.routes.iter_mut().for_each(|route| route.next_try_at = None);
+        let (mut step, call) = self.proceed(Step { job, effects: Vec::new() }).await?;
+        // If the route has failed before its call, a later one must not call before that is stored.
+        let Some(call) = call.filter(|call| Some(call.route) == index) else { return Some(step) };
+        self.node.abandon.run_until_cancelled(call.make(&mut step)).await?;
+        if step.job.server.is_some() {
+            return Some(step);
+        }
+        Some(self.proceed(step).await?.0)
+    }
+
+    async fn proceed(&self, mut start: Step) -> Option<(Step, Option<OutsideCall>)> {
+        start.job.phase = JobPhase::Waiting;
+        loop {
+            let error = match self.on_own_thread(start.clone()).await {
+                Ok((step, call)) => return Some((Step { job: Job { crashes: 0, ..step.job }, ..step }, call)),
+                Err(error) => error,
+            };
+            let (job, now) = (&mut start.job, Timestamp::now());
+            match error {
+                error if error.is_passing() => {
+                    tracing::error!(job = %job.id, "{error}");
+                    self.node.abandon.run_until_cancelled(tokio::time::sleep(POLL_INTERVAL * 4)).await?;
+                    continue;
+                }
+                Error::NotAllowed(unfit) => {
+                    tracing::error!(job = %job.id, "{unfit}; put the setting back, or use `jobs restart`");
+                    job.delay = Some(Delay { since: now, until: time::after(now, UNFIT_PAUSE) });
+                }
+                // It must not block its lane.
+                error => job.end(JobPhase::Error, Some(format!("it cannot be run: {error}")), now),
+            }
+            return Some((start, None));
+        }
+    }
+
+    async fn on_own_thread(&self, start: Step) -> Result<(Step, Option<OutsideCall>)> {
+        let job = &start.job;
+        let (engine, runtime) = (self.engine.clone(), tokio::runtime::Handle::current());
+        let profile = engine.profile(job.version.as_ref().ok_or_else(|| StoreError::missing("its profile"))?).await?;
+        // A route that waits for its tasks or its job only looks whether they have ended.
+        let reads_input =
+            |run: &RouteRun| run.state == RouteState::Pending || (run.is_open() && run.kind.acts_outside());
+        if !job.is_starting() && !job.routes.iter().any(reads_input) {
+            return routing::proceed(&engine, &profile, start, None).await;
+        }
+        let (input, _thread) = (engine.gateway.store.body(&job.input).await?, self.threads.acquire().await);
+        let step = move || runtime.block_on(routing::proceed(&engine, &profile, start, Some(input)));
+        tokio::task::spawn_blocking(step).await.map_err(|_| Error::invalid("the gateway has a fault; see its log"))?
+    }
+}

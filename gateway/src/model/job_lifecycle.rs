@@ -1,0 +1,120 @@
+//! The changes that a job goes through, apart from running its routes.
+
+use std::collections::HashSet;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+
+use super::id::TaskId;
+use super::job::{Job, JobPhase, RouteKind, RouteRun, RouteState};
+use super::problem::Problem;
+use super::profile::ProfileStatus;
+
+/// From this many crashes on, a job starts alone, so that only the guilty one gets more.
+pub const ALONE_FROM: u8 = 2;
+const SET_ASIDE_AT: u8 = 3;
+
+/// A job that is not stored yet.
+#[derive(Clone)]
+pub struct NewJob {
+    pub job: Job,
+    pub input: Bytes,
+    /// Why it cannot run.
+    pub flaw: Option<Problem>,
+    /// Its profile's `error_when_suspended`.
+    pub fails_when_suspended: bool,
+}
+
+impl NewJob {
+    /// The job as it is stored: queued, or failed.
+    pub fn admitted(&self, status: &ProfileStatus, now: Timestamp) -> Job {
+        let mut job = Job { created_at: now, ..self.job.clone() };
+        let refused = self.fails_when_suspended && status.is_suspended(now) && job.restarted_from.is_none();
+        let refusal = refused.then(|| format!("the profile {} is suspended; restart this job afterwards", job.profile));
+        match self.flaw.as_ref().map(|flaw| format!("the input cannot be used: {flaw}")).or(refusal) {
+            Some(error) => job.end(JobPhase::Error, Some(error), now),
+            None => job.enqueue(),
+        }
+        job
+    }
+}
+
+impl Job {
+    pub fn end(&mut self, phase: JobPhase, error: Option<String>, now: Timestamp) {
+        (self.phase, self.error, self.ended_at) = (phase, error, Some(now));
+        (self.woken, self.server, self.delay) = Default::default();
+        for route in self.routes.iter_mut().filter(|route| route.is_open()) {
+            (route.state, route.remark) = (RouteState::Skipped, Some("the job ended before it".into()));
+        }
+    }
+
+    /// Opens the first failed route and all later ones. The routes of `retried` tasks wait for those.
+    pub fn reopen(&mut self, retried: &HashSet<TaskId>, now: Timestamp) {
+        let Some(first) = self.routes.iter().position(|route| route.state == RouteState::Error) else { return };
+        (self.server, self.delay) = Default::default();
+        (self.checked, self.crashes) = (false, 0);
+        for (route, offset) in self.routes[first..].iter_mut().zip(0..) {
+            let inside_store = matches!(route.kind, RouteKind::Edsn | RouteKind::Message);
+            if inside_store && matches!(route.state, RouteState::Success | RouteState::Running) {
+                continue;
+            }
+            route.in_doubt |= route.state == RouteState::Running && route.kind.acts_outside();
+            // A call that may have arrived keeps its key, and its `now`.
+            let is_same_call = route.in_doubt || (offset == 0 && route.failures > 0);
+            let is_retried = route.tasks.iter().any(|task| retried.contains(task));
+            route.state = if is_retried { RouteState::Running } else { RouteState::Pending };
+            route.round += u32::from(!is_same_call);
+            route.started_at = route.started_at.filter(|_| is_same_call);
+            route.resumed_at = route.started_at.map(|_| now);
+            // Nothing before the first has changed, so it asks the same.
+            route.asked.take_if(|_| offset == 0);
+            (route.remark, route.reply, route.reply_type, route.status, route.next_try_at, route.failures) =
+                Default::default();
+        }
+        if self.has_ended() {
+            self.enqueue();
+        } else if !self.is_queued() {
+            (self.phase, self.woken) = (JobPhase::Waiting, true);
+        }
+    }
+
+    /// For a job whose node has died during its step.
+    pub fn take_over(&mut self, now: Timestamp) {
+        self.crashes = self.crashes.saturating_add(1);
+        let is_starting = self.is_starting();
+        let mut calling =
+            self.routes.iter_mut().find(|route| route.state == RouteState::Running && route.kind.acts_outside());
+        calling.iter_mut().for_each(|route| route.in_doubt = true);
+        // A slow call is under way at every crash that a step causes, so it must outlast that step.
+        if self.crashes < SET_ASIDE_AT + u8::from(calling.is_some()) {
+            self.phase = if is_starting { JobPhase::Queued } else { JobPhase::Waiting };
+            self.woken |= self.server.is_none();
+            return;
+        }
+        let (crashes, remedy) = (self.crashes, if calling.is_some() { "retry" } else { "restart" });
+        let error = format!(
+            "it was running at {crashes} crashes of the gateway in a row, and was set aside; \
+             look for the cause in its input and profile, then {remedy} it"
+        );
+        if let Some(route) = calling {
+            (route.state, route.remark) = (RouteState::Error, Some(error.clone()));
+        }
+        self.end(JobPhase::Error, Some(error), now);
+    }
+
+    fn enqueue(&mut self) {
+        self.phase = if self.line.is_some() { JobPhase::InLine } else { JobPhase::Queued };
+        (self.error, self.ended_at) = Default::default();
+    }
+}
+
+impl RouteRun {
+    /// Whether its sheet is stored, but has not all its tasks yet.
+    pub fn is_making_tasks(&self) -> bool {
+        self.kind == RouteKind::Edsn && self.state == RouteState::Running && self.tasks.is_empty()
+    }
+
+    pub fn is_open(&self) -> bool {
+        matches!(self.state, RouteState::Pending | RouteState::Running)
+    }
+}

@@ -1,0 +1,57 @@
+//! IDs, records, states and the pure rules. Nothing here uses a socket, a file or the store.
+//!
+//! The JSON form of a record is part of the store's format.
+
+mod attempt;
+mod attempt_result;
+mod body;
+mod decision;
+mod digest;
+mod id;
+mod input;
+mod job;
+mod job_lifecycle;
+mod lane;
+pub mod lifecycle;
+mod marks;
+mod operator;
+mod outage;
+mod policy;
+mod poll;
+mod problem;
+mod process;
+mod profile;
+mod queue_entry;
+mod request;
+mod route_rules;
+mod submission;
+mod task;
+pub mod time;
+mod unacknowledged;
+
+pub use attempt::{Attempt, OutcomeKind};
+pub use attempt_result::{AttemptResult, Reply};
+pub use body::{Body, BodyId};
+pub use decision::Outcome;
+pub use digest::digest;
+pub use id::{AuditId, BatchId, Dated, IntakeId, JobId, Name, NodeId, ProcessId, TaskId, earliest_digits};
+pub use input::{FileName, LastTick, TakenFile};
+pub use job::{Format, Job, JobKey, JobPhase, JobState, PathClaim, RouteKind, RouteRun, RouteState, Variables};
+pub use job_lifecycle::{ALONE_FROM, NewJob};
+pub use lane::{Condition, Lane, LaneStatus, Target};
+pub use marks::{Item, Marks, scoped_key};
+pub use operator::{Attempts, AuditEntry, Pause, Role, Session, Token, Traffic};
+pub use outage::{EndedCall, Outage};
+pub use policy::{Backoff, FaultAction, RetryPolicy};
+pub use poll::{Arrival, HubQueue, ItemAnswer, Polled, PolledItem, RequestItem, RowKey};
+pub use problem::Problem;
+pub use process::{Correlation, Process, ProcessKey};
+pub use profile::{
+    Change, InputHealth, ProfileFile, ProfileStatus, ProfileVersion, Suspension, VersionId, usual_concurrency,
+};
+pub use queue_entry::{Delay, QueueEntry, QueueLane, Standing, Work};
+pub use request::{Request, RequestKey};
+pub use route_rules::{Ended, Gate, RunMode, Verdict, decide_route, failing_route};
+pub use submission::{Accepted, Intake, SliceReport, Submission, queue_key};
+pub use task::{Cause, Phase, StoredFile, Subject, SubmissionKey, Task, TaskState, Trouble};
+pub use unacknowledged::Unacknowledged;

@@ -1,0 +1,105 @@
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::id::{AuditId, Name, NodeId};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Token {
+    pub name: Name,
+    pub roles: Vec<Role>,
+    /// The secret is random and long, so a fast digest is enough.
+    pub digest: String,
+    pub created_at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Role {
+    /// Submit requests and jobs
+    Submit,
+    /// Look at everything, messages included
+    Read,
+    /// All of that, and every operator's action
+    Operate,
+}
+
+/// A login to the console. It ends with its token.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Session {
+    pub digest: String,
+    pub token_digest: String,
+    pub expires_at: Timestamp,
+}
+
+/// An operator's action. It is stored before the action starts.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AuditEntry {
+    pub id: AuditId,
+    pub at: Timestamp,
+    pub who: String,
+    pub action: String,
+    /// An ID, a name or a filter.
+    pub subject: String,
+    pub why: Option<String>,
+    /// Null while it runs, and if it was broken off.
+    pub result: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Pause {
+    /// Without one, all services are paused, and all jobs with them.
+    pub service: Option<String>,
+    pub reason: Option<String>,
+    pub since: Timestamp,
+}
+
+/// One node's live attempts in one minute, by service.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Traffic {
+    /// Since 1970.
+    pub minute: i64,
+    pub node: NodeId,
+    pub services: BTreeMap<String, Attempts>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Attempts {
+    pub answered: u64,
+    pub rejected: u64,
+    pub faults: u64,
+    /// Time-outs, connection failures and unusable answers.
+    pub failed: u64,
+}
+
+impl Pause {
+    /// The ID of the one without a service.
+    pub const ALL: &str = "*";
+
+    pub fn covers(&self, service: &str) -> bool {
+        self.service.as_ref().is_none_or(|own| own == service)
+    }
+}
+
+impl Traffic {
+    /// What the IDs from this minute on sort after.
+    pub fn first_id(minute: i64) -> String {
+        format!("{minute:010}")
+    }
+}
+
+impl Attempts {
+    pub fn add(&mut self, other: Self) {
+        self.answered += other.answered;
+        self.rejected += other.rejected;
+        self.faults += other.faults;
+        self.failed += other.failed;
+    }
+
+    pub fn total(self) -> u64 {
+        self.answered + self.rejected + self.faults + self.failed
+    }
+}

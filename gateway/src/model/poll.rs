@@ -1,0 +1,105 @@
+use edsn_schemas::Rejection;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::id::{JobId, Name, ProcessId, TaskId};
+use super::task::Subject;
+
+/// What a task knows when it is a poll.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Poll {
+    /// The profile that gets a job for each item.
+    pub profile: Option<Name>,
+    /// How many items its page held.
+    pub items: u32,
+    /// The poll whose MessageID in doubt this one asks for again.
+    pub recovers: Option<TaskId>,
+    pub recovered_by: Vec<TaskId>,
+    /// Whether it comes from a restored backup, so that its items may have had their jobs.
+    #[serde(default)]
+    pub restored: bool,
+}
+
+/// A hub queue that a profile reads. One poll is under way at most.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HubQueue {
+    pub key: String,
+    pub last_poll: TaskId,
+    /// The latest time on the schedule that has had its polls.
+    pub tick: Timestamp,
+}
+
+/// One item of a page.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PolledItem {
+    pub task: TaskId,
+    /// Its place on the page, from 1.
+    pub number: u32,
+    pub operation: String,
+    pub process: ProcessId,
+    pub received_at: Timestamp,
+    pub subject: Subject,
+    pub rejections: Vec<Rejection>,
+    /// Whether it is the result for one connection of a request with many.
+    pub is_of_batch: bool,
+    pub job: Option<JobId>,
+}
+
+/// Tells the engine that a page has items without jobs. It commits with the page, and goes with those jobs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Arrival {
+    pub task: TaskId,
+    pub profile: Name,
+}
+
+/// What a job knows of the item that started it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Polled {
+    pub task: TaskId,
+    pub party: Name,
+    pub service: String,
+    pub operation: String,
+    pub process: ProcessId,
+    pub is_of_batch: bool,
+}
+
+/// One connection of a request with many.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RequestItem {
+    pub task: TaskId,
+    /// Its place in the request, from 1.
+    pub number: u32,
+    pub subject: Subject,
+    /// Tells apart items with one topic, such as those about two days.
+    pub query: String,
+    pub answer: ItemAnswer,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ItemAnswer {
+    /// Under this topic: its party, EAN and reference.
+    Awaited(String),
+    /// It has no reference, or its service polls no results.
+    Untraceable,
+    Received {
+        dossier: Option<String>,
+        rejections: Vec<Rejection>,
+    },
+    AskedAgain,
+}
+
+/// Remembers that a row of a sheet was sent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RowKey {
+    pub key: String,
+    pub task: TaskId,
+    /// `None` under a caller's key.
+    pub expires_at: Option<Timestamp>,
+}
+
+impl RequestItem {
+    pub fn is_awaited(&self) -> bool {
+        matches!(self.answer, ItemAnswer::Awaited(_))
+    }
+}

@@ -1,0 +1,208 @@
+use edsn_schemas::{Fault, MessageId, Rejection};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::body::BodyId;
+use super::id::{BatchId, NodeId, ProcessId, TaskId};
+use super::job::JobLink;
+use super::lane::Lane;
+use super::poll::Poll;
+
+/// One request that must reach the hub.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Task {
+    pub id: TaskId,
+    pub batch: BatchId,
+    pub lane: Lane,
+    pub operation: String,
+    /// The file that it came from.
+    pub source: Option<String>,
+    /// The job whose route made it.
+    pub job: Option<JobLink>,
+    pub subject: Subject,
+    pub process: ProcessId,
+    /// Its place in the order of acceptance.
+    pub sequence: i64,
+    pub phase: Phase,
+    /// The request with placeholders for the header fields that each attempt sets.
+    pub document: BodyId,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub not_after: Option<Timestamp>,
+    pub attempts: u32,
+    /// Failures since it was submitted or an administrator retried it; they lengthen the backoff.
+    pub failures: u32,
+    pub doubt: Option<Doubt>,
+    pub possible_duplicate: bool,
+    pub possible_loss: bool,
+    /// Whether an operator has looked into those marks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checked: bool,
+    /// Whether it was cancelled during its call, which ends first.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cancelling: bool,
+    /// The CorrelationID that it last received, or else sent.
+    pub correlation_id: Option<String>,
+    pub trouble: Option<Trouble>,
+    pub rejections: Vec<Rejection>,
+    pub reply: Option<BodyId>,
+    /// The MessageID that `reply` answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answered: Option<MessageId>,
+    /// From the reply's Content-Type, which its bytes need not repeat.
+    pub reply_charset: Option<String>,
+    pub warnings: Vec<String>,
+    /// The rows of its sheet, one for each connection.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rows: Vec<u32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<StoredFile>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reply_attachments: Vec<StoredFile>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub poll: Option<Poll>,
+}
+
+/// An attachment of a request or a reply.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StoredFile {
+    pub content_id: String,
+    pub media_type: String,
+    pub size: usize,
+    pub body: BodyId,
+}
+
+/// The state as delivery needs it: `pending` has three forms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    Due(Timestamp),
+    /// Behind another task of its process.
+    InLine,
+    InFlight(NodeId),
+    Ready,
+    Rejected,
+    Error,
+    Cancelled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum TaskState {
+    Pending,
+    Ready,
+    Rejected,
+    Error,
+    Cancelled,
+}
+
+/// What a task is about, for lists. Of a request with many connections, the first.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Subject {
+    pub ean: Option<String>,
+    pub reference: Option<String>,
+    pub dossier: Option<String>,
+}
+
+/// A MessageID that the hub may or may not have processed, and the bytes to resend with it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Doubt {
+    pub message_id: MessageId,
+    pub sent: BodyId,
+    pub since: Timestamp,
+}
+
+/// Why the task has no reply.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trouble {
+    pub cause: Cause,
+    pub detail: String,
+    pub fault: Option<Fault>,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    clap::ValueEnum,
+    ToSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Cause {
+    /// The hub could not be reached.
+    Connection,
+    /// The TLS handshake failed.
+    Tls,
+    /// No whole answer came.
+    Timeout,
+    /// HTTP 502, 503 or 504.
+    Unavailable,
+    /// A SOAP fault.
+    Fault,
+    /// Another HTTP answer that is not SOAP.
+    Http,
+    /// A whole SOAP reply that cannot be used.
+    UnusableReply,
+    /// Its not-after time passed.
+    Deadline,
+    /// Its operation is no longer in the schemas.
+    Configuration,
+    /// What it must send is missing from the store, or cannot be signed.
+    Unsendable,
+}
+
+/// A caller's key, and the document that it was first used for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SubmissionKey {
+    pub key: String,
+    pub digest: String,
+    pub task: TaskId,
+}
+
+impl Task {
+    pub fn state(&self) -> TaskState {
+        match self.phase {
+            Phase::Due(_) | Phase::InLine | Phase::InFlight(_) => TaskState::Pending,
+            Phase::Ready => TaskState::Ready,
+            Phase::Rejected => TaskState::Rejected,
+            Phase::Error => TaskState::Error,
+            Phase::Cancelled => TaskState::Cancelled,
+        }
+    }
+
+    /// A task in `error` is unfinished: it keeps its place in its process.
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self.state(), TaskState::Pending | TaskState::Error)
+    }
+
+    pub fn has_open_mark(&self) -> bool {
+        (self.possible_duplicate || self.possible_loss) && !self.checked
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.phase, Phase::Due(_) | Phase::InLine)
+    }
+
+    pub fn due_at(&self) -> Option<Timestamp> {
+        if let Phase::Due(time) = self.phase { Some(time) } else { None }
+    }
+
+    pub fn owner(&self) -> Option<NodeId> {
+        if let Phase::InFlight(owner) = self.phase { Some(owner) } else { None }
+    }
+
+    pub fn fault(&self) -> Option<&Fault> {
+        self.trouble.as_ref()?.fault.as_ref()
+    }
+}

@@ -1,0 +1,53 @@
+//! Asks again for the results that polls have not brought.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::error::Result;
+use crate::gateway::Gateway;
+use crate::model::{BatchId, Request, RequestItem, Submission, Task, TaskId};
+use crate::queue::AskAgain;
+use crate::store::{Page, TaskFilter};
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct AskedAgain {
+    pub connections: usize,
+    /// The new tasks, and their batch.
+    pub tasks: Vec<TaskId>,
+    pub batch: BatchId,
+}
+
+/// Sends P4's unanswered connections again. Only reading a meter is harmless to repeat.
+pub async fn repeat_unanswered(gateway: &Gateway, filter: &TaskFilter, dry_run: bool) -> Result<AskedAgain> {
+    let (store, mut report) =
+        (&gateway.store, AskedAgain { connections: 0, tasks: Vec::new(), batch: BatchId::generate() });
+    let mut page = Page::first(1);
+    while let Some(first) = store.unanswered(filter, &page).await?.pop() {
+        page.after = Some(first.task.part(99_999_999));
+        let task = store.require::<Task>(first.task).await?;
+        let operation = gateway.catalogue.operation(&task.operation, Some(&task.lane.service))?;
+        // A new task may be ready, and so unanswered, before this loop gets to it.
+        if !operation.is_p4() || task.batch == report.batch {
+            continue;
+        } else if dry_run {
+            report.connections +=
+                store.parts::<RequestItem>(task.id).await?.iter().filter(|item| item.is_awaited()).count();
+            continue;
+        }
+        let (Task { lane, operation, source, rows, .. }, document) = (task.clone(), store.body(&task.document).await?);
+        let request = Request {
+            service: lane.service,
+            operation,
+            source,
+            rows,
+            document,
+            has_results: true,
+            ..Request::default()
+        };
+        let submission = Submission { batch: report.batch, target: lane.target, ..Submission::new(lane.party) };
+        let (connections, new) = gateway.writer.run(AskAgain { task: task.id, submission, request }).await?;
+        report.connections += connections;
+        report.tasks.extend(new);
+    }
+    Ok(report)
+}

@@ -1,0 +1,185 @@
+//! What a profile asks of its input and its routes. Each type that reaches outside is in `connectors`.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use edsn_schemas::Charset;
+use futures_util::future::BoxFuture;
+use minijinja::Value;
+use serde::Deserialize;
+
+use super::content::{Content, Payload};
+use super::edsn::EdsnRoute;
+use super::fail::Fail;
+use super::inlet::Inlet;
+use super::loader::Loader;
+use super::message::MessageRoute;
+use super::section::Section;
+use crate::error::Error;
+use crate::model::{Format, Problem, RouteKind};
+use crate::queue::Writer;
+use crate::store::StoreError;
+
+/// Reads the section of each type.
+#[derive(Clone, Copy)]
+pub struct Connectors {
+    pub source: fn(InputKind, &mut Section, &mut Loader) -> Result<Box<dyn Source>, Problem>,
+    pub outlet: fn(RouteKind, &mut Section, &mut Loader) -> Result<Box<dyn Outlet>, Problem>,
+}
+
+pub struct Input {
+    pub kind: InputKind,
+    pub format: Option<Format>,
+    /// For input that does not name its own.
+    pub encoding: Option<Charset>,
+    /// `None` where callers bring the input.
+    pub source: Option<Box<dyn Source>>,
+}
+
+#[derive(Clone, Copy, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum InputKind {
+    Http,
+    Message,
+    Folder,
+    Schedule,
+    Poll,
+    Ftp,
+    Amqp,
+    Jms,
+}
+
+/// Fetches input. It may be dropped at any moment, so it lets go of a piece only once the inlet has stored it.
+pub trait Source: Send + Sync {
+    /// Runs until something goes wrong. It is then run again, after a pause.
+    fn run<'a>(&'a self, inlet: &'a Inlet) -> BoxFuture<'a, Result<(), String>>;
+
+    fn takes_while_suspended(&self) -> bool {
+        false
+    }
+}
+
+pub enum Action {
+    Edsn(Box<EdsnRoute>),
+    Message(MessageRoute),
+    Fail(Fail),
+    Outside(Content, Box<dyn Outlet>),
+}
+
+/// Acts outside the store, so after a crash it may be asked again.
+pub trait Outlet: Send + Sync {
+    fn send<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Receipt>;
+
+    /// The calls to one server share a lane, so that a slow one holds up no other.
+    fn server(&self) -> String;
+
+    /// What tells two calls with the same payload apart.
+    fn address(&self, _scope: &Value) -> String {
+        String::new()
+    }
+
+    /// How long passing failures are retried.
+    fn retry_for(&self) -> Duration {
+        Duration::ZERO
+    }
+}
+
+/// One try of an outlet.
+#[derive(Clone)]
+pub struct Call {
+    pub payload: Payload,
+    pub scope: Value,
+    /// The same for each try.
+    pub key: String,
+    /// The job is a test, or its hub is the simulator.
+    pub is_test: bool,
+    /// An earlier try may have taken effect.
+    pub is_in_doubt: bool,
+    /// The `written` of this job's earlier receipts.
+    pub written: Vec<String>,
+    pub writer: Writer,
+}
+
+/// What came of one try.
+#[derive(Default)]
+pub struct Receipt {
+    pub failure: Option<Failure>,
+    pub status: Option<u16>,
+    pub reply: Option<Bytes>,
+    pub reply_type: Option<String>,
+    /// It failed, but may have taken effect.
+    pub is_in_doubt: bool,
+    /// Stands for the file that it wrote.
+    pub written: Option<String>,
+}
+
+/// The text of one that is passing or has a status goes to the log, so that holds no content and no secret.
+pub enum Failure {
+    Final(String),
+    Passing { cause: String, retry_after: Option<Duration> },
+}
+
+impl Input {
+    pub fn parse(section: Option<Section>, loader: &mut Loader) -> Result<Self, Problem> {
+        let Some(mut section) = section else {
+            return Ok(Self { kind: InputKind::Http, format: None, encoding: None, source: None });
+        };
+        let (kind, format, encoding) =
+            (section.require("type")?.value, section.get("format")?, section.get("encoding")?);
+        let source: Option<Box<dyn Source>> = match kind {
+            InputKind::Http | InputKind::Message => None,
+            _ => Some((loader.connectors.source)(kind, &mut section, loader)?),
+        };
+        section.finish().map(|()| Self { kind, format, encoding, source })
+    }
+}
+
+impl Action {
+    pub fn parse(kind: RouteKind, section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
+        Ok(match kind {
+            RouteKind::Edsn => Self::Edsn(EdsnRoute::parse(section, loader)?.into()),
+            RouteKind::Message => Self::Message(MessageRoute::parse(section, loader)?),
+            RouteKind::Fail => Self::Fail(Fail::parse(section, loader)?),
+            _ => {
+                let outlet = (loader.connectors.outlet)(kind, section, loader)?;
+                Self::Outside(Content::parse(section, loader)?, outlet)
+            }
+        })
+    }
+}
+
+impl From<Failure> for Receipt {
+    fn from(failure: Failure) -> Self {
+        Self { failure: Some(failure), ..Self::default() }
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        Self::passing(error)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::passing(error)
+    }
+}
+
+impl Failure {
+    pub fn passing(cause: impl ToString) -> Self {
+        Self::Passing { cause: cause.to_string(), retry_after: None }
+    }
+
+    pub fn into_cause(self) -> String {
+        let (Self::Final(cause) | Self::Passing { cause, .. }) = self;
+        cause
+    }
+}
+
+pub fn retry_for(section: &mut Section) -> Result<Duration, Problem> {
+    let Some(given) = section.take::<String>("retry_for")? else { return Ok(Duration::from_secs(3600)) };
+    humantime::parse_duration(&given.value)
+        .map_err(|_| given.problem("this is not a duration; write it like \"10m\", or \"0s\" for no retries"))
+}

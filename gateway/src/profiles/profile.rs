@@ -1,0 +1,119 @@
+//! A profile, compiled from its text.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU16;
+use std::path::Path;
+
+use edsn_schemas::Catalogue;
+
+use super::connector::{Connectors, Input};
+use super::dictionary::Dictionary;
+use super::expression::{Expression, Names};
+use super::loader::Loader;
+use super::mapping::Mapping;
+use super::route::Route;
+use super::section::{At, Section};
+use crate::config::{Config, Secret};
+use crate::model::{Name, Problem, ProfileVersion, VersionId, digest, usual_concurrency};
+
+const MAX_ROUTES: usize = 200;
+
+pub struct Profile {
+    pub version: ProfileVersion,
+    pub active: bool,
+    pub error_when_suspended: bool,
+    pub concurrency: usize,
+    pub secrets: Vec<Secret>,
+    pub input: Input,
+    pub order_by: Option<Expression>,
+    pub dictionary: Dictionary,
+    pub mapping: Mapping,
+    pub routes: Vec<Route>,
+    pub callees: Vec<At<Name>>,
+    pub queues: Vec<At<String>>,
+}
+
+/// Where a profile's templates come from.
+pub enum Templates<'a> {
+    Folder(&'a Path),
+    Stored(BTreeMap<String, String>),
+}
+
+impl Profile {
+    /// A problem without a file is in `text`.
+    pub fn compile(
+        text: String,
+        templates: Templates,
+        config: &Config,
+        catalogue: &Catalogue,
+        connectors: Connectors,
+    ) -> Result<Self, Problem> {
+        let (folder, templates) = match templates {
+            Templates::Folder(folder) => (Some(folder), BTreeMap::new()),
+            Templates::Stored(templates) => (None, templates),
+        };
+        let (names, dictionary) = (Names::default(), Dictionary::default());
+        let mut loader = Loader {
+            config,
+            catalogue,
+            connectors,
+            names,
+            dictionary,
+            secrets: Vec::new(),
+            callees: Vec::new(),
+            queues: Vec::new(),
+            folder,
+            templates,
+        };
+        let mut root = Section::parse(&text)?;
+        let active = root.get("active")?.unwrap_or(true);
+        let error_when_suspended = root.get("error_when_suspended")?.unwrap_or(false);
+        let concurrency =
+            root.get::<NonZeroU16>("concurrency")?.map_or(usual_concurrency(), |count| count.get().into());
+        let (order_by, input, dictionary) = (root.take("order_by")?, root.table("input")?, root.table("dictionary")?);
+        let (steps, route_sections) = (root.tables("mapping")?, root.tables("routes")?);
+        root.finish()?;
+
+        let input = Input::parse(input, &mut loader)?;
+        if let Some(section) = dictionary {
+            loader.dictionary = Dictionary::parse(section, &mut loader.names)?;
+        }
+        let order_by = order_by.map(|source| loader.expression(&source)).transpose()?;
+        let mapping = Mapping::parse(steps, &mut loader)?;
+        loader.names.add_fields("routes", &[]);
+        let mut routes = Vec::new();
+        for section in route_sections {
+            if routes.len() == MAX_ROUTES {
+                return Err(section
+                    .problem(format!("a profile has at most {MAX_ROUTES} routes; split it with a message route")));
+            }
+            routes.push(Route::parse(section, &mut loader, &routes)?);
+        }
+        let Loader { dictionary, secrets, callees, queues, templates, .. } = loader;
+        let id = VersionId(digest(serde_json::json!([text, templates]).to_string().as_bytes()));
+        let version = ProfileVersion { id, text, templates };
+        Ok(Self {
+            version,
+            active,
+            error_when_suspended,
+            concurrency,
+            secrets,
+            input,
+            order_by,
+            dictionary,
+            mapping,
+            routes,
+            callees,
+            queues,
+        })
+    }
+
+    pub fn input_type(&self) -> String {
+        self.input.kind.to_string()
+    }
+
+    /// Each route's name or type, followed by its condition.
+    pub fn route_labels(&self) -> Vec<String> {
+        self.routes.iter().map(Route::label).collect()
+    }
+}

@@ -1,0 +1,176 @@
+//! XML, JSON and CSV as the one tree that expressions read.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use bytes::Bytes;
+use edsn_schemas::{Catalogue, Charset, Element, MAX_DOCUMENT_BYTES, decode_json};
+use indexmap::IndexMap;
+use minijinja::value::{Enumerator, Object, Serde};
+use minijinja::{Error, ErrorKind, Value};
+use serde_json::value::RawValue;
+
+use crate::model::{Format, Job, Problem};
+use crate::requests::table::{Table, cell};
+
+const MAX_DEPTH: usize = 64;
+
+/// Any text is CSV of some kind, so that is never guessed.
+pub fn guess_format(bytes: &[u8]) -> Format {
+    if bytes.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'<') { Format::Xml } else { Format::Json }
+}
+
+/// A polled item has a schema, so in its tree what may repeat is always a list.
+pub fn of_job(job: &Job, bytes: &[u8], catalogue: &Catalogue) -> Result<Value, Problem> {
+    let poll =
+        job.polled.as_ref().and_then(|polled| catalogue.operation(&polled.operation, Some(&polled.service)).ok());
+    let Some(poll) = poll else { return read(bytes, job.format, job.charset) };
+    let item = Element::parse(bytes)?;
+    let shape = poll.reply().content().unwrap_or(poll.reply()).child(&item.name);
+    let content = shape.map_or_else(|| item.to_tree(), |shape| shape.to_tree(&item));
+    Ok(Document::lazily(move || (item.name, content)))
+}
+
+/// Intake has found the input readable, so XML is parsed again only if an expression looks into it.
+pub fn of_stored_job(job: &Job, bytes: &Bytes, catalogue: &Catalogue) -> Value {
+    if job.format != Format::Xml || job.polled.is_some() {
+        return of_job(job, bytes, catalogue).unwrap_or_default();
+    }
+    let (bytes, charset) = (bytes.clone(), job.charset);
+    Document::lazily(move || name_and_tree(xml(&bytes, charset).unwrap_or_default()))
+}
+
+pub fn read(bytes: &[u8], format: Format, charset: Option<Charset>) -> Result<Value, Problem> {
+    if bytes.len() > MAX_DOCUMENT_BYTES {
+        return Err(Problem::new(format!("the input is over the limit of {} MiB; split it", MAX_DOCUMENT_BYTES >> 20)));
+    }
+    match format {
+        Format::Raw => Ok(Value::from_pairs::<_, &str, ()>([])),
+        Format::Xml => {
+            let root = xml(bytes, charset)?;
+            Ok(Document::lazily(move || name_and_tree(root)))
+        }
+        Format::Json => {
+            let bytes = Charset::apply(charset, bytes)?;
+            let text = decode_json(&bytes)?;
+            let root = serde_json::from_str(&text).map_err(|error| {
+                let cause = format!("it is not well-formed JSON ({error}); mend it, or set `format` under [input]");
+                Problem::on_line(error.line() as u32, cause)
+            })?;
+            json(root, 0)
+        }
+        Format::Csv => {
+            let table = Table::read(bytes, charset)?;
+            let columns = table.header.cells.iter().map(|name| name.to_lowercase()).zip(0..).collect();
+            let sheet = Arc::new(Sheet { table, columns });
+            Ok((0..sheet.table.rows.len())
+                .map(|index| Value::from_object(CsvRow { sheet: sheet.clone(), index }))
+                .collect())
+        }
+    }
+}
+
+/// Whether the input is a sheet in which `1.234` may be a number of thousands.
+pub fn has_decimal_comma(input: &Value) -> bool {
+    let first = input.get_item_by_index(0).unwrap_or_default();
+    first.downcast_object_ref::<CsvRow>().is_some_and(|row| row.sheet.table.has_decimal_comma())
+}
+
+/// Whether it is a document or a row, which reading has already held to their limits.
+pub fn is_input(value: &Value) -> bool {
+    value.downcast_object_ref::<CsvRow>().is_some() || value.downcast_object_ref::<Document>().is_some()
+}
+
+fn xml(bytes: &[u8], charset: Option<Charset>) -> Result<Element, Problem> {
+    Ok(Element::parse(&Charset::apply(charset, bytes)?)?)
+}
+
+fn name_and_tree(root: Element) -> (String, serde_json::Value) {
+    let tree = root.to_tree();
+    (root.name, tree)
+}
+
+/// Only whole numbers become numbers; the others keep their digits as text.
+fn json(raw: &RawValue, depth: usize) -> Result<Value, Problem> {
+    if depth > MAX_DEPTH {
+        return Err(Problem::new(format!("the JSON nests deeper than the limit of {MAX_DEPTH}; flatten it")));
+    }
+    let text = raw.get();
+    let inner = |raw| json(raw, depth + 1);
+    match text.as_bytes().first() {
+        Some(b'{') => {
+            let members: IndexMap<String, &RawValue> = serde_json::from_str(text).map_err(Problem::new)?;
+            let members: Result<Vec<_>, Problem> =
+                members.into_iter().map(|(key, raw)| Ok((key, inner(raw)?))).collect();
+            members.map(Value::from_pairs)
+        }
+        Some(b'[') => {
+            serde_json::from_str::<Vec<&RawValue>>(text).map_err(Problem::new)?.into_iter().map(inner).collect()
+        }
+        Some(b'-' | b'0'..=b'9') => Ok(text.parse::<i64>().map_or_else(|_| text.into(), Value::from)),
+        _ => serde_json::from_str(text).map_err(Problem::new),
+    }
+}
+
+/// An XML document, whose root may be named or left out.
+#[derive(Debug)]
+struct Document(LazyLock<Root, Box<dyn FnOnce() -> Root + Send>>);
+
+#[derive(Debug)]
+struct Root {
+    name: String,
+    content: Value,
+}
+
+impl Document {
+    fn lazily(read: impl FnOnce() -> (String, serde_json::Value) + Send + 'static) -> Value {
+        Value::from_object(Self(LazyLock::new(Box::new(|| {
+            let (name, content) = read();
+            Root { name, content: Serde(content).into() }
+        }))))
+    }
+}
+
+impl Object for Document {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let Root { name, content } = &*self.0;
+        if key.as_str() == Some(name) { Some(content.clone()) } else { content.get_item(key).ok() }
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(vec![self.0.name.as_str().into()])
+    }
+}
+
+struct Sheet {
+    table: Table,
+    /// By their names in lower case.
+    columns: HashMap<String, usize>,
+}
+
+struct CsvRow {
+    sheet: Arc<Sheet>,
+    index: usize,
+}
+
+impl Object for CsvRow {
+    /// A cell that a spreadsheet has mangled is an error to whatever reads it.
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let (name, row) = (key.as_str()?, &self.sheet.table.rows[self.index]);
+        let text = cell::unmangled(&row.cells[*self.sheet.columns.get(&name.to_lowercase())?]);
+        let located = |cause| format!("line {} of the input, {name}: {cause}", row.line);
+        Some(text.map_or_else(|cause| Error::new(ErrorKind::InvalidOperation, located(cause)).into(), Value::from))
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        let names = self.sheet.table.header.cells.iter().filter(|name| !name.is_empty());
+        Enumerator::Values(names.map(Value::from).collect())
+    }
+}
+
+impl fmt::Debug for CsvRow {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_list().entries(&self.sheet.table.rows[self.index].cells).finish()
+    }
+}

@@ -1,0 +1,32 @@
+//! Commands, the writer that applies them, and this process as one of those that work on the store.
+//!
+//! Whatever depends on what is stored is decided by a [`Command`], inside the writer's transaction. So nothing races,
+//! and nothing is tried again for having lost.
+
+mod command;
+mod endings;
+mod follow_up;
+mod jobs;
+mod lease;
+mod meter;
+mod node;
+mod purge;
+#[cfg(test)]
+mod simulation;
+mod take_over;
+mod tasks;
+mod writer;
+
+pub use command::{Command, Order};
+pub use jobs::{
+    AcceptJob, AcceptPage, ChangeJob, ClaimJobs, Effect, JobAction, LoadProfile, Notes, Started, Step, StepJobs,
+};
+pub use lease::InHand;
+pub use meter::Meter;
+pub use node::Node;
+pub use purge::{PurgeJobs, PurgeKeys, PurgeTasks, PurgeTerms, PurgeUnchanged};
+pub use tasks::{
+    Acceptance, ActionReport, AskAgain, Begin, CancelAll, ChangeTasks, Claim, Claimed, Draining, Draw, PollNext,
+    QuickStamp, SLICE_WEIGHT, Settle, Slices, TaskAction,
+};
+pub use writer::{POLL_INTERVAL, Workers, Writer};

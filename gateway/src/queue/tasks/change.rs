@@ -1,0 +1,155 @@
+//! What an operator does to some tasks: retry, correct, check or cancel.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::error::{Error, Result};
+use crate::model::{BodyId, Request, RequestItem, Task, TaskId, TaskState, lifecycle};
+use crate::queue::command::Command;
+use crate::store::{TaskFilter, Transaction, Wanted};
+
+pub struct ChangeTasks {
+    pub ids: Vec<TaskId>,
+    /// What found them. Then those that do not allow the action are passed over; otherwise all must.
+    pub filter: Option<TaskFilter>,
+    pub action: TaskAction,
+    /// Also retries a task whose job has acted on its failure.
+    pub force: bool,
+    /// Reports what would happen, and changes nothing.
+    pub dry_run: bool,
+}
+
+#[derive(Clone)]
+pub enum TaskAction {
+    Retry {
+        new_id: bool,
+    },
+    /// A retry with a corrected document.
+    Correct(Box<Request>),
+    Cancel,
+    /// Says that someone has looked into its marks.
+    Check,
+}
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+pub struct ActionReport {
+    pub changed: Vec<TaskId>,
+    /// How many of those are marked as possible duplicates.
+    pub marked: usize,
+    /// For a cancel: how many of the tasks had already gone to the hub.
+    pub gone: usize,
+    /// Those of them that were in a call. Its outcome counts.
+    pub under_way: Vec<TaskId>,
+    /// How many of the filter's tasks their jobs kept back, and why the first was.
+    pub passed_over: usize,
+    pub objection: Option<String>,
+}
+
+impl Command for ChangeTasks {
+    type Output = ActionReport;
+
+    fn wants(&self, wanted: &mut Wanted) {
+        wanted.add::<Task>(&self.ids);
+    }
+
+    async fn apply(&self, tx: &mut Transaction) -> Result<ActionReport> {
+        let (mut tasks, mut report) = (self.chosen(tx).await?, ActionReport::default());
+        if matches!(self.action, TaskAction::Retry { .. } | TaskAction::Correct(_)) {
+            let vetoes = tx.reopen_jobs_of(&tasks, self.force, self.dry_run).await?;
+            report.objection = vetoes.first_key_value().map(|(id, veto)| format!("{id} {veto}"));
+            report
+                .objection
+                .clone()
+                .filter(|_| self.filter.is_none())
+                .map_or(Ok(()), |why| Err(Error::NotAllowed(why)))?;
+            report.passed_over = vetoes.len();
+            tasks.retain(|task| !vetoes.contains_key(&task.id));
+        }
+        for mut task in tasks {
+            match &self.action {
+                TaskAction::Check => task.checked = true,
+                TaskAction::Cancel => lifecycle::cancel(&mut task, tx.now),
+                TaskAction::Retry { new_id: false } => lifecycle::retry(&mut task, tx.now),
+                TaskAction::Retry { new_id: true } | TaskAction::Correct(_) => {
+                    let is_corrected = matches!(self.action, TaskAction::Correct(_));
+                    let why = if is_corrected {
+                        "the document was corrected"
+                    } else {
+                        "an administrator asked for a new one"
+                    };
+                    lifecycle::give_up_doubt(&mut task, why);
+                    lifecycle::retry(&mut task, tx.now);
+                }
+            }
+            let is_under_way = task.cancelling && matches!(self.action, TaskAction::Cancel);
+            if is_under_way { &mut report.under_way } else { &mut report.changed }.push(task.id);
+            report.marked += usize::from(task.has_open_mark() && !is_under_way);
+            match &self.action {
+                _ if self.dry_run => {}
+                TaskAction::Correct(request) => correct(tx, task, request).await?,
+                _ => tx.update_task(task).await?,
+            }
+        }
+        Ok(ActionReport { gone: report.under_way.len(), ..report })
+    }
+}
+
+impl ChangeTasks {
+    async fn chosen(&self, tx: &mut Transaction) -> Result<Vec<Task>> {
+        let mut tasks = Vec::new();
+        for id in &self.ids {
+            let task = tx.get::<Task>(id).await?;
+            match (task.as_ref().and_then(|task| self.action.obstacle(task)), &self.filter) {
+                (Some(obstacle), None) => return Err(Error::NotAllowed(format!("{id} {obstacle}"))),
+                (None, None) => tasks.push(task.ok_or_else(|| Error::not_found("task", id))?),
+                (None, Some(filter)) => tasks.extend(task.filter(|task| filter.still_finds(task))),
+                (Some(_), Some(_)) => {}
+            }
+        }
+        Ok(tasks)
+    }
+}
+
+async fn correct(tx: &mut Transaction, mut task: Task, request: &Request) -> Result<()> {
+    let earlier = tx.parts::<RequestItem>(task.id).await?;
+    if earlier.len() != request.items.len() {
+        task.rows.clear();
+    }
+    earlier.iter().for_each(|item| tx.delete::<RequestItem>(task.id.part(item.number)));
+    task.document = BodyId::new(task.id, format_args!("document-{}", tx.number()));
+    tx.save_content(&mut task, request);
+    tx.save(task.clone());
+    if let Some(process) = tx.survivor(task.process).await? {
+        tx.link(process, &request.marks.keys(&task.lane, None)).await?;
+    }
+    Ok(())
+}
+
+impl TaskAction {
+    /// As an order, and as a past participle.
+    pub fn verbs(&self) -> [&'static str; 2] {
+        match self {
+            Self::Retry { new_id: false } => ["retry", "retried"],
+            Self::Retry { new_id: true } => ["retry under a new MessageID", "retried"],
+            Self::Correct(_) => ["correct", "retried"],
+            Self::Cancel => ["cancel", "cancelled"],
+            Self::Check => ["check", "checked"],
+        }
+    }
+
+    /// Completes a sentence that starts with the task's ID.
+    fn obstacle(&self, task: &Task) -> Option<String> {
+        match (self, task.state()) {
+            (Self::Check, _) => (!task.has_open_mark()).then(|| "has no mark, or is checked already".into()),
+            (_, state @ (TaskState::Ready | TaskState::Rejected | TaskState::Cancelled)) => {
+                Some(format!("is {state}, which is final; to send it again, submit it anew"))
+            }
+            (Self::Cancel, _) => None,
+            _ if task.owner().is_some() => Some("is in an attempt now; wait for that to end".into()),
+            (Self::Correct(request), _) if request.operation != task.operation => {
+                Some(format!("is a {} request, and the new document is a {}", task.operation, request.operation))
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! The commands for tasks, one a file.
+
+mod accept;
+mod cancel;
+mod change;
+mod claim;
+mod end_delays;
+mod intake;
+mod page;
+mod poll;
+mod processes;
+mod rows;
+mod settle;
+
+pub use accept::Acceptance;
+pub use cancel::CancelAll;
+pub use change::{ActionReport, ChangeTasks, TaskAction};
+pub use claim::{Begin, Claim, Claimed, Draw, QuickStamp};
+pub use end_delays::EndDelays;
+pub use intake::{SLICE_WEIGHT, Slices, Submitted};
+pub use poll::{AskAgain, Draining, PollNext};
+pub use settle::Settle;

@@ -1,0 +1,9 @@
+//! Documents, sheets and attachments become valid requests.
+
+mod formats;
+mod request;
+mod sheet;
+pub mod table;
+
+pub use request::ReadOptions;
+pub use sheet::{Packing, read_requests, sample_sheet};

@@ -1,0 +1,164 @@
+//! CSV as spreadsheets save it.
+
+pub mod cell;
+mod rows;
+
+use edsn_schemas::{Charset, MAX_DOCUMENT_BYTES, SyntaxError, decode_text};
+pub use rows::Row;
+use rows::Rows;
+
+use crate::model::Problem;
+
+const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
+/// The separator and the header are found in this many lines.
+const LINES_SAMPLED: usize = 50;
+const MAX_NAME_BYTES: usize = 1000;
+const MAX_ROWS: usize = 250_000;
+const MAX_CELLS: usize = 2_000_000;
+const OR_NAME_IT: &str = ", or name its encoding (Excel's is windows-1252): with --encoding, \
+                          with `encoding` under [input], or as the charset of its Content-Type";
+
+pub struct Table {
+    separator: u8,
+    pub header: Row,
+    /// Each has as many cells as the header.
+    pub rows: Vec<Row>,
+}
+
+impl Table {
+    pub fn read(bytes: &[u8], charset: Option<Charset>) -> Result<Self, Problem> {
+        Self::stream(bytes, charset, |table, rows| Ok(Self { rows: rows.collect::<Result<_, _>>()?, ..table }))?
+    }
+
+    /// Gives `read` a table without rows, and its rows one at a time. Empty ones, and titles above the header, are
+    /// passed over.
+    pub fn stream<T>(
+        bytes: &[u8],
+        charset: Option<Charset>,
+        read: impl FnOnce(Self, &mut dyn Iterator<Item = Result<Row, Problem>>) -> T,
+    ) -> Result<T, Problem> {
+        if bytes.len() > MAX_DOCUMENT_BYTES {
+            return Err(Problem::new(format!(
+                "the file is over the limit of {} MiB; split it",
+                MAX_DOCUMENT_BYTES >> 20
+            )));
+        }
+        let unreadable = |error: SyntaxError| Problem::on_line(error.line, error.cause + OR_NAME_IT);
+        let bytes = Charset::apply(charset, bytes).map_err(unreadable)?;
+        let text = decode_text(&bytes).map_err(unreadable)?;
+        let sample = |separator| Rows::new(&text, separator).take(LINES_SAMPLED).flatten().collect::<Vec<_>>();
+        // Commas also occur in Dutch numbers and in names, so the separator is the one that makes a grid.
+        let separator = SEPARATORS.into_iter().max_by_key(|separator| regularity(&sample(*separator))).unwrap_or(b',');
+        let widest = sample(separator).iter().map(Row::filled).max().unwrap_or(0);
+        let is_title = |row: &Row| (row.filled() < 2 && widest >= 2) || row.filled() * 2 < widest;
+        let mut all = Rows::new(&text, separator).skip_while(|row| row.as_ref().is_ok_and(is_title));
+        let header =
+            all.next().ok_or_else(|| Problem::new("the file is empty; start it with a row of column names"))??;
+        check_header(&header)?;
+        let table = Self { separator, header: header.clone(), rows: Vec::new() };
+        let mut rows = all.zip(1..).map(|(row, count)| {
+            let mut row = row?;
+            let unnamed = |(column, cell): (usize, &String)| {
+                !cell.is_empty() && header.cells.get(column).is_none_or(String::is_empty)
+            };
+            if let Some(column) = row.cells.iter().enumerate().position(unnamed) {
+                let cause = format!(
+                    "column {} has a value but no name on line {}; name it, or quote a value that holds the separator",
+                    column + 1,
+                    header.line
+                );
+                return Err(Problem::on_line(row.line, cause));
+            }
+            if count > MAX_ROWS || count * header.cells.len() > MAX_CELLS {
+                return Err(Problem::on_line(
+                    row.line,
+                    format!("the file is over the limit of {MAX_ROWS} rows or {MAX_CELLS} cells; split it"),
+                ));
+            }
+            row.cells.resize(header.cells.len(), String::new());
+            Ok(row)
+        });
+        Ok(read(table, &mut rows))
+    }
+
+    /// Whether it comes from where a comma marks a fraction, and a point may separate thousands.
+    pub fn has_decimal_comma(&self) -> bool {
+        self.separator != b','
+    }
+}
+
+/// What stands between the cells of CSV that the gateway writes.
+#[derive(Clone, Copy, Default, serde::Deserialize, utoipa::ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Separator {
+    #[default]
+    #[value(alias = ",")]
+    Comma,
+    #[value(alias = ";")]
+    Semicolon,
+}
+
+impl Separator {
+    /// One line. A cell that a spreadsheet would run as a formula gets an apostrophe.
+    pub fn row(self, cells: impl IntoIterator<Item = String>) -> String {
+        let mut builder = csv::WriterBuilder::new();
+        let mut writer =
+            builder.delimiter(if matches!(self, Self::Comma) { b',' } else { b';' }).from_writer(Vec::new());
+        let tamed =
+            |cell: String| if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell };
+        writer.write_record(cells.into_iter().map(tamed)).expect("it writes to memory");
+        String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
+    }
+}
+
+/// How many rows share a width above one, and that width.
+fn regularity(rows: &[Row]) -> (usize, usize) {
+    let with = |width| rows.iter().filter(|row| row.cells.len() == width).count();
+    rows.iter()
+        .map(|row| row.cells.len())
+        .filter(|width| *width > 1)
+        .map(|width| (with(width), width))
+        .max()
+        .unwrap_or_default()
+}
+
+fn check_header(header: &Row) -> Result<(), Problem> {
+    if let Some(name) = header.cells.iter().find(|name| name.len() > MAX_NAME_BYTES) {
+        let cause = format!("the column name {name:.40} is over {MAX_NAME_BYTES} bytes; start with a row of names");
+        return Err(Problem::on_line(header.line, cause));
+    }
+    // One column of Dutch decimals looks like a title above two columns.
+    if header.cells.iter().all(|name| name.is_empty() || name.parse::<f64>().is_ok()) {
+        let cause = "this row has only numbers; put column names above it, and quote a value that holds a comma";
+        return Err(Problem::on_line(header.line, cause));
+    }
+    let mut seen = std::collections::HashSet::new();
+    match header.cells.iter().find(|name| !name.is_empty() && !seen.insert(name.to_lowercase())) {
+        Some(name) => {
+            Err(Problem::on_line(header.line, format!("the column {name:.100} appears twice; rename or remove one")))
+        }
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sheet_from_dutch_excel_reads_like_a_clean_one() {
+        let saved = "\u{feff}sep=;\r\nOrders, week 9;;\r\n;;\r\nname;amount;\r\n\r\n\"de Vries; A\";1,5;\r\nBakker, B;2,25;\r\n;;\r\n";
+        let table = Table::read(saved.as_bytes(), None).unwrap();
+        assert_eq!(table.header.cells[..2], ["name", "amount"]);
+        let rows: Vec<_> =
+            table.rows.iter().map(|row| (row.line, row.cells[0].as_str(), row.cells[1].as_str())).collect();
+        assert_eq!(rows, [(6, "de Vries; A", "1,5"), (7, "Bakker, B", "2,25")]);
+    }
+
+    #[test]
+    fn a_value_without_a_column_and_a_doubled_column_are_refused() {
+        let refusal = |text: &str| Table::read(text.as_bytes(), None).err().unwrap().to_string();
+        assert!(refusal("a,b\n1,2\n1,2,3\n").starts_with("line 3: column 3 has a value but no name"));
+        assert!(refusal("a,A\n1,2\n").starts_with("line 1: the column A appears twice"));
+    }
+}
