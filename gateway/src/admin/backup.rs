@@ -124,7 +124,7 @@ async fn mark_unfinished(writer: &Writer) -> Result<Restored> {
 }
 
 async fn change_all<R: Record>(writer: &Writer, records: &[R], change: fn(&mut R)) -> Result<()> {
-    let one = |record: &R| writer.change(record.id(), move |stored, _| Ok(stored.iter_mut().for_each(change)));
+    let one = |record: &R| writer.change(record.id(), move |stored, _| Ok(stored.as_mut().map(change)));
     futures_util::future::try_join_all(records.iter().map(one)).await.map(drop)
 }
 

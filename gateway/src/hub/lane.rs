@@ -178,7 +178,8 @@ impl Slot {
             let Some(settle) = courier.call(claimed).await? else {
                 let lane = QueueLane::Hub(self.lane.lane.clone());
                 drop(self);
-                return Ok(node.writer.look_at(lane));
+                node.writer.look_at(lane);
+                return Ok(());
             };
             self.note(&settle);
             // The slot is free before the reply is stored, so that the same commit claims the next task.

@@ -23,9 +23,11 @@ use crate::store::StoreError;
 /// Reads the section of each type.
 #[derive(Clone, Copy)]
 pub struct Connectors {
-    pub source: fn(InputKind, &mut Section, &mut Loader) -> Result<Box<dyn Source>, Problem>,
-    pub outlet: fn(RouteKind, &mut Section, &mut Loader) -> Result<Box<dyn Outlet>, Problem>,
+    pub source: Parser<InputKind, dyn Source>,
+    pub outlet: Parser<RouteKind, dyn Outlet>,
 }
+
+type Parser<Kind, Parsed> = fn(Kind, &mut Section, &mut Loader) -> Result<Box<Parsed>, Problem>;
 
 pub struct Input {
     pub kind: InputKind,

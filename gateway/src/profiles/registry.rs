@@ -129,7 +129,11 @@ impl Engine {
     }
 
     pub async fn set_active(&self, name: &Name, active: bool) -> Result<()> {
-        self.change_status(name, move |status, _| Ok(status.active = active)).await
+        self.change_status(name, move |status, _| {
+            status.active = active;
+            Ok(())
+        })
+        .await
     }
 
     pub async fn profile(&self, version: &VersionId) -> Result<Arc<Profile>> {

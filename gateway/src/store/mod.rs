@@ -84,7 +84,7 @@ impl Store {
         let (backend, writing) = match location {
             Location::File(path) => {
                 let writer = SqliteWriter::open(path)?;
-                (Backend::Sqlite(Sqlite::new(path)), Writing::Sqlite(writer))
+                (Backend::Sqlite(Sqlite::new(path)), Writing::Sqlite(writer.into()))
             }
             Location::Postgres(address) => {
                 let (postgres, writer) = Postgres::open(address, notices.clone()).await?;

@@ -54,7 +54,7 @@ pub struct Mark {
 }
 
 pub(super) enum Writing {
-    Sqlite(SqliteWriter),
+    Sqlite(Box<SqliteWriter>),
     Postgres(Box<PostgresWriter>),
 }
 

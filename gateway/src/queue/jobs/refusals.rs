@@ -73,7 +73,7 @@ impl Transaction {
         for job in offspring.iter().chain([job]) {
             let purged = successors(job).find(|id| !known.contains(id));
             risk = risk.or(purged.map(|id| format!("led to {id}, which is purged and may have taken effect")));
-            risk = risk.or(self.tasks_of(job).await?.iter().find_map(|task| may_have_taken_effect(task)));
+            risk = risk.or(self.tasks_of(job).await?.iter().find_map(may_have_taken_effect));
         }
         Ok(risk.map(|risk| unless_forced(&risk)))
     }
@@ -85,7 +85,7 @@ impl Transaction {
         let (mut found, mut wanted) = (Vec::new(), next(job));
         while !wanted.is_empty() {
             let level = self.get_many::<Job>(&wanted).await?;
-            wanted = level.iter().flat_map(|job| next(job)).collect();
+            wanted = level.iter().flat_map(&mut next).collect();
             found.extend(level);
         }
         Ok(found)

@@ -64,7 +64,7 @@ impl Command for StepJobs {
 }
 
 impl Step {
-    /// How long storing it holds up the writer, against [`SLICE_WEIGHT`].
+    /// How long storing it holds up the writer, in rows.
     pub fn weight(&self) -> usize {
         self.effects
             .iter()

@@ -23,7 +23,7 @@ impl Pickup<'_> {
     /// Returns how long the most restless of them has been quiet, if any is still watched.
     pub async fn review(&mut self, tray: &impl Tray) -> Result<Option<Duration>, Failure> {
         let files = self.watched().await?;
-        let shortest = files.iter().map(|file| quiet_time(file)).min();
+        let shortest = files.iter().map(quiet_time).min();
         let (mut notes, mut expired) = (Notes::default(), Vec::new());
         self.review_trouble = None;
         for file in files {
