@@ -21,7 +21,7 @@ pub enum Command {
     Show { name: Name },
     /// Read the files again. Running gateways follow at once
     Reload,
-    /// HubQueue a profile's jobs instead of starting them
+    /// Queue a profile's jobs instead of starting them
     Suspend {
         name: Name,
         /// Begin at this time, or after this long

@@ -58,7 +58,7 @@ async fn reload_profiles(app: Shared, actor: Actor) -> Answer<Json<List<Reloaded
     Ok(Json(reload_all(&app.engine, &actor).await?.into()))
 }
 
-/// HubQueue a profile's jobs instead of starting them
+/// Queue a profile's jobs instead of starting them
 #[utoipa::path(post, path = "/v1/profiles/{name}/suspend", tag = "profiles", params(("name" = Name, Path), Suspending),
     responses((status = 200, description = "The profile", body = ProfileView)))]
 async fn suspend_profile(

@@ -34,7 +34,7 @@ fn entry_table(entries: &[AuditEntry]) -> Markup {
         }
     };
     table(
-        &["When", "Who", "TaskAction", "On", "Why", "Result"],
+        &["When", "Who", "Action", "On", "Why", "Result"],
         entries.iter().map(row).collect(),
         "No operator has done anything yet.",
     )

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::operator::{calling, idempotency_keys, routed, webhook, without_hub};
-use crate::support::heavy_turn;
+use crate::support::{Job, heavy_turn};
 
 const JOBS: &str = "/v1/profiles/orders/jobs";
 
@@ -27,8 +27,11 @@ fn a_long_queue_survives_a_kill_and_each_job_runs_once_oldest_first() {
     let mut keys = idempotency_keys(&webhook);
     keys.sort();
     assert!(keys.iter().map(|key| key.split_once('-').unwrap().0).eq(&accepted), "{} calls", keys.len());
-    let jobs = workspace.jobs("");
-    assert!(jobs.iter().map(|job| job["started_at"].as_str().unwrap().parse::<Timestamp>().unwrap()).is_sorted());
+    let times =
+        |job: &Job| ["created_at", "started_at"].map(|name| job[name].as_str().unwrap().parse::<Timestamp>().unwrap());
+    let mut times: Vec<_> = workspace.jobs("").iter().map(times).collect();
+    times.sort();
+    assert!(times.is_sorted_by_key(|[_, started]| started));
 }
 
 /// `WAITING_JOBS=100000` gives the full size.

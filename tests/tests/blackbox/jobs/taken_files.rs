@@ -98,7 +98,7 @@ fn a_taken_file_is_deleted_after_a_quiet_hour() {
 
     let old = workspace.jobs("").pop().unwrap();
     let age = format!(
-        "UPDATE taken_files SET version = version + 1, data = json_set(data, '$.quiet_since', '2020-01-01T00:00:00Z') \
+        "UPDATE taken_files SET data = json_set(data, '$.quiet_since', '2020-01-01T00:00:00Z') \
          WHERE json_extract(data, '$.job') = '{}'",
         old.id()
     );
