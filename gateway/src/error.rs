@@ -3,7 +3,7 @@
 use http::StatusCode;
 
 use crate::config::{ConfigError, CredentialError};
-use crate::model::Problem;
+use crate::model::{HubMove, Problem};
 use crate::store::StoreError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -23,6 +23,18 @@ pub enum Error {
     /// A note about a source was made from a record that has changed since.
     #[error("another gateway has seen to it meanwhile")]
     Contested,
+    #[error(
+        "this store belongs to the hub at {} (for {}), and the configuration names {}. For another hub, such as live \
+         after test, set `store` to a new store. If it is the same hub, run `edsn-gateway hub moved`",
+        .0.from, .0.service, .0.to
+    )]
+    OtherHub(HubMove),
+    /// `trace` says how to find what may have been stored.
+    #[error(
+        "it is not known whether this was stored ({cause}); before you repeat it, look for it{}",
+        .trace.as_ref().map(|trace| format!(" with {trace}")).unwrap_or_default()
+    )]
+    InDoubt { cause: String, trace: Option<String> },
     #[error(transparent)]
     Config(#[from] ConfigError),
     #[error(transparent)]
@@ -54,7 +66,7 @@ impl Error {
 
     /// Whether trying again can help.
     pub fn is_passing(&self) -> bool {
-        matches!(self, Self::Store(StoreError::Unavailable(_)))
+        matches!(self, Self::Store(StoreError::Unavailable(_)) | Self::InDoubt { .. })
     }
 
     pub fn status(&self) -> StatusCode {
@@ -62,7 +74,7 @@ impl Error {
             Self::Invalid(_) | Self::Config(_) => StatusCode::UNPROCESSABLE_ENTITY,
             Self::KeyReused(_) | Self::NotAllowed(_) | Self::Contested => StatusCode::CONFLICT,
             Self::NotFound { .. } => StatusCode::NOT_FOUND,
-            Self::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Store(_) | Self::InDoubt { .. } | Self::OtherHub(_) => StatusCode::SERVICE_UNAVAILABLE,
             Self::Credentials(_) | Self::Io { .. } => StatusCode::INTERNAL_SERVER_ERROR,
         }
     }

@@ -10,7 +10,7 @@ use crate::cached::Cached;
 use crate::config::{Config, ServiceSettings};
 use crate::error::{Error, Result};
 use crate::model::{Lane, Pause, Target};
-use crate::queue::{Meter, Writer};
+use crate::queue::{CheckHub, Meter, Writer};
 use crate::store::{Record, Store};
 
 pub struct Gateway {
@@ -26,16 +26,22 @@ pub struct Gateway {
 
 impl Gateway {
     pub async fn open(config: Config, catalogue: Arc<Catalogue>) -> Result<Arc<Self>> {
-        let writer = Writer::open(&config.store).await?;
+        let config = Arc::new(config);
+        let writer = Writer::open(&config.store, config.clone()).await?;
         Ok(Arc::new(Self {
             store: writer.store().clone(),
             writer,
-            config: config.into(),
+            config,
             catalogue,
             meter: Arc::default(),
             pauses: Cached::default(),
             simulator: OnceCell::new(),
         }))
+    }
+
+    /// For whatever would accept or send work.
+    pub async fn require_same_hub(&self) -> Result<()> {
+        self.writer.run(CheckHub(self.catalogue.clone())).await
     }
 
     pub async fn pauses(&self) -> Result<Arc<Vec<Pause>>> {

@@ -51,6 +51,7 @@ impl Actor {
             Ok(value) => result(value),
             // These can quote a message, and the entry outlasts messages.
             Err(Error::Invalid(_)) => "refused: the input is not valid".into(),
+            Err(error @ Error::InDoubt { .. }) => short(error),
             Err(error) => short(&format_args!("refused: {error}")),
         });
         tracing::info!(who = entry.who, audit = %entry.id, "operator's action: {}", entry.action);

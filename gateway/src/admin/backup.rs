@@ -2,16 +2,16 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::audit::Actor;
-use super::wording::counted;
-use crate::config::Location;
+use crate::config::{Config, Location};
 use crate::disk::{folder_of, sync_folder_of};
 use crate::error::{Error, Result};
-use crate::model::{Arrival, AuditEntry, JobState, Pause, RouteState, Task, TaskState, lifecycle};
+use crate::model::{Arrival, AuditEntry, JobState, Pause, RouteState, Task, TaskState, counted, lifecycle};
 use crate::queue::Writer;
 use crate::store::{JobFilter, Page, Record, Store, TaskFilter};
 
@@ -40,7 +40,8 @@ pub async fn back_up(writer: &Writer, actor: &Actor, file: &Path) -> Result<()> 
 }
 
 /// The marks and the pause are made in a copy, so the new store never exists without them.
-pub async fn restore_store(target: &Location, actor: &Actor, backup: &Path) -> Result<Restored> {
+pub async fn restore_store(config: &Arc<Config>, actor: &Actor, backup: &Path) -> Result<Restored> {
+    let target = &config.store;
     let scratch = match target {
         Location::File(file)
             if ["", "-wal"].iter().any(|end| Path::new(&format!("{}{end}", file.display())).exists()) =>
@@ -61,7 +62,7 @@ pub async fn restore_store(target: &Location, actor: &Actor, backup: &Path) -> R
     let copy = copy.into_temp_path();
 
     Store::unseal(&copy, backup)?;
-    let writer = Writer::open(&Location::File(copy.to_path_buf())).await?;
+    let writer = Writer::open(&Location::File(copy.to_path_buf()), config.clone()).await?;
     end_backup_entry(&writer).await?;
     let result =
         |marked: &Restored| format!("{} and {} marked", counted(marked.tasks, "task"), counted(marked.jobs, "job"));
@@ -71,7 +72,7 @@ pub async fn restore_store(target: &Location, actor: &Actor, backup: &Path) -> R
         Location::File(file) => {
             copy.persist_noclobber(file).map_err(Into::into).and_then(|()| sync(file)).map_err(failed())?
         }
-        Location::Postgres(_) => Store::open(target).await?.0.move_in(&copy).await?,
+        Location::Postgres(_) => Store::open(target, config.clone()).await?.0.move_in(&copy).await?,
     }
     Ok(restored)
 }

@@ -8,10 +8,9 @@ use utoipa::ToSchema;
 
 use super::audit::{Actor, describe};
 use super::selection::Selection;
-use super::wording::counted;
 use crate::error::{Error, Result};
 use crate::gateway::find;
-use crate::model::{Job, JobId, NewJob};
+use crate::model::{Job, JobId, NewJob, counted};
 use crate::profiles::{Engine, Offer};
 use crate::queue::{ChangeJob, JobAction};
 use crate::store::{JobFilter, Page};

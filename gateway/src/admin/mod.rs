@@ -21,7 +21,6 @@ mod services;
 mod task_actions;
 pub mod traffic;
 mod validation;
-mod wording;
 
 pub use access::{Caller, SESSION_LIFETIME, add_token, log_in, log_out, revoke_token, token_of_session};
 pub use audit::Actor;
@@ -39,7 +38,6 @@ pub use results_sheet::{UnansweredView, sheet_heading, sheet_rows};
 pub use retention::{Purged, keep_purging, purge_now};
 pub use sample::SampleFormat;
 pub use selection::Selection;
-pub use services::{MAX_WAITING, ServiceState, ServiceView, set_paused};
+pub use services::{MAX_WAITING, ServiceState, ServiceView, move_hub, set_paused};
 pub use task_actions::{act_on_tasks, ask_again};
 pub use validation::Validation;
-pub use wording::counted;

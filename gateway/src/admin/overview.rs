@@ -11,13 +11,14 @@ use super::certificates::certificates;
 use super::profile_view::ProfileView;
 use super::remedies::explain;
 use super::services::{ServiceState, ServiceView};
-use super::wording::counted;
 use crate::config::{Config, Identity, RENEWAL_NOTICE};
-use crate::error::Result;
-use crate::model::{JobState, RouteState, time};
+use crate::error::{Error, Result};
+use crate::gateway::Gateway;
+use crate::model::{JobState, KnownHub, RouteState, counted, time};
 use crate::profiles::Engine;
 use crate::store::{ErrorGroup, JobFilter, Page, Store, TaskFilter};
 
+const OVERDUE_AFTER: Duration = Duration::from_secs(24 * 3600);
 const OLD_AFTER: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -39,12 +40,14 @@ pub struct Concern {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ConcernKind {
+    Store,
     Halted,
     Errors,
     Service,
     Input,
     FailedJobs,
     Marks,
+    Unanswered,
     HeldBack,
     OldPending,
     Certificate,
@@ -56,6 +59,8 @@ impl Overview {
         let gateway = &engine.gateway;
         let errors = gateway.store.error_groups().await?;
         let mut overview = Self { concerns: Vec::new(), services: ServiceView::with_errors(gateway, &errors).await? };
+        overview.add_store(gateway).await?;
+        overview.add_unanswered(gateway).await?;
         overview.add_errors(&errors);
         overview.add_services();
         overview.add_work(&gateway.store).await?;
@@ -76,6 +81,37 @@ impl Overview {
 
     fn add(&mut self, kind: ConcernKind, summary: String, remedy: impl Into<String>, link: Option<String>) {
         self.concerns.push(Concern { kind, summary, remedy: remedy.into(), link });
+    }
+
+    async fn add_store(&mut self, Gateway { store, config, .. }: &Gateway) -> Result<()> {
+        if let Some(failure) = store.failure_of_any() {
+            self.add(ConcernKind::Store, "The store cannot be written, so no work is accepted".into(), failure, None);
+        }
+        let known = store.get::<KnownHub>(KnownHub::ID).await?.unwrap_or_default();
+        if let Some(moved) = known.moves(|service| config.hub_address(service)).next() {
+            let summary = "The hub's address has changed, so no work is accepted or sent".into();
+            self.add(ConcernKind::Store, summary, Error::OtherHub(moved).to_string(), None);
+        }
+        Ok(())
+    }
+
+    async fn add_unanswered(&mut self, Gateway { store, config, .. }: &Gateway) -> Result<()> {
+        let patience = config.retention.map_or(OVERDUE_AFTER, |kept| kept.finished.min(OVERDUE_AFTER));
+        let count = store.count_unanswered_before(Timestamp::now().checked_sub(patience).unwrap_or_default()).await?;
+        if count == 0 {
+            return Ok(());
+        }
+        let oldest = store.unanswered(&TaskFilter::default(), &Page::first(count.min(3) as usize)).await?;
+        let eans: Vec<_> = oldest.into_iter().filter_map(|item| item.subject.ean).collect();
+        let (connections, patience) = (counted(count as usize, "connection"), humantime::format_duration(patience));
+        let more = if count > 3 { " and more" } else { "" };
+        self.add(
+            ConcernKind::Unanswered,
+            format!("{connections} overdue, unanswered after {patience}: {}{more}", eans.join(", ")),
+            "See that a profile polls for the results. Ask again for P4's, or accept the gap by marking the task as checked.",
+            Some("/tasks?unanswered=true".into()),
+        );
+        Ok(())
     }
 
     fn add_errors(&mut self, groups: &[ErrorGroup]) {

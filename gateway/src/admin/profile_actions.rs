@@ -3,9 +3,8 @@
 use jiff::Timestamp;
 
 use super::audit::Actor;
-use super::wording::counted;
 use crate::error::Result;
-use crate::model::{Change, JobId, Name};
+use crate::model::{Change, JobId, Name, counted};
 use crate::profiles::{Engine, Offer, Reloaded};
 
 #[derive(Clone, Copy)]

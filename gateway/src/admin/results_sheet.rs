@@ -43,6 +43,7 @@ fn cells(task: &Task, index: usize, subject: &Subject, answer: &ItemAnswer) -> [
     let (result, dossier, rejections) = match answer {
         ItemAnswer::Received { dossier, rejections } => ("received", dossier, rejections),
         ItemAnswer::Awaited(_) if task.state() == TaskState::Ready => ("awaited", &subject.dossier, &task.rejections),
+        ItemAnswer::Checked => ("missing", &subject.dossier, &task.rejections),
         ItemAnswer::AskedAgain => ("asked-again", &subject.dossier, &task.rejections),
         ItemAnswer::Awaited(_) | ItemAnswer::Untraceable => ("", &subject.dossier, &task.rejections),
     };

@@ -1,4 +1,5 @@
-//! Purges finished work when its time is up. Unfinished work, errors and unchecked marks are never touched.
+//! Purges finished work when its time is up. Unfinished work, errors, and unchecked marks and unanswered
+//! connections are never touched.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,18 +10,18 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::audit::Actor;
-use super::wording::counted;
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::model::{
-    AuditEntry, Dated, Intake, Job, JobKey, Name, PathClaim, Process, ProcessKey, ProfileStatus, RowKey, Session,
-    SliceReport, SubmissionKey, TakenFile, Task, Traffic, Unacknowledged,
+    AuditEntry, Dated, Intake, Job, JobKey, Name, PathClaim, Process, ProcessKey, ProfileStatus, RowKey, SeenResult,
+    Session, SliceReport, SubmissionKey, TakenFile, Task, Traffic, Unacknowledged, counted,
 };
 use crate::queue::{Command, PurgeJobs, PurgeKeys, PurgeTasks, PurgeTerms, PurgeUnchanged, Writer};
 use crate::store::{Page, Record};
 
 const PAGE_SIZE: usize = 200;
 const LONGEST_PAUSE: Duration = Duration::from_secs(6 * 3600);
+const RESULTS_KEPT_FOR: Duration = Duration::from_secs(30 * 86_400);
 const TRAFFIC_KEPT_FOR: Duration = Duration::from_secs(2 * 86_400);
 
 #[derive(Debug, Default, Serialize, ToSchema)]
@@ -73,10 +74,11 @@ async fn purge(Gateway { writer, store, config, .. }: &Gateway) -> Result<Purged
     sweep(writer, |session: Session| async move { Ok(session.expires_at < now) }).await?;
     sweep(writer, |traffic: Traffic| async move { Ok(traffic.minute < oldest_minute) }).await?;
     sweep(writer, |claim: PathClaim| async move { Ok(claim.until < now) }).await?;
-    sweep(
-        writer,
-        |row: RowKey| async move { Ok(row.expires_at.map_or(row.task.made_at() < keys, |expiry| expiry < now)) },
-    )
+    sweep(writer, |seen: SeenResult| async move { Ok(seen.task.made_at() < ago(RESULTS_KEPT_FOR)) }).await?;
+    sweep(writer, |row: RowKey| async move {
+        let is_old = row.has_lapsed(now) || row.task.made_at() < keys;
+        Ok(is_old && store.get::<Task>(row.task).await?.is_none_or(|last| row.lapses && !row.stands(Some(&last), now)))
+    })
     .await?;
     sweep(writer, |report: SliceReport| async move {
         Ok(report.intake.made_at() < ago(LONGEST_PAUSE) && store.get::<Intake>(report.intake).await?.is_none())
@@ -161,10 +163,10 @@ async fn sweep_with<R: Record, F: Future<Output = Result<bool>>, C: Command<Outp
     let (mut page, mut swept) = (Page::first(PAGE_SIZE * 5), 0);
     while let records @ [.., last] = &writer.store().page::<R>(&page).await?[..] {
         page.after = Some(last.id());
-        let mut expired = Vec::new();
-        for record in records {
-            expired.extend(has_expired(record.clone()).await?.then(|| record.clone()));
-        }
+        // Together, so that their reads share queries.
+        let verdicts = futures_util::future::try_join_all(records.iter().cloned().map(&has_expired)).await?;
+        let expired: Vec<_> =
+            records.iter().zip(verdicts).filter(|(_, verdict)| *verdict).map(|(one, _)| one.clone()).collect();
         swept += if expired.is_empty() { 0 } else { writer.run(purge(expired)).await? };
     }
     Ok(swept)

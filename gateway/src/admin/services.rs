@@ -1,6 +1,6 @@
 //! Each service's health, and pausing it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -11,7 +11,8 @@ use super::traffic;
 use crate::cached::outlast_caches;
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
-use crate::model::{Attempts, Condition, Lane, LaneStatus, Pause, Target};
+use crate::model::{Attempts, Condition, HubMove, Lane, LaneStatus, Pause, Target};
+use crate::queue::MoveHub;
 use crate::store::{ErrorGroup, Record};
 
 /// Counting further would take long, and tell an operator nothing more.
@@ -103,4 +104,12 @@ pub async fn set_paused(gateway: &Gateway, actor: &Actor, service: Option<&str>,
     };
     let (order, done) = if paused { ("services pause", "paused") } else { ("services resume", "resumed") };
     actor.does(&gateway.writer, order, &subject, work, |()| format!("{subject} {done}")).await
+}
+
+pub async fn move_hub(Gateway { writer, .. }: &Gateway, actor: &Actor) -> Result<Vec<HubMove>> {
+    let result = |moves: &Vec<HubMove>| {
+        let each: BTreeSet<_> = moves.iter().map(|moved| format!("from {} to {}", moved.from, moved.to)).collect();
+        each.into_iter().reduce(|all, one| format!("{all}, {one}")).unwrap_or_else(|| "no change".into())
+    };
+    actor.does(writer, "hub moved", "", writer.run(MoveHub), result).await
 }

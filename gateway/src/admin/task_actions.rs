@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use super::audit::{Actor, describe};
 use super::selection::Selection;
-use super::wording::counted;
 use crate::error::Result;
 use crate::gateway::Gateway;
-use crate::model::{Intake, Task, TaskId};
+use crate::model::{Task, TaskId, counted};
 use crate::polling::{AskedAgain, repeat_unanswered};
-use crate::queue::{ActionReport, CancelAll, ChangeTasks, SLICE_WEIGHT, TaskAction, Writer};
+use crate::queue::{ActionReport, ChangeTasks, SLICE_WEIGHT, TaskAction, Writer};
 use crate::store::{Page, TaskFilter};
 
 const TASKS_PER_COMMIT: usize = 200;
@@ -32,7 +31,7 @@ pub async fn act_on_tasks(
         return actor.does(writer, order, describe(selection), work, result).await;
     };
     // The result is on record before the tasks follow, since any node may see to those.
-    let mut report = actor.does(writer, order, describe(selection), cancel_all(writer, filter), result).await?;
+    let mut report = actor.does(writer, order, describe(selection), writer.cancel_all(filter.clone()), result).await?;
     writer.finish_cancels().await?;
     for ids in report.changed.chunks(SLICE_WEIGHT) {
         report.marked += gateway.store.get_many::<Task>(ids).await?.iter().filter(|task| task.has_open_mark()).count();
@@ -49,19 +48,6 @@ impl ActionReport {
             (gone, calls) => format!("; {gone} had gone to the hub, {calls} of them in a call whose outcome counts"),
         }
     }
-}
-
-/// The rows of a large sheet that were no tasks yet are caught by a second round.
-async fn cancel_all(writer: &Writer, filter: &TaskFilter) -> Result<ActionReport> {
-    let is_growing = !writer.store().all::<Intake>().await?.is_empty();
-    let first = writer.run(CancelAll(filter.clone())).await?;
-    if !is_growing {
-        return Ok(first);
-    }
-    writer.finish_intakes(|_| true).await?;
-    let mut second = writer.run(CancelAll(filter.clone())).await?;
-    second.changed = first.changed.into_iter().chain(second.changed).collect::<BTreeSet<_>>().into_iter().collect();
-    Ok(second)
 }
 
 async fn change(

@@ -21,11 +21,11 @@ use edsn_simulator::Script;
 use render::output;
 
 use crate::admin::Actor;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::TaskState;
 
 const EXIT_STATUSES: &str = "Exit status: 0 done; 1 something ended rejected or in error; \
-                             2 refused, nothing stored; 3 still pending.";
+                             2 refused, nothing stored; 3 still pending, or perhaps stored.";
 
 /// Sends EDSN messages durably, by EDSN's retry rules.
 #[derive(Parser)]
@@ -93,6 +93,9 @@ enum Command {
     /// List, pause and resume services
     #[command(subcommand)]
     Services(services::Command),
+    /// Tell the store about its hub
+    #[command(subcommand)]
+    Hub(store::HubCommand),
     /// Add, list and revoke the tokens for the API and the console
     #[command(subcommand)]
     Tokens(access::Command),
@@ -133,7 +136,7 @@ pub async fn run() -> ExitCode {
     logging::start(global.log_format, matches!(command, Command::Serve));
     let exit = dispatch(&global, command).await.unwrap_or_else(|error| {
         output::error(&error);
-        Exit::Refused
+        if matches!(error, Error::InDoubt { .. }) { Exit::Pending } else { Exit::Refused }
     });
     ExitCode::from(match exit {
         Exit::Done => 0,
@@ -155,6 +158,7 @@ async fn dispatch(global: &Global, command: Command) -> Result<Exit> {
         Command::Migrate { file } => store::migrate(global, &file).await,
         Command::Backup { file } => store::backup(global, &file).await,
         Command::Restore { file } => store::restore(global, &file).await,
+        Command::Hub(command) => store::hub(global, command).await,
         Command::Purge => store::purge(global).await,
         Command::Status => services::status(global).await,
         Command::Services(command) => services::run(global, command).await,

@@ -47,18 +47,22 @@ impl Setup {
         Gateway::open(self.config, self.catalogue).await
     }
 
-    /// A running `serve` decides when the profiles' files are read. Without one, each command reads them.
     pub async fn engine(self) -> Result<Arc<Engine>> {
         let engine = Engine::new(self.open().await?, CONNECTORS);
-        if !engine.gateway.store.is_served().await? {
-            engine.reload().await?.iter().filter_map(notice).for_each(output::warning);
-        }
-        Ok(engine)
+        read_profiles_unless_served(&engine).await.map(|()| engine)
     }
 
     fn of(config: Config) -> Result<Self> {
         Ok(Self { catalogue: Arc::new(config.catalogue()?), config })
     }
+}
+
+/// A running `serve` decides when the profiles' files are read. Without one, each command reads them.
+pub async fn read_profiles_unless_served(engine: &Engine) -> Result<()> {
+    if !engine.gateway.store.is_served().await? {
+        engine.reload().await?.iter().filter_map(notice).for_each(output::warning);
+    }
+    Ok(())
 }
 
 /// Why a profile's file was not put in force.

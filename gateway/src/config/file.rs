@@ -76,6 +76,7 @@ pub(super) struct HubSection {
     pub max_reply_bytes: Option<ReplyLimit>,
     pub idempotent: Option<bool>,
     pub faults: BTreeMap<FaultKey, FaultAction>,
+    pub reads: Option<Vec<String>>,
     pub path: Option<UrlPath>,
     pub wsdl: Option<PathBuf>,
     pub signature: Option<SignatureSettings>,

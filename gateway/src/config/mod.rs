@@ -5,6 +5,7 @@ mod file;
 mod location;
 mod postgres;
 mod secret;
+mod server_certificate;
 mod service;
 mod source;
 
@@ -19,8 +20,9 @@ use edsn_simulator::Script;
 use file::{ConfigFile, HubSection, IdentitySection, PartySection, RetentionSection};
 pub use file::{HttpUrl, Period, SignatureSettings};
 pub use location::Location;
-pub use postgres::{CONNECT_TIMEOUT, PostgresAddress, postgres_cause};
+pub use postgres::{PostgresAddress, postgres_cause};
 pub use secret::Secret;
+pub use server_certificate::{causes, certificate_flaw, tls_error};
 pub use service::ServiceSettings;
 use source::Source;
 pub use source::{ConfigError, line_at, toml_problem};
@@ -107,6 +109,10 @@ impl Config {
                     _ = catalogue.service(name).map_err(|error| self.source.error(&["services", name], error))?
                 }
             }
+            for operation in section.reads.iter().flatten() {
+                let found = catalogue.operation(operation, Some(name));
+                found.map_err(|error| self.source.error(&["services", name, "reads"], error))?;
+            }
         }
         Ok(catalogue)
     }
@@ -143,7 +149,9 @@ impl Config {
 
     fn resolve(mut source: Source, environment: impl source::Environment) -> Result<Self, ConfigError> {
         let file: ConfigFile = source.parse(environment)?;
-        for (key, given) in [("path", file.hub.path.is_some()), ("wsdl", file.hub.wsdl.is_some())] {
+        for (key, given) in
+            [("path", file.hub.path.is_some()), ("wsdl", file.hub.wsdl.is_some()), ("reads", file.hub.reads.is_some())]
+        {
             if given {
                 return Err(source.error(&["hub", key], "this key belongs under [services.NAME]"));
             }

@@ -13,7 +13,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::credentials::client_config;
 use super::secret::Secret;
 
-pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PostgresAddress {
@@ -58,22 +58,43 @@ impl PostgresAddress {
         self.config.get_password().is_some()
     }
 
-    pub fn connection(&self) -> Result<(Config, MakeRustlsConnect), String> {
-        let mut config = self.config.clone();
-        if let Some(password) = &self.password {
-            config.password(password.reveal()?);
-        }
-        if config.get_application_name().is_none() {
-            config.application_name("edsn-gateway");
-        }
-        if config.get_hosts().len() > 1 {
-            config.target_session_attrs(TargetSessionAttrs::ReadWrite);
-        }
-        // Without these, a server that has vanished is noticed after hours.
-        let patience = CONNECT_TIMEOUT * 2;
-        config.connect_timeout(CONNECT_TIMEOUT).tcp_user_timeout(patience).keepalives_idle(patience);
+    /// One for each host.
+    pub fn connections(&self) -> Result<(Vec<Config>, MakeRustlsConnect), String> {
+        let (all, mut shared) = (&self.config, Config::new());
+        let password = self.password.as_ref().map(Secret::reveal).transpose()?;
+        password.as_ref().map(|text| text.as_bytes()).or(all.get_password()).map(|password| shared.password(password));
+        all.get_user().map(|user| shared.user(user));
+        all.get_dbname().map(|name| shared.dbname(name));
+        all.get_options().map(|options| shared.options(options));
+        let (hosts, addresses, ports) = (all.get_hosts(), all.get_hostaddrs(), all.get_ports());
+        let count = hosts.len().max(addresses.len()).max(1);
+        shared
+            .application_name(all.get_application_name().unwrap_or("edsn-gateway"))
+            .ssl_mode(all.get_ssl_mode())
+            .ssl_negotiation(all.get_ssl_negotiation())
+            .channel_binding(all.get_channel_binding())
+            .target_session_attrs(if count > 1 {
+                TargetSessionAttrs::ReadWrite
+            } else {
+                all.get_target_session_attrs()
+            })
+            .connect_timeout(all.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT))
+            // Without these, a server that has vanished is noticed after hours.
+            .tcp_user_timeout(CONNECT_TIMEOUT * 2)
+            .keepalives_idle(CONNECT_TIMEOUT * 2);
+        let one = |index: usize| {
+            let mut config = shared.clone();
+            hosts.get(index).map(|host| match host {
+                Host::Tcp(name) => config.host(name),
+                #[cfg(unix)]
+                Host::Unix(folder) => config.host_path(folder),
+            });
+            addresses.get(index).map(|address| config.hostaddr(*address));
+            ports.get(index).or(ports.first()).map(|port| config.port(*port));
+            config
+        };
         let tls = client_config(self.ca.as_deref(), None).map_err(|error| error.to_string())?;
-        Ok((config, MakeRustlsConnect::new(tls)))
+        Ok(((0..count).map(one).collect(), MakeRustlsConnect::new(tls)))
     }
 }
 

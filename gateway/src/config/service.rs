@@ -10,7 +10,7 @@ use edsn_simulator::Script;
 use url::Url;
 
 use super::Config;
-use super::file::{ConfigFile, HubSection, SignatureSettings};
+use super::file::{ConfigFile, HttpUrl, HubSection, SignatureSettings};
 use super::secret::Secret;
 use super::source::ConfigError;
 use crate::model::{Backoff, RetryPolicy, Target};
@@ -88,6 +88,20 @@ impl Config {
             None if target == Target::Live || settings.url.is_some() => settings,
             _ => settings.simulated(UNSCRIPTED_TIMEOUT),
         }
+    }
+
+    /// Whether an operation is known to change nothing.
+    pub fn only_reads(&self, service: &str, operation: &str) -> bool {
+        let layers = [&self.services, &EDSN_RULES.services];
+        let reads = layers.into_iter().find_map(|sections| section(sections, service)?.reads.as_ref());
+        reads.is_some_and(|reads| reads.iter().any(|name| name.eq_ignore_ascii_case(operation)))
+    }
+
+    /// The host and port that a service's live traffic goes to.
+    pub fn hub_address(&self, service: &str) -> Option<String> {
+        let own = section(&self.services, service).and_then(|own| own.url.as_ref());
+        let HttpUrl(url) = own.or(self.hub.url.as_ref()).filter(|_| self.simulation.is_none())?;
+        Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?))
     }
 
     pub fn missing_url(&self) -> ConfigError {

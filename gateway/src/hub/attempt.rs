@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use edsn_schemas::{Attachment, MessageId, Operation};
+use edsn_schemas::{Attachment, Operation};
 use jiff::Timestamp;
 
 use super::client::HubClient;
@@ -45,7 +45,7 @@ impl Courier {
         let attempt = match attempt {
             Some(stored) => Some(stored),
             None => {
-                let draw = Draw(MessageId::generate(), Timestamp::now());
+                let draw = Draw(task.fresh_message_id(), Timestamp::now());
                 let bytes = match &operation {
                     Ok(operation) => {
                         self.prepare(&task, operation, draw, correlation_id.as_deref(), &mut files).await?

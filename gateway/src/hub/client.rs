@@ -130,7 +130,7 @@ impl HubClient {
                 Ok(response) => return Exchange::Answered(self.read(response, connection, ended).await),
                 // A kept connection had closed before a byte was written, so this is still the first try.
                 Err((Some(unsent), _)) if !fresh => request = unsent,
-                Err((unsent, error)) => return connection.explain(&error, unsent.is_some(), fresh).await,
+                Err((unsent, error)) => return connection.explain(&error, unsent.is_some()).await,
             }
         }
     }

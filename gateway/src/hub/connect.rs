@@ -18,6 +18,7 @@ use url::{Position, Url};
 
 use super::client::Exchange;
 use super::tls_errors;
+use super::verdict::Verdict;
 use crate::config::{CredentialError, Identity, ServiceSettings, client_config};
 use crate::model::Cause;
 
@@ -31,9 +32,10 @@ pub struct Connector {
 pub struct Connection {
     pub sender: SendRequest<Full<Bytes>>,
     driver: AbortOnDropHandle<hyper::Result<()>>,
+    verdict: Verdict,
 }
 
-trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 impl Connector {
@@ -71,7 +73,7 @@ impl Connector {
         let unreachable = |error: &dyn std::error::Error| (Cause::Connection, self.failure(error));
         let tcp = TcpStream::connect(host_and_port(self.proxy.as_ref().unwrap_or(&self.url))).await;
         let tcp = tcp.and_then(|tcp| tcp.set_nodelay(true).map(|()| tcp)).map_err(|error| unreachable(&error))?;
-        let mut stream: Box<dyn Stream> = Box::new(tcp);
+        let (mut stream, verdict): (Box<dyn Stream>, _) = (Box::new(tcp), Verdict::default());
         if let Some(tls) = &self.tls {
             if self.proxy.is_some() {
                 stream = self.tunnel(stream).await.map_err(|error| unreachable(&*error))?;
@@ -79,10 +81,11 @@ impl Connector {
             let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned();
             let name = ServerName::try_from(host).map_err(|error| unreachable(&error))?;
             let secured = tls.connect(name, stream).await;
-            stream = Box::new(secured.map_err(|error| (Cause::Tls, tls_errors::handshake_failure(&error)))?);
+            let secured = secured.map_err(|error| (Cause::Tls, tls_errors::handshake_failure(&error)))?;
+            stream = Box::new(verdict.listen_to(secured));
         }
         let (sender, driver) = http1::handshake(TokioIo::new(stream)).await.map_err(|error| unreachable(&error))?;
-        Ok(Connection { sender, driver: AbortOnDropHandle::new(tokio::spawn(driver)) })
+        Ok(Connection { sender, driver: AbortOnDropHandle::new(tokio::spawn(driver)), verdict })
     }
 
     pub fn failure(&self, why: impl std::fmt::Display) -> String {
@@ -111,19 +114,18 @@ impl Connector {
 }
 
 impl Connection {
-    /// What a request's failure means. In TLS 1.3 the hub judges our certificate after we
-    /// consider the handshake done, so its refusal can arrive here.
-    pub async fn explain(self, error: &hyper::Error, unsent: bool, fresh: bool) -> Exchange {
+    /// What a request's failure means.
+    pub async fn explain(self, error: &hyper::Error, unsent: bool) -> Exchange {
         // An error that came before the request was taken up is reported by the driver.
         let earlier = if unsent { self.driver.await.ok().and_then(Result::err) } else { None };
         let error = earlier.as_ref().unwrap_or(error);
-        let cause = tls_errors::root_cause(error);
-        match tls_errors::certificate_refusal(error).filter(|_| fresh) {
-            Some(refusal) => Exchange::NotSent(Cause::Tls, refusal),
-            None if unsent => {
-                Exchange::NotSent(Cause::Connection, format!("the hub closed the connection at once: {cause}"))
-            }
-            None => Exchange::NoAnswer(format!("the connection broke after sending: {cause}")),
+        let cause = tls_errors::meaning(error);
+        if tls_errors::is_certificate_alert(error) && (unsent || self.verdict.is_awaited()) {
+            Exchange::NotSent(Cause::Tls, cause)
+        } else if unsent {
+            Exchange::NotSent(Cause::Connection, format!("the hub closed the connection at once: {cause}"))
+        } else {
+            Exchange::NoAnswer(format!("the connection broke after sending: {cause}"))
         }
     }
 }

@@ -10,6 +10,7 @@ mod signing;
 mod stamping;
 mod task_view;
 mod tls_errors;
+mod verdict;
 
 pub use client::{HubClient, retry_after};
 pub use lane::deliver;

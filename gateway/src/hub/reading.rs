@@ -144,7 +144,7 @@ impl AttemptResult {
             // A rejection inside a page concerns an earlier request; a simple one refuses the poll itself.
             reply.rejections =
                 page_items(message).filter(|item| is_refusal(item)).flat_map(Rejection::all_in).collect();
-            reply.page = Some(items_of(message).map(Item::of).collect());
+            reply.page = Some(items_of(message).map(Item::of_result).collect());
         } else {
             reply.rejections = Rejection::all_in(message);
             reply.dossiers = dossiers;

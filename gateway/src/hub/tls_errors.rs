@@ -2,27 +2,40 @@
 
 use std::error::Error;
 
-use rustls::{AlertDescription as Alert, CertificateError};
+use rustls::AlertDescription as Alert;
+
+use crate::config::{causes, certificate_flaw, tls_error};
 
 pub fn handshake_failure(error: &std::io::Error) -> String {
-    let explained = match tls_error(error) {
-        Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature)) => {
-            "the hub's certificate is not signed by a trusted CA (unknown issuer); set `ca` to the CA that signed it"
-                .into()
-        }
-        Some(rustls::Error::InvalidCertificate(problem)) => format!("the hub's certificate is not accepted: {problem}"),
-        Some(rustls::Error::InvalidMessage(_)) => {
+    let explained = match (certificate_flaw(error, "ca"), tls_error(error)) {
+        (Some(flaw), _) => format!("the hub's certificate {flaw}"),
+        (_, Some(rustls::Error::InvalidMessage(_))) => {
             "the server does not speak TLS; check the scheme and port in `url`".into()
         }
-        _ => certificate_refusal(error).unwrap_or_else(|| root_cause(error)),
+        _ => meaning(error),
     };
     format!("the TLS handshake failed: {explained}")
 }
 
-/// `Some` for the alerts that only a handshake sends, which prove that no request was processed.
-pub fn certificate_refusal(error: &(dyn Error + 'static)) -> Option<String> {
-    let rustls::Error::AlertReceived(alert) = tls_error(error)? else { return None };
-    let meaning = match alert {
+/// Whether it is an alert with which a server refuses a client's certificate.
+pub fn is_certificate_alert(error: &(dyn Error + 'static)) -> bool {
+    matches!(tls_error(error), Some(rustls::Error::AlertReceived(alert)) if certificate_alert(*alert).is_some())
+}
+
+pub fn meaning(error: &(dyn Error + 'static)) -> String {
+    let Some(rustls::Error::AlertReceived(alert)) = tls_error(error) else { return root_cause(error) };
+    let meaning = certificate_alert(*alert).unwrap_or(match alert {
+        Alert::HandshakeFailure | Alert::NoRenegotiation => {
+            "the hub ended the handshake: it lacks our certificate, shares no cipher with us, or asks for the \
+             certificate by renegotiating, which this gateway cannot do"
+        }
+        _ => "the hub ended the connection",
+    });
+    format!("{meaning} (TLS alert {alert:?})")
+}
+
+fn certificate_alert(alert: Alert) -> Option<&'static str> {
+    Some(match alert {
         Alert::CertificateRequired | Alert::NoCertificate => {
             "the hub requires a client certificate; set the party's `certificate`"
         }
@@ -34,23 +47,10 @@ pub fn certificate_refusal(error: &(dyn Error + 'static)) -> Option<String> {
         Alert::BadCertificate | Alert::UnsupportedCertificate | Alert::CertificateUnknown | Alert::AccessDenied => {
             "the hub refused our certificate; check that it is the one registered for this party"
         }
-        Alert::HandshakeFailure | Alert::NoRenegotiation => {
-            "the hub ended the handshake: it lacks our certificate, shares no cipher with us, or asks for the \
-             certificate by renegotiating, which this gateway cannot do"
-        }
         _ => return None,
-    };
-    Some(format!("{meaning} (TLS alert {alert:?})"))
+    })
 }
 
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     causes(error).last().unwrap_or(error).to_string()
-}
-
-fn tls_error<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a rustls::Error> {
-    causes(error).find_map(|cause| cause.downcast_ref::<std::io::Error>()?.get_ref()?.downcast_ref())
-}
-
-fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error), |error| (*error).source())
 }

@@ -7,7 +7,7 @@ use edsn_schemas::Charset;
 
 use crate::error::{Error, Result};
 use crate::hub::{items_of, reply_element};
-use crate::model::{Arrival, Format, Polled, PolledItem, Task};
+use crate::model::{Arrival, Format, Polled, PolledItem, Seed, Task};
 use crate::profiles::{Engine, Offer};
 use crate::queue::{AcceptPage, POLL_INTERVAL};
 use crate::store::StoreError;
@@ -54,6 +54,7 @@ async fn of_page(engine: &Engine, arrival: Arrival) -> Result<()> {
             ..Offer::default()
         };
         let mut new = destination.prepare(engine, &offer);
+        new.job.seed = poll.answered.map(|page| Seed::of_key(format_args!("{page} {}", item.number)));
         new.job.restored = poll.poll.as_ref().is_some_and(|poll| poll.restored);
         jobs.push((item, new));
     }

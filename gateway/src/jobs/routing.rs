@@ -9,8 +9,8 @@ use super::call::OutsideCall;
 use super::results::Results;
 use crate::error::{Error, Result};
 use crate::model::{
-    Delay, Ended, Job, JobPhase, Name, ProfileStatus, RouteRun, RouteState, Task, TaskState, Verdict, decide_route,
-    digest, failing_route,
+    Delay, Ended, Job, JobPhase, Name, ProfileStatus, RouteRun, RouteState, Task, Verdict, decide_route, digest,
+    failing_route,
 };
 use crate::profiles::{
     Abort, Action, Call, Engine, JobScope, Mode, Payload, Profile, ProfileCall, outcome_of_callee, outcome_of_tasks,
@@ -182,9 +182,9 @@ impl Run<'_> {
             Action::Edsn(route) => {
                 // In a reopened job a route goes on with its tasks, unless all were rejected or cancelled.
                 let tasks = gateway.store.get_many::<Task>(&self.job.routes[index].tasks).await?;
-                if tasks.iter().all(|task| matches!(task.state(), TaskState::Rejected | TaskState::Cancelled)) {
+                if !self.job.routes[index].keeps_tasks && tasks.iter().all(Task::has_ended_in_vain) {
                     let (submission, requests) =
-                        route.submission(gateway, &self.job, &scope, &self.input).map_err(Error::invalid)?;
+                        route.submission(gateway, &self.job, index, &scope, &self.input).map_err(Error::invalid)?;
                     self.job.routes[index].tasks.clear();
                     self.effects.push(Effect::Submit(index, submission.into(), requests));
                 } else {
@@ -201,12 +201,14 @@ impl Run<'_> {
                     self.effects.push(Effect::RetryCallee(callee.id));
                     return Ok(Progress::Waiting);
                 }
-                let (callee, input) = route.callee(self.engine, &self.effects, &self.job, &scope, &self.input).await?;
+                let (mut callee, input) =
+                    route.callee(self.engine, &self.effects, &self.job, &scope, &self.input).await?;
                 let progress = match (callee.error.clone(), route.mode) {
                     (Some(refusal), _) => Progress::Ended(Err(refusal)),
                     (None, Mode::Asynchronous) => Progress::Ended(Ok(())),
                     (None, Mode::Synchronous) => Progress::Waiting,
                 };
+                callee.seed = Some(self.job.seed_of_route(index));
                 self.job.routes[index].child = Some(callee.id);
                 self.effects.push(Effect::Call(callee.into(), input));
                 Ok(progress)

@@ -7,7 +7,7 @@ use edsn_schemas::{Attachment, Rejection};
 
 use super::decision::Outcome;
 use super::marks::Item;
-use super::task::{Cause, Trouble};
+use super::task::{Cause, Task, Trouble};
 
 #[derive(Debug)]
 pub struct AttemptResult {
@@ -30,6 +30,21 @@ pub struct Reply {
     /// For a poll, the items of its page, which belong to other processes.
     pub page: Option<Vec<Item>>,
     pub attachments: Vec<Attachment>,
+}
+
+impl Reply {
+    /// The dossiers that its CorrelationID comes with. A page about several does not say which.
+    pub fn dossiers_about(&self, task: &Task) -> Vec<String> {
+        let Some(items) = &self.page else {
+            return if self.dossiers.is_empty() {
+                Vec::from_iter(task.subject.dossier.clone())
+            } else {
+                self.dossiers.clone()
+            };
+        };
+        let mut dossiers = items.iter().flat_map(|item| &item.marks.dossiers);
+        Vec::from_iter(dossiers.next().filter(|first| dossiers.all(|other| other == *first)).cloned())
+    }
 }
 
 impl AttemptResult {

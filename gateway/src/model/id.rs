@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::seed::Seed;
+
 pub trait Dated {
     fn made_at(self) -> Timestamp;
 }
@@ -76,7 +78,17 @@ id_type!(JobId, "job");
 id_type!(IntakeId, "intake");
 id_type!(AuditId, "audit");
 
+impl JobId {
+    pub(super) fn seed(self) -> Seed {
+        Seed(self.0)
+    }
+}
+
 impl TaskId {
+    pub(super) fn seed(self) -> Seed {
+        Seed(self.0)
+    }
+
     /// The ID of an attempt, item or connection of this task. Those sort by their number.
     pub fn part(self, number: u32) -> String {
         format!("{self}/{number:08}")

@@ -11,6 +11,7 @@ use super::id::{BatchId, JobId, Name, NodeId, TaskId};
 use super::poll::Polled;
 use super::profile::VersionId;
 use super::queue_entry::Delay;
+use super::seed::Seed;
 
 pub type Variables = Map<String, serde_json::Value>;
 
@@ -37,6 +38,9 @@ pub struct Job {
     /// How often it has been claimed. A step counts only under the latest claim.
     #[serde(default)]
     pub claims: u32,
+    /// For its tasks' MessageIDs, if that is not its own ID.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<Seed>,
     pub test: bool,
     pub source: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -127,6 +131,9 @@ pub struct RouteRun {
     /// Why it failed or was skipped, or why its last try failed.
     pub remark: Option<String>,
     pub tasks: Vec<TaskId>,
+    /// Whether a retry has taken those up, rather than asked for new ones.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_tasks: bool,
     pub child: Option<JobId>,
     pub reply: Option<BodyId>,
     pub status: Option<u16>,
@@ -236,6 +243,12 @@ impl Job {
 
     pub fn first_failed(&self) -> Option<&RouteRun> {
         self.routes.iter().find(|route| route.state == RouteState::Error)
+    }
+
+    /// For what a route makes. A retry and another version of the profile may have something else to say.
+    pub fn seed_of_route(&self, index: usize) -> Seed {
+        let version = self.version.as_ref().map(ToString::to_string).unwrap_or_default();
+        self.seed.unwrap_or(self.id.seed()).then(format_args!("{version} {index} {}", self.routes[index].round))
     }
 
     pub fn link(&self) -> JobLink {

@@ -9,6 +9,7 @@ use super::id::TaskId;
 use super::job::{Job, JobPhase, RouteKind, RouteRun, RouteState};
 use super::problem::Problem;
 use super::profile::ProfileStatus;
+use super::submission::Accepted;
 
 /// From this many crashes on, a job starts alone, so that only the guilty one gets more.
 pub const ALONE_FROM: u8 = 2;
@@ -75,6 +76,27 @@ impl Job {
             self.enqueue();
         } else if !self.is_queued() {
             (self.phase, self.woken) = (JobPhase::Waiting, true);
+        }
+    }
+
+    /// For a change that a running step has not seen. That step will not count, and another follows.
+    pub fn discard_step(&mut self) {
+        if matches!(self.phase, JobPhase::InFlight(_)) && self.server.is_none() {
+            (self.phase, self.woken) = (JobPhase::Waiting, true);
+        }
+    }
+
+    /// Gives the route that is making its tasks those that are new. Without any it is skipped.
+    pub fn take_tasks(&mut self, accepted: &[Accepted]) {
+        let Some((route, position)) = self.routes.iter_mut().zip(1..).find(|(route, _)| route.is_making_tasks()) else {
+            return;
+        };
+        route.tasks = accepted.iter().filter(|one| one.is_new).map(|one| one.task).collect();
+        let Some(skipped) = Accepted::skipped(accepted) else { return };
+        let note = format!("{skipped}; `again = true` sends them anyway");
+        self.notes.push(format!("route {position}: {note}"));
+        if route.tasks.is_empty() {
+            (route.state, route.remark, self.woken) = (RouteState::Skipped, Some(note), true);
         }
     }
 

@@ -10,6 +10,7 @@ use super::decision::{IdFate, decide, decide_for_lost_page};
 use super::id::TaskId;
 use super::policy::RetryPolicy;
 use super::poll::Poll;
+use super::seed::Seed;
 use super::task::{Cause, Doubt, Phase, Task, TaskState, Trouble};
 use super::time;
 
@@ -48,7 +49,12 @@ pub fn conclude(
 ) -> Option<Task> {
     let mut decision = decide(result.outcome, task.doubt.is_some(), policy);
     let mut recovery = None;
-    if let Some(poll) = task.poll.as_ref().filter(|_| policy.idempotent && decision.id == IdFate::GivenUp) {
+    // The reply to an earlier attempt with this MessageID may have come meanwhile.
+    if task.answered == Some(attempt.message_id) {
+        decision.id = IdFate::Answered;
+    }
+    let goes_on = policy.idempotent && !task.cancelling;
+    if let Some(poll) = task.poll.as_ref().filter(|_| goes_on && decision.id == IdFate::GivenUp) {
         decision = decide_for_lost_page(poll.recovers.is_some(), task.failures + 1 >= RECOVERY_TRIES);
         if decision.id == IdFate::Dropped {
             recovery = Some(recover(task, now));
@@ -104,12 +110,13 @@ pub fn recover(poll: &mut Task, now: Timestamp) -> Task {
     let own = poll.poll.get_or_insert_default();
     own.recovered_by.push(id);
     let own = Poll { profile: own.profile.clone(), recovers: Some(poll.id), restored: own.restored, ..Poll::default() };
-    let (attempts, failures, trouble, job, not_after) = Default::default();
+    let (seed, attempts, failures, trouble, job, not_after) = Default::default();
     let (cancelling, reply, answered, rejections, reply_attachments) = Default::default();
     let (created_at, updated_at, phase) = (now, now, Phase::Due(now));
     Task {
         id,
         poll: Some(own),
+        seed,
         attempts,
         failures,
         trouble,
@@ -185,6 +192,12 @@ pub fn cancel(task: &mut Task, now: Timestamp) {
     }
 }
 
+/// Its next MessageID is one that no copy of this store can have used.
+pub fn renew_message_id(task: &mut Task, why: &str) {
+    give_up_doubt(task, why);
+    task.seed = Some(Seed::generate());
+}
+
 /// The only way in which a MessageID in doubt is left behind without a reply.
 pub fn give_up_doubt(task: &mut Task, why: &str) {
     if task.doubt.is_some() {
@@ -228,5 +241,43 @@ fn mark_possible_duplicate(task: &mut Task, what_happened: &str) {
         let id =
             task.doubt.as_ref().map_or("the request".to_owned(), |doubt| format!("MessageID {}", doubt.message_id));
         task.warnings.push(format!("possible duplicate: {id} {what_happened}; check at the hub what took effect"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use edsn_schemas::FaultCode;
+
+    use super::*;
+    use crate::model::{Backoff, BatchId, FaultAction, Lane, Name, NodeId, Outcome, Request, Target};
+
+    /// A poll that timed out gets fault 3 for its resend. Returns it, and the task that asks for its page.
+    fn poll_after_fault(meanwhile: impl Fn(&mut Task, MessageId)) -> (Task, Option<Task>) {
+        let (now, second, code) = (Timestamp::UNIX_EPOCH, std::time::Duration::from_secs(1), FaultCode(3));
+        let (faults, backoff) = ([(code, FaultAction::RetryNewId)].into(), Backoff { first: second, max: second });
+        let policy = RetryPolicy { idempotent: true, faults, backoff, replay_window: second };
+        let lane = Lane { target: Target::Live, party: Name::default_party(), service: "Polls".into() };
+        let mut poll =
+            Request { queue: Some("gains".into()), ..Request::default() }.to_task(lane, BatchId::generate(), now);
+        let mut first = begin(&mut poll, MessageId::generate(), &policy, now);
+        conclude(&mut poll, &mut first, &AttemptResult::unknown(""), &policy, now, 0.0);
+        poll.phase = Phase::InFlight(NodeId::generate());
+        let mut resend = begin(&mut poll, MessageId::generate(), &policy, now);
+        meanwhile(&mut poll, first.message_id);
+        let recovery =
+            conclude(&mut poll, &mut resend, &AttemptResult::bare(Outcome::Fault(Some(code))), &policy, now, 0.0);
+        (poll, recovery)
+    }
+
+    #[test]
+    fn a_page_is_asked_for_again_unless_it_has_come_or_its_poll_is_cancelled() {
+        assert!(poll_after_fault(|_, _| {}).1.is_some());
+
+        let (poll, recovery) =
+            poll_after_fault(|poll, id| (poll.reply, poll.answered) = (Some(poll.document.clone()), Some(id)));
+        assert_eq!((poll.phase, poll.possible_loss, recovery.is_some()), (Phase::Ready, false, false));
+
+        let (poll, recovery) = poll_after_fault(|poll, _| cancel(poll, Timestamp::UNIX_EPOCH));
+        assert_eq!((poll.phase, poll.possible_loss, recovery.is_some()), (Phase::Cancelled, true, false));
     }
 }

@@ -26,12 +26,44 @@ pub struct Item {
     /// P4's day and kind of reading, which a result repeats.
     pub query: String,
     pub rejections: Vec<Rejection>,
+    /// For a result, a digest of all that it says.
+    #[serde(skip)]
+    pub content: String,
+}
+
+/// What a result and a connection say about their day, from worst to best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    OneDated,
+    Undated,
+    SameDay,
 }
 
 impl Item {
     pub fn of(item: &Element) -> Self {
         let query = ["QueryReason", "QueryDate"].map(|name| item.text_at(&[name]).unwrap_or_default()).concat();
-        Self { marks: Marks::of(item), query, rejections: Rejection::all_in(item) }
+        Self { marks: Marks::of(item), query, rejections: Rejection::all_in(item), content: String::new() }
+    }
+
+    pub fn of_result(item: &Element) -> Self {
+        let values = item.descendants().flat_map(|element| [&*element.name, "<", element.text.trim(), "<"]);
+        Self { content: digest(values.collect::<String>().as_bytes()), ..Self::of(item) }
+    }
+
+    /// How well it answers a connection with the same topic and this query. P4 may leave out the day on either side.
+    pub fn fit(&self, asked: &str) -> Option<Fit> {
+        fn parts(query: &str) -> (&str, &str) {
+            let (reason, date) =
+                query.split_at(query.find(|letter: char| letter.is_ascii_digit()).unwrap_or(query.len()));
+            // A date may have a zone.
+            (reason, date.get(..10).unwrap_or(date))
+        }
+        match (parts(&self.query), parts(asked)) {
+            ((own, _), (other, _)) if own != other && !own.is_empty() => None,
+            ((_, ""), (_, "")) => Some(Fit::Undated),
+            ((_, ""), _) | (_, (_, "")) => Some(Fit::OneDated),
+            ((_, own), (_, other)) => (own == other).then_some(Fit::SameDay),
+        }
     }
 
     /// What a request's item and its result have in common. P4's results answer no request to the register.
@@ -60,7 +92,7 @@ impl Marks {
     /// The keys of its process within `lane`'s party, the most telling first.
     pub fn keys(&self, lane: &Lane, name: Option<&Name>) -> Vec<String> {
         let name = name.map(|name| format!("name {name}"));
-        let dossiers = self.dossiers.iter().map(|dossier| format!("dossier {dossier}"));
+        let dossiers = self.dossiers.iter().map(|dossier| dossier_name(dossier));
         let references = self
             .connections
             .iter()
@@ -84,6 +116,15 @@ impl Marks {
         let (ean, reference) = self.connections.first().cloned().unzip();
         Subject { ean, reference: reference.flatten(), dossier: self.dossiers.first().cloned() }
     }
+}
+
+/// The key of a dossier's process.
+pub fn dossier_key(lane: &Lane, dossier: &str) -> String {
+    scoped_key(lane.target, &lane.party, &dossier_name(dossier))
+}
+
+fn dossier_name(dossier: &str) -> String {
+    format!("dossier {dossier}")
 }
 
 pub fn scoped_key(target: Target, party: &Name, key: &str) -> String {

@@ -11,6 +11,7 @@ mod id;
 mod input;
 mod job;
 mod job_lifecycle;
+mod known_hub;
 mod lane;
 pub mod lifecycle;
 mod marks;
@@ -24,10 +25,13 @@ mod profile;
 mod queue_entry;
 mod request;
 mod route_rules;
+mod row;
+mod seed;
 mod submission;
 mod task;
 pub mod time;
 mod unacknowledged;
+mod wording;
 
 pub use attempt::{Attempt, OutcomeKind};
 pub use attempt_result::{AttemptResult, Reply};
@@ -38,12 +42,13 @@ pub use id::{AuditId, BatchId, Dated, IntakeId, JobId, Name, NodeId, ProcessId, 
 pub use input::{FileName, LastTick, TakenFile};
 pub use job::{Format, Job, JobKey, JobPhase, JobState, PathClaim, RouteKind, RouteRun, RouteState, Variables};
 pub use job_lifecycle::{ALONE_FROM, NewJob};
+pub use known_hub::{HubMove, KnownHub};
 pub use lane::{Condition, Lane, LaneStatus, Target};
-pub use marks::{Item, Marks, scoped_key};
+pub use marks::{Fit, Item, Marks, dossier_key, scoped_key};
 pub use operator::{Attempts, AuditEntry, Pause, Role, Session, Token, Traffic};
 pub use outage::{EndedCall, Outage};
 pub use policy::{Backoff, FaultAction, RetryPolicy};
-pub use poll::{Arrival, HubQueue, ItemAnswer, Polled, PolledItem, RequestItem, RowKey};
+pub use poll::{Arrival, HubQueue, ItemAnswer, Polled, PolledItem, RequestItem, SeenResult};
 pub use problem::Problem;
 pub use process::{Correlation, Process, ProcessKey};
 pub use profile::{
@@ -52,6 +57,9 @@ pub use profile::{
 pub use queue_entry::{Delay, QueueEntry, QueueLane, Standing, Work};
 pub use request::{Request, RequestKey};
 pub use route_rules::{Ended, Gate, RunMode, Verdict, decide_route, failing_route};
+pub use row::RowKey;
+pub use seed::Seed;
 pub use submission::{Accepted, Intake, SliceReport, Submission, queue_key};
 pub use task::{Cause, Phase, StoredFile, Subject, SubmissionKey, Task, TaskState, Trouble};
 pub use unacknowledged::Unacknowledged;
+pub use wording::counted;

@@ -87,15 +87,16 @@ pub enum ItemAnswer {
         rejections: Vec<Rejection>,
     },
     AskedAgain,
+    /// An operator has accepted that no result has come.
+    Checked,
 }
 
-/// Remembers that a row of a sheet was sent.
+/// Remembers a result that has answered a connection, so that a repeat of it answers no other.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RowKey {
+pub struct SeenResult {
     pub key: String,
+    /// The request that it answered.
     pub task: TaskId,
-    /// `None` under a caller's key.
-    pub expires_at: Option<Timestamp>,
 }
 
 impl RequestItem {

@@ -17,7 +17,7 @@ pub struct Process {
     /// The caller's name for it.
     pub name: Option<Name>,
     pub created_at: Timestamp,
-    /// The latest CorrelationIDs from the hub, oldest first. The last one is in force.
+    /// The latest CorrelationIDs from the hub, oldest first.
     pub correlations: Vec<Correlation>,
     pub unfinished_tasks: u32,
     /// When a message last joined it.
@@ -39,6 +39,9 @@ pub struct Correlation {
 pub struct ProcessKey {
     pub key: String,
     pub process: ProcessId,
+    /// For a dossier, the one that last came with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub correlation_id: Option<String>,
 }
 
 impl Process {

@@ -26,6 +26,8 @@ pub struct Request {
     pub rows: Vec<u32>,
     /// For each of those, a digest of its content and occurrence.
     pub row_keys: Vec<String>,
+    /// A digest of that whole sheet.
+    pub sheet: Option<String>,
     /// The body element with a complete header, whose MessageID and time are placeholders.
     #[serde(with = "as_text")]
     pub document: Bytes,
@@ -101,6 +103,7 @@ impl Request {
             created_at: now,
             updated_at: now,
             not_after: None,
+            seed: None,
             attempts: 0,
             failures: 0,
             doubt: None,

@@ -8,6 +8,8 @@ use super::id::{BatchId, IntakeId, Name, ProcessId, TaskId};
 use super::job::JobLink;
 use super::lane::{Lane, Target};
 use super::request::Request;
+use super::seed::Seed;
+use super::wording::{counted, ranges};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Submission {
@@ -21,7 +23,9 @@ pub struct Submission {
     pub job: Option<JobLink>,
     /// The profile whose input these polls are.
     pub polls_for: Option<Name>,
-    /// Whether to send rows that were sent in the last hours.
+    /// A job's, for the MessageIDs.
+    pub seed: Option<Seed>,
+    /// Whether to send rows that were sent before.
     pub again: bool,
     /// Whether its job comes from a restored backup.
     pub restored: bool,
@@ -43,6 +47,8 @@ pub struct Intake {
     pub slices: u32,
     pub done: u32,
     pub touched_at: Timestamp,
+    /// The filters of the cancels since it was stored, as query strings. They hold for its later tasks too.
+    pub cancels: Vec<String>,
 }
 
 /// What became of one slice, for its submitter, whichever node made the tasks.
@@ -51,14 +57,15 @@ pub struct SliceReport {
     pub intake: IntakeId,
     pub number: u32,
     pub accepted: Vec<Accepted>,
+    pub cancelled: Vec<TaskId>,
 }
 
 impl Submission {
     /// Live traffic, in a batch of its own.
     pub fn new(party: Name) -> Self {
-        let (process, within, not_after, job, polls_for, again, restored) = Default::default();
+        let (process, within, not_after, job, polls_for, seed, again, restored) = Default::default();
         let (batch, target) = (BatchId::generate(), Target::Live);
-        Self { batch, target, party, process, within, not_after, job, polls_for, again, restored }
+        Self { batch, target, party, process, within, not_after, job, polls_for, seed, again, restored }
     }
 
     pub fn lane(&self, request: &Request) -> Lane {
@@ -67,6 +74,16 @@ impl Submission {
 
     pub fn process_keys(&self, request: &Request) -> Vec<String> {
         request.marks.keys(&self.lane(request), self.process.as_ref())
+    }
+}
+
+impl Accepted {
+    /// Says which rows were not sent again, if any.
+    pub fn skipped(accepted: &[Self]) -> Option<String> {
+        let mut rows: Vec<_> = accepted.iter().flat_map(|one| one.skipped_rows.clone()).collect();
+        rows.sort_unstable();
+        let count = counted(rows.len(), "row");
+        (!rows.is_empty()).then(|| format!("{count} skipped as already sent ({:.300})", ranges(&rows)))
     }
 }
 

@@ -8,6 +8,7 @@ use super::id::{BatchId, NodeId, ProcessId, TaskId};
 use super::job::JobLink;
 use super::lane::Lane;
 use super::poll::Poll;
+use super::seed::Seed;
 
 /// One request that must reach the hub.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,6 +31,9 @@ pub struct Task {
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
     pub not_after: Option<Timestamp>,
+    /// For its MessageIDs, if that is not its own ID.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<Seed>,
     pub attempts: u32,
     /// Failures since it was submitted or an administrator retried it; they lengthen the backoff.
     pub failures: u32,
@@ -188,6 +192,20 @@ impl Task {
 
     pub fn has_open_mark(&self) -> bool {
         (self.possible_duplicate || self.possible_loss) && !self.checked
+    }
+
+    /// For its next attempt, unless that is a resend.
+    pub fn fresh_message_id(&self) -> MessageId {
+        self.seed.unwrap_or(self.id.seed()).message_id(self.attempts + 1)
+    }
+
+    pub fn has_ended_in_vain(&self) -> bool {
+        matches!(self.phase, Phase::Rejected | Phase::Cancelled)
+    }
+
+    /// Whether the hub may have accepted it.
+    pub fn may_have_results(&self) -> bool {
+        self.phase == Phase::Ready || self.owner().is_some() || self.doubt.is_some() || self.possible_duplicate
     }
 
     pub fn is_waiting(&self) -> bool {

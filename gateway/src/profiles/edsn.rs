@@ -25,6 +25,7 @@ pub struct EdsnRoute {
     operation: Option<String>,
     service: Option<String>,
     packing: Packing,
+    again: bool,
 }
 
 impl EdsnRoute {
@@ -39,6 +40,7 @@ impl EdsnRoute {
             loader.catalogue.operation(&name.value, service.as_deref()).map_err(|error| name.problem(error))?;
         }
         let packing = Packing { batch_size: section.get("batch_size")?, group_by: section.get("group_by")? };
+        let again = section.get("again")?.unwrap_or_default();
         let mut template = |key, check: &dyn Fn(&str) -> Result<(), String>| {
             let Some(source) = section.take::<String>(key)? else { return Ok(None) };
             if is_literal(&source.value) {
@@ -56,6 +58,7 @@ impl EdsnRoute {
             service,
             content,
             packing,
+            again,
         })
     }
 
@@ -63,6 +66,7 @@ impl EdsnRoute {
         &self,
         gateway: &Gateway,
         job: &Job,
+        index: usize,
         scope: &Value,
         input: &Payload,
     ) -> Result<(Submission, Slices), String> {
@@ -97,6 +101,9 @@ impl EdsnRoute {
             process: setting("process", &self.process, scope)?,
             within: follows_up.map(|polled| polled.process),
             job: Some(job.link()),
+            // The same key and input may come to another party's gateway.
+            seed: Some(job.seed_of_route(index).then(&settings.party.id)),
+            again: self.again || job.test,
             restored: job.restored,
             ..Submission::new(party.clone())
         };

@@ -15,8 +15,8 @@ use super::tree;
 use crate::error::{Error, Result};
 use crate::gateway::weigh;
 use crate::model::{
-    BatchId, BodyId, Format, Job, JobId, JobKey, JobPhase, Name, NewJob, Polled, Problem, ProfileStatus, Variables,
-    digest,
+    BatchId, BodyId, Format, Job, JobId, JobKey, JobPhase, Name, NewJob, Polled, Problem, ProfileStatus, Seed,
+    Variables, digest,
 };
 use crate::queue::{AcceptJob, Notes, Started};
 
@@ -84,7 +84,8 @@ impl Engine {
         }
         let destination = self.destination(profile).await?;
         destination.status.require_active()?;
-        let new = weigh(offer.bytes.len(), || destination.prepare(self, offer));
+        let mut new = weigh(offer.bytes.len(), || destination.prepare(self, offer));
+        new.job.seed = key.as_ref().map(|(key, content)| Seed::of_key(format_args!("{key}\t{content}")));
         let key = key.map(|(key, digest)| JobKey { key, digest, job: new.job.id });
         Ok(ControlFlow::Continue(AcceptJob { new, key, needs_running: false, notes: Notes::default() }))
     }
@@ -122,6 +123,7 @@ impl Destination {
             server: None,
             delay: None,
             claims: 0,
+            seed: None,
             test: offer.test,
             source: offer.source.clone(),
             polled: offer.polled.clone(),

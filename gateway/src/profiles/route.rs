@@ -84,6 +84,7 @@ impl Route {
             state: RouteState::Pending,
             remark: None,
             tasks: Vec::new(),
+            keeps_tasks: false,
             child: None,
             reply: None,
             status: None,

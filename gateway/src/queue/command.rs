@@ -21,6 +21,11 @@ pub trait Command: Send + Sync + 'static {
     /// If it fails, what it has saved is undone.
     async fn apply(&self, tx: &mut Transaction) -> Result<Self::Output>;
 
+    /// The command with which a user finds what it has stored.
+    fn trace(&self, _output: &Self::Output) -> Option<String> {
+        None
+    }
+
     /// Sees what the rest of its group has made of its records.
     fn review(&self, _output: &mut Self::Output, _tx: &Transaction) {}
 }
@@ -67,11 +72,18 @@ impl<C: Command, F: FnOnce(Result<C::Output>) + Send> AnyOrder for Placed<C, F> 
 
     fn finish(self: Box<Self>, committed: Result<&Transaction, StoreError>) {
         let Self { command, output, then } = *self;
-        then(committed.map_err(Error::from).and_then(|tx| {
-            let mut output = output.expect("its group was applied")?;
-            command.review(&mut output, tx);
-            Ok(output)
-        }));
+        then(match (committed, output) {
+            (Ok(tx), Some(Ok(mut output))) => {
+                command.review(&mut output, tx);
+                Ok(output)
+            }
+            (Ok(_), output) => output.expect("its group was applied"),
+            (Err(StoreError::InDoubt(cause)), Some(Ok(output))) => {
+                Err(Error::InDoubt { cause, trace: command.trace(&output) })
+            }
+            (Err(StoreError::InDoubt(cause)), _) => Err(StoreError::Unavailable(cause).into()),
+            (Err(error), _) => Err(error.into()),
+        });
     }
 }
 

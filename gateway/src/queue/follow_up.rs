@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use crate::error::Result;
 use crate::model::{Job, JobId, JobPhase, ProcessId, QueueLane, Standing, Task, Work};
-use crate::store::{Move, StoreError, Transaction};
+use crate::store::{Move, SetAside, StoreError, Transaction};
 
 #[derive(Default)]
 pub struct Consequences {
@@ -32,9 +32,14 @@ impl Consequences {
             freed.note(&change, tx);
             self.note(change);
         }
-        // A store that fails ends the whole group. A damaged record must not.
-        if let Err(error @ StoreError::Damaged(_)) = freed.go_on(tx).await {
-            tracing::error!("{error}");
+        loop {
+            // A store that fails ends the whole group. A damaged record must not.
+            if let Err(error @ StoreError::Damaged(_)) = std::mem::take(&mut freed).go_on(tx).await {
+                tracing::error!("{error}");
+                break;
+            } else if tx.set_aside.is_empty() {
+                break;
+            }
         }
         tx.take_moves().into_iter().for_each(|change| self.note(change));
     }
@@ -74,10 +79,20 @@ impl Freed {
         }
     }
 
-    async fn go_on(self, tx: &mut Transaction) -> Result<(), StoreError> {
+    async fn go_on(mut self, tx: &mut Transaction) -> Result<(), StoreError> {
+        for SetAside { work, line, job } in std::mem::take(&mut tx.set_aside) {
+            self.jobs_of_tasks.extend(job);
+            match (work, line) {
+                (Work::Task(_), Some(process)) => {
+                    self.processes.extend(process.parse::<ProcessId>());
+                    tx.leave_process(process).await?;
+                }
+                (_, line) => self.lines.extend(line),
+            }
+        }
         let mut woken = tx.without_pending_tasks(&Vec::from_iter(self.jobs_of_tasks)).await?;
         woken.retain(|job| !job.has_ended());
-        woken.extend(tx.get_many::<Job>(&Vec::from_iter(self.callers)).await?);
+        woken.extend(tx.readable::<Job>(&Vec::from_iter(self.callers)).await?);
         for job in woken.into_iter().filter(|job| !job.woken && !job.is_queued()) {
             tx.save(Job { woken: true, ..job });
         }

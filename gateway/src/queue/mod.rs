@@ -7,6 +7,7 @@ mod command;
 mod endings;
 mod follow_up;
 mod jobs;
+mod known_hub;
 mod lease;
 mod meter;
 mod node;
@@ -15,18 +16,21 @@ mod purge;
 mod simulation;
 mod take_over;
 mod tasks;
+mod try_write;
 mod writer;
 
 pub use command::{Command, Order};
 pub use jobs::{
     AcceptJob, AcceptPage, ChangeJob, ClaimJobs, Effect, JobAction, LoadProfile, Notes, Started, Step, StepJobs,
 };
+pub use known_hub::{CheckHub, MoveHub};
 pub use lease::InHand;
 pub use meter::Meter;
 pub use node::Node;
 pub use purge::{PurgeJobs, PurgeKeys, PurgeTasks, PurgeTerms, PurgeUnchanged};
 pub use tasks::{
-    Acceptance, ActionReport, AskAgain, Begin, CancelAll, ChangeTasks, Claim, Claimed, Draining, Draw, PollNext,
-    QuickStamp, SLICE_WEIGHT, Settle, Slices, TaskAction,
+    Acceptance, ActionReport, AskAgain, Begin, ChangeTasks, Claim, Claimed, Draining, Draw, PollNext, QuickStamp,
+    SLICE_WEIGHT, Settle, Slices, TaskAction,
 };
+pub use try_write::TryWrite;
 pub use writer::{POLL_INTERVAL, Workers, Writer};

@@ -13,6 +13,7 @@ use super::lease::Tenure;
 use super::meter::Meter;
 use super::take_over::TakeOver;
 use super::tasks::EndDelays;
+use super::try_write::TryWrite;
 use super::writer::{POLL_INTERVAL, Workers, Writer};
 use crate::config::Config;
 use crate::error::Result;
@@ -57,6 +58,7 @@ impl Node {
         node.repeat(node.clone(), Self::take_over);
         node.repeat(node.clone(), Self::finish_for_others);
         node.repeat(node.clone(), Self::look_for_endings);
+        node.repeat(node.clone(), Self::try_failing_store);
         Ok(node)
     }
 
@@ -140,8 +142,8 @@ impl Node {
         let (owned, living) = (self.writer.store().owned().await?, self.writer.store().living_nodes().await?);
         let abandoned = owned.into_iter().filter(|(work, owner)| self.tenure.is_abandoned(*work, *owner, &living));
         for work in abandoned.map(|(work, _)| work).collect::<Vec<_>>().chunks(TAKE_OVERS_PER_COMMIT) {
-            let (work, tenure, config) = (work.to_vec(), self.tenure.clone(), self.config.clone());
-            let ended = self.writer.run(TakeOver { work, tenure, config, jitter: fastrand::f64() }).await?;
+            let (work, tenure) = (work.to_vec(), self.tenure.clone());
+            let ended = self.writer.run(TakeOver { work, tenure, jitter: fastrand::f64() }).await?;
             ended.iter().for_each(|(task, attempt)| self.report(task, attempt));
         }
         Ok(POLL_INTERVAL)
@@ -153,6 +155,14 @@ impl Node {
             self.writer.finish_cancels().await?;
         }
         self.writer.finish_intakes(Intake::is_left).await.map(|()| POLL_INTERVAL)
+    }
+
+    async fn try_failing_store(self: Arc<Self>) -> Result<Duration> {
+        if self.writer.store().failure().is_some() {
+            // The store remembers the outcome.
+            _ = self.writer.run(TryWrite).await;
+        }
+        Ok(POLL_INTERVAL)
     }
 
     async fn look_for_endings(self: Arc<Self>) -> Result<Duration> {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::command::Command;
 use crate::error::Result;
-use crate::model::{Arrival, BatchId, Job, ProcessKey, Task, TaskId, Work};
+use crate::model::{Arrival, BatchId, Job, ProcessKey, RowKey, Task, TaskId, Work};
 use crate::store::{Record, Transaction, Wanted};
 
 /// The jobs of batches in which all work is done. They go together, since they refer to each other.
@@ -56,11 +56,13 @@ impl Command for PurgeTasks {
         let (tasks, mut spent) = (tx.get_many::<Task>(&self.0).await?, Vec::new());
         let jobs = tasks.iter().flat_map(|task| &task.job).map(|job| job.id);
         tx.load(Wanted::default().add::<Arrival>(&self.0).add::<Job>(jobs)).await?;
-        for task in tasks.iter().filter(|task| task.is_spent(self.1)) {
+        let unanswered = tx.unanswered(&self.0).await?;
+        for task in tasks.iter().filter(|task| task.is_spent(self.1) && !unanswered.contains(&Work::Task(task.id))) {
             // A page whose items have no jobs yet is unfinished work.
             let has_job = task.job.as_ref().is_some_and(|job| tx.peek::<Job>(job.id).is_some());
             if !has_job && tx.peek::<Arrival>(task.id).is_none() {
                 tx.delete::<Task>(task.id);
+                RowKey::left_by(task).into_iter().for_each(|row| tx.save(row));
                 spent.push(Work::Task(task.id));
             }
         }

@@ -79,22 +79,11 @@ impl World {
         let seconds = Arc::new(AtomicI64::new(2_000_000_000));
         let clock = seconds.clone();
         let clock = move || Timestamp::from_second(clock.load(Ordering::SeqCst)).unwrap();
-        let (writer, config) = (Writer::with_clock(&store, clock).await.unwrap(), Config::from_text("", &[]).unwrap());
+        let config = Arc::new(Config::from_text("", &[]).unwrap());
+        let writer = Writer::with_clock(&store, config.clone(), clock).await.unwrap();
         let nodes = vec![new_node(&writer).await, new_node(&writer).await];
         let (random, (tasks, calls, cancelled, too_late, processed, sent)) = (Rng::with_seed(seed), Default::default());
-        Self {
-            random,
-            writer,
-            config: config.into(),
-            seconds,
-            nodes,
-            tasks,
-            calls,
-            cancelled,
-            too_late,
-            processed,
-            sent,
-        }
+        Self { random, writer, config, seconds, nodes, tasks, calls, cancelled, too_late, processed, sent }
     }
 
     async fn random_event(&mut self) {
@@ -182,7 +171,7 @@ impl World {
                     Some(begun) => begun,
                     None => {
                         let bytes = self.writer.store().body(&task.doubt.as_ref().unwrap().sent).await.unwrap();
-                        let (draw, policy) = (Draw(MessageId::generate(), task.updated_at), policy.clone());
+                        let (draw, policy) = (Draw(task.fresh_message_id(), task.updated_at), policy.clone());
                         let begin =
                             Begin { task: task.clone(), draw, correlation_id: None, policy, bytes: Ok(bytes.clone()) };
                         (self.writer.run(begin).await.unwrap().unwrap(), bytes)
@@ -246,7 +235,7 @@ impl World {
     async fn pass(&mut self, seconds: i64, node: usize) {
         self.seconds.fetch_add(seconds, Ordering::SeqCst);
         let work = self.writer.store().owned().await.unwrap().into_iter().map(|(work, _)| work).collect();
-        let take_over = TakeOver { work, tenure: self.nodes[node].clone(), config: self.config.clone(), jitter: 0.5 };
+        let take_over = TakeOver { work, tenure: self.nodes[node].clone(), jitter: 0.5 };
         self.writer.run(take_over).await.unwrap();
         self.writer.run(EndDelays).await.unwrap();
     }

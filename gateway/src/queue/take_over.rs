@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::command::Command;
 use super::lease::Tenure;
 use super::tasks::Settle;
-use crate::config::Config;
 use crate::error::Result;
 use crate::model::{Attempt, AttemptResult, Job, JobPhase, Task, Work, lifecycle};
 use crate::store::{Transaction, Wanted};
@@ -14,7 +13,6 @@ use crate::store::{Transaction, Wanted};
 pub struct TakeOver {
     pub work: Vec<Work>,
     pub tenure: Arc<Tenure>,
-    pub config: Arc<Config>,
     pub jitter: f64,
 }
 
@@ -48,7 +46,7 @@ impl Command for TakeOver {
                         tx.update_task(task).await?;
                         continue;
                     }
-                    let policy = self.config.service_for(&task.lane.service, task.lane.target).policy.into();
+                    let policy = tx.config.service_for(&task.lane.service, task.lane.target).policy.into();
                     let (attempt, result, jitter) = (task.attempts, result.clone(), self.jitter);
                     let Task { lane, process, .. } = task;
                     ended.extend(Settle { task: *id, attempt, lane, process, result, policy, jitter }.apply(tx).await?);

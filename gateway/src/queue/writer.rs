@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::command::{ChangeRecord, Command, Order};
 use super::endings::Endings;
 use super::follow_up::Consequences;
-use crate::config::Location;
+use crate::config::{Config, Location};
 use crate::error::{Error, Result};
 use crate::model::QueueLane;
 use crate::store::{Record, Store, StoreError, Transaction, Wanted};
@@ -54,12 +54,16 @@ enum Message {
 }
 
 impl Writer {
-    pub async fn open(location: &Location) -> Result<Self> {
-        Self::with_clock(location, Timestamp::now).await
+    pub async fn open(location: &Location, config: Arc<Config>) -> Result<Self> {
+        Self::with_clock(location, config, Timestamp::now).await
     }
 
-    pub async fn with_clock(location: &Location, clock: impl Fn() -> Timestamp + Send + 'static) -> Result<Self> {
-        let (store, tx) = Store::open(location).await?;
+    pub async fn with_clock(
+        location: &Location,
+        config: Arc<Config>,
+        clock: impl Fn() -> Timestamp + Send + 'static,
+    ) -> Result<Self> {
+        let (store, tx) = Store::open(location, config).await?;
         let shared = Arc::new(Shared { store, endings: Endings::default(), workers: Mutex::default() });
         let ((messages, inbox), own) = (mpsc::unbounded_channel(), shared.clone());
         // A thread of its own, because SQLite blocks, and because no busy caller may hold up a transaction.
@@ -77,7 +81,7 @@ impl Writer {
         &self.0.shared.endings
     }
 
-    /// Returns once it is synced to disk. After [`StoreError::Unavailable`] it may be stored too.
+    /// Returns once it is synced to disk. After [`Error::InDoubt`] it may be stored too.
     /// It is applied also if the caller stops waiting.
     pub async fn run<C: Command>(&self, command: C) -> Result<C::Output> {
         self.run_shared(Arc::new(command)).await

@@ -13,7 +13,7 @@ use super::sheet::respell_cells;
 use super::table::Table;
 use crate::error::Error;
 use crate::gateway::{Gateway, find};
-use crate::model::{Item, Marks, Problem, Request, Task, TaskId};
+use crate::model::{Item, Marks, Problem, Request, Task, TaskId, digest};
 
 /// Left free under a service's size limit, for the envelope, a CorrelationID and a signature.
 pub const ENVELOPE_BYTES: usize = 10_000;
@@ -47,7 +47,12 @@ impl Request {
         if let Some(table) = options.made_from {
             respell_cells(table, operation.request(), &mut message).map_err(|problem| vec![problem])?;
         }
-        Self::of(operation, message, options)
+        let mut request = Self::of(operation, message, options)?;
+        // What a template has made of a sheet counts as one row.
+        if let Some(table) = options.made_from.filter(|_| request.queue.is_none()) {
+            (request.rows, request.row_keys) = (vec![table.header.line + 1], vec![digest(&request.document)]);
+        }
+        Ok(request)
     }
 
     /// Completes the header of a body element, and validates it.

@@ -9,6 +9,7 @@ use crate::model::{
 };
 
 use super::*;
+use crate::config::Config;
 
 const FILE: &str = "costs.db";
 const ROWS: i32 = 2000;
@@ -24,7 +25,8 @@ pub(super) fn note(connection: &Connection, sql: &str, steps: i32) {
 #[tokio::test(flavor = "multi_thread")]
 async fn no_routine_query_walks_work_that_it_does_not_return() -> Result<(), StoreError> {
     let folder = tempfile::tempdir().unwrap();
-    let (store, mut tx) = Store::open(&Location::File(folder.path().join(FILE))).await?;
+    let (store, mut tx) =
+        Store::open(&Location::File(folder.path().join(FILE)), Config::from_text("", &[]).unwrap().into()).await?;
     let (profile, process, job) = ("orders".parse::<Name>().unwrap(), ProcessId::generate(), JobId::generate());
     let lane = Lane { target: Target::Live, party: Name::default_party(), service: "MoveIn".into() };
     let insert = |table: &str, columns: String| {
@@ -62,7 +64,7 @@ async fn no_routine_query_walks_work_that_it_does_not_return() -> Result<(), Sto
     tx.awaiting(&["topic".into()]).await?;
     tx.overdue_tasks(10).await?;
     tx.flagged_tasks(10).await?;
-    tx.flag_cancel(&TaskFilter { batch: Some(BatchId::generate()), ..TaskFilter::default() }).await?;
+    tx.flag_cancel(&TaskFilter { batch: Some(BatchId::generate()), ..TaskFilter::default() }, None).await?;
     tx.end_delays().await?;
 
     let costs = COSTS.lock();
@@ -78,6 +80,7 @@ async fn read_for_operators(store: &Store, lane: &Lane, profile: &Name) -> Resul
         TaskFilter { state: Some(TaskState::Pending), ..of_service.clone() },
         TaskFilter { cause: Some(Cause::Tls), ..of_service.clone() },
         TaskFilter { marked: true, ..of_service.clone() },
+        TaskFilter { unanswered: true, ..of_service.clone() },
         TaskFilter { search: Some("term".into()), ..of_service },
         TaskFilter { service: Some("Other".into()), ..TaskFilter::default() },
     ] {

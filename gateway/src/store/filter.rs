@@ -40,6 +40,9 @@ pub struct TaskFilter {
     /// Marked as a possible duplicate or loss, and not checked
     #[arg(long)]
     pub marked: bool,
+    /// With a connection whose result has not been polled
+    #[arg(long)]
+    pub unanswered: bool,
     /// Submitted since this time, or in the last so long
     #[arg(long, value_name = "TIME", value_parser = time::parse_past)]
     #[serde(deserialize_with = "time::past")]
@@ -120,6 +123,12 @@ pub(super) const HELD_BACK: &str = "AND id IN (SELECT line FROM queue AS failed 
     WHERE id IN (SELECT id FROM tasks WHERE state <> 'ready' AND state = 'error') \
     AND EXISTS (SELECT 1 FROM queue WHERE held = 1 AND line = failed.line AND sequence > failed.sequence))";
 
+const AWAITING: &str = "AND state || '' = 'ready' AND id IN (SELECT task FROM request_items WHERE topic IS NOT NULL)";
+
+/// Holds for a row of `tasks`. The IDs of its items lie between those two.
+pub(super) const UNANSWERED: &str = "(state || '' = 'ready' AND EXISTS (SELECT 1 FROM request_items AS item \
+    WHERE topic IS NOT NULL AND item.id > tasks.id AND item.id < tasks.id || '0'))";
+
 /// Without it, the planner walks all tasks for the sake of their order.
 const EACH_EXCEPTIONAL_STATE: &str = "AND state IN ('pending', 'rejected', 'error', 'cancelled')";
 
@@ -137,6 +146,14 @@ impl Store {
         let query = Query::records::<RequestItem>().sql("WHERE topic IS NOT NULL AND EXISTS (SELECT 1 FROM tasks");
         self.records(page.restrict(filter.restrict(query).sql("AND state = 'ready' AND id = request_items.task)")))
             .await
+    }
+
+    /// How many unanswered connections were asked for before `time`.
+    pub async fn count_unanswered_before(&self, time: Timestamp) -> Result<u64, StoreError> {
+        let query = Query::new("SELECT count(*) FROM request_items WHERE topic IS NOT NULL")
+            .bind("AND id < ?", format!("task_{}", earliest_digits(time)))
+            .sql("AND EXISTS (SELECT 1 FROM tasks WHERE id = request_items.task AND state = 'ready')");
+        self.count(query).await
     }
 
     pub async fn processes(&self, filter: &ProcessFilter, page: &Page) -> Result<Vec<Process>, StoreError> {
@@ -229,13 +246,14 @@ impl TaskFilter {
         // Spelled out, because a partial index is used only when its condition is in the query.
         let exceptional =
             self.state.is_some_and(|state| state != TaskState::Ready) || self.fault.is_some() || self.cause.is_some();
-        let is_narrow = exceptional || self.marked || self.batch.is_some() || self.search.is_some();
+        let is_narrow = exceptional || self.marked || self.unanswered || self.batch.is_some() || self.search.is_some();
         let by_service =
             if is_narrow { "AND lower(service || '') = lower(?)" } else { "AND lower(service) = lower(?)" };
         query
             .sql(if exceptional { "WHERE state <> 'ready'" } else { "WHERE 1 = 1" })
             .sql(if exceptional && self.state.is_none() { EACH_EXCEPTIONAL_STATE } else { "" })
             .sql(if self.marked { "AND marked = 1" } else { "" })
+            .sql(if self.unanswered { AWAITING } else { "" })
             .bind_some("AND state = ?", self.state.map(Value::text))
             .bind_some(by_service, self.service.clone())
             .bind_some("AND party = ?", self.party.as_ref().map(Value::text))

@@ -21,8 +21,7 @@ impl Store {
     pub async fn renew_apart(&self, lease: Lease) -> Result<bool, StoreError> {
         let Backend::Postgres(postgres) = &*self.backend else { return Ok(false) };
         let renewed = postgres.for_leases(self.renewal(lease)).await;
-        self.set_failure(renewed.clone().err());
-        renewed.map(|()| true)
+        renewed.map(|()| true).inspect_err(|error| self.set_failure(Some(error.clone())))
     }
 
     pub async fn living_nodes(&self) -> Result<Vec<NodeId>, StoreError> {
@@ -54,7 +53,6 @@ impl Store {
 
 impl Transaction {
     pub async fn renew(&mut self, lease: Lease) -> Result<(), StoreError> {
-        self.note_write();
         self.ask_queue(&self.store().renewal(lease)).await.map(drop)
     }
 

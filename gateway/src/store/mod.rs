@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod cost_test;
+mod failure;
 mod filter;
 mod format;
 mod leases;
@@ -26,7 +27,7 @@ pub use leases::Lease;
 use lookups::Lookups;
 use parking_lot::Mutex;
 use postgres::Postgres;
-pub use queue::Scope;
+pub use queue::{Scope, SetAside};
 pub use row::Record;
 use row::{Query, Row};
 use sqlite::{Sqlite, SqliteWriter};
@@ -35,7 +36,7 @@ use tokio::sync::watch;
 use transaction::Writing;
 pub use transaction::{Move, Transaction, Wanted};
 
-use crate::config::Location;
+use crate::config::{Config, Location};
 use crate::model::{Body, BodyId};
 
 /// The most IDs in one `IN` list.
@@ -43,9 +44,12 @@ const IDS_PER_QUERY: usize = 512;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
-    /// Trying again can help.
-    #[error("the store cannot be used now ({0}); check that it can be reached and has disk space")]
+    /// Trying again can help. It holds the cause and the remedy.
+    #[error("the store cannot be used now: {0}")]
     Unavailable(String),
+    /// A commit may or may not have happened.
+    #[error("the store cannot be used now: {0}")]
+    InDoubt(String),
     #[error("the store is damaged ({0}); it was left as it is; restore a backup, or move it away to start empty")]
     Damaged(String),
     #[error("{store} has format version {found} and this gateway reads up to {FORMAT_VERSION}; use a newer gateway")]
@@ -62,7 +66,6 @@ pub struct Store {
     /// Told when another node has changed the queue.
     notices: watch::Sender<()>,
     lookups: Arc<Lookups>,
-    /// Why the last commit failed, if the store was at fault.
     failure: Arc<Mutex<Option<StoreError>>>,
 }
 
@@ -79,7 +82,7 @@ impl StoreError {
 
 impl Store {
     /// Creates the store, or brings its format up to date, if need be. The transaction is for this process's writer.
-    pub async fn open(location: &Location) -> Result<(Self, Transaction), StoreError> {
+    pub async fn open(location: &Location, config: Arc<Config>) -> Result<(Self, Transaction), StoreError> {
         let notices = watch::Sender::default();
         let (backend, writing) = match location {
             Location::File(path) => {
@@ -92,13 +95,7 @@ impl Store {
             }
         };
         let store = Self { backend: backend.into(), notices, lookups: Arc::default(), failure: Arc::default() };
-        Ok((store.clone(), Transaction::new(store, writing)))
-    }
-
-    /// Fails when the store cannot be read, or when the last commit could not be written.
-    pub async fn check_health(&self) -> Result<(), StoreError> {
-        self.living_nodes().await?;
-        self.failure.lock().clone().map_or(Ok(()), Err)
+        Ok((store.clone(), Transaction::new(store, writing, config)))
     }
 
     pub fn is_file(&self) -> bool {
@@ -143,10 +140,6 @@ impl Store {
 
     pub async fn body(&self, id: &BodyId) -> Result<Bytes, StoreError> {
         Ok(self.require::<Body>(id).await?.bytes)
-    }
-
-    fn set_failure(&self, failure: Option<StoreError>) {
-        *self.failure.lock() = failure;
     }
 
     async fn records<R: Record>(&self, query: Query) -> Result<Vec<R>, StoreError> {

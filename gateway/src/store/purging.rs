@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::filter::Page;
+use super::filter::{Page, UNANSWERED};
 use super::row::{Query, Record};
 use super::transaction::Transaction;
 use super::{Store, StoreError};
@@ -37,13 +37,13 @@ impl Transaction {
         self.ask(&deletes.collect::<Vec<_>>()).await.map(drop)
     }
 
-    /// The jobs of those batches in which no task is unfinished or has an open mark.
+    /// The jobs of those batches in which no task is unfinished, unanswered or marked.
     pub async fn jobs_of_settled(&mut self, batches: &[BatchId]) -> Result<Vec<Job>, StoreError> {
         let query = Query::records::<Job>().sql("WHERE batch").among(batches).sql(
             "AND NOT EXISTS (SELECT 1 FROM tasks WHERE batch = jobs.batch \
-             AND (state || '' IN ('pending', 'error') OR marked + 0 = 1))",
+             AND (state || '' IN ('pending', 'error') OR marked + 0 = 1 OR",
         );
-        self.records(&[query]).await
+        self.records(&[query.sql(UNANSWERED).sql("))")]).await
     }
 
     /// Deletes the terms of purged tasks among some that follow `start`, and returns where to go on.

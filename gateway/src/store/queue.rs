@@ -30,6 +30,13 @@ pub struct Chores {
     pub has_cancels: bool,
 }
 
+/// Work whose record cannot be read, and what it held up.
+pub struct SetAside {
+    pub work: Work,
+    pub line: Option<String>,
+    pub job: Option<JobId>,
+}
+
 impl Store {
     pub async fn due_lanes(&self, scope: &Scope) -> Result<Vec<QueueLane>, StoreError> {
         let mut lanes = Vec::new();
@@ -167,17 +174,21 @@ impl Transaction {
         self.ask_queue(&[update("due_at <= ? ORDER BY due_at", self.now), update("since > ?", ahead)]).await.map(drop)
     }
 
-    /// Hides all unfinished tasks that a filter finds from every claim. Returns those, and the ones that are in a call.
-    pub async fn flag_cancel(&mut self, filter: &TaskFilter) -> Result<(Vec<TaskId>, Vec<Task>), StoreError> {
-        let among_found = |query: Query| {
-            let found = filter.restrict(query.sql("AND id IN (SELECT id FROM tasks"));
-            found.sql("AND state <> 'ready' AND state IN ('pending', 'error'))")
-        };
-        let calling = self.ask(&[among_found(Query::new("SELECT id FROM queue WHERE owner IS NOT NULL"))]).await?;
-        let calling = self.get_many(&ids(&calling)?).await?;
-        let flag = among_found(Query::new("UPDATE queue SET cancel = 1 WHERE owner IS NULL")).sql("RETURNING id");
-        let flagged = self.ask_queue(&[flag]).await?;
-        Ok((ids(&flagged)?.iter().filter_map(|id| id.parse().ok()).collect(), calling))
+    /// Those tasks that a filter finds in a call.
+    pub async fn in_call(&mut self, filter: &TaskFilter) -> Result<Vec<Task>, StoreError> {
+        let calling =
+            self.ask(&[found_by(filter, None, Query::new("SELECT id FROM queue WHERE owner IS NOT NULL"))]).await?;
+        self.get_many(&ids(&calling)?).await
+    }
+
+    /// Hides the other unfinished ones from every claim, and returns them.
+    pub async fn flag_cancel(
+        &mut self,
+        filter: &TaskFilter,
+        among: Option<&[TaskId]>,
+    ) -> Result<Vec<TaskId>, StoreError> {
+        let flag = found_by(filter, among, Query::new("UPDATE queue SET cancel = 1 WHERE owner IS NULL"));
+        Ok(ids(&self.ask(&[flag.sql("RETURNING id")]).await?)?.iter().filter_map(|id| id.parse().ok()).collect())
     }
 
     pub async fn flagged_tasks(&mut self, limit: usize) -> Result<Vec<Task>, StoreError> {
@@ -195,13 +206,24 @@ impl Transaction {
                 Err(error) => {
                     tracing::error!("{id} is set aside: {error}");
                     let fail = Query::new("UPDATE").sql(R::TABLE.name).sql("SET state = 'error'");
-                    let both = [fail, Query::new("DELETE FROM queue")];
-                    self.ask_queue(&both.map(|query| query.bind("WHERE id = ?", Value::text(&id)))).await?;
+                    let [fail, delete] = [fail, Query::new("DELETE FROM queue")]
+                        .map(|query| query.bind("WHERE id = ?", Value::text(&id)));
+                    for row in self.ask_queue(&[fail, delete.sql("RETURNING id, line, job")]).await? {
+                        let (line, job) =
+                            (row.text(1).ok().map(str::to_owned), row.text(2).ok().and_then(|id| id.parse().ok()));
+                        self.set_aside.push(SetAside { work: row.work()?, line, job });
+                    }
                 }
             }
         }
         Ok(found)
     }
+}
+
+fn found_by(filter: &TaskFilter, among: Option<&[TaskId]>, query: Query) -> Query {
+    let found = filter.restrict(query.sql("AND id IN (SELECT id FROM tasks"));
+    let found = among.into_iter().fold(found, |found, ids| found.sql("AND id").among(ids));
+    found.sql("AND state <> 'ready' AND state IN ('pending', 'error'))")
 }
 
 fn due(lane: &QueueLane, scope: &Scope, limit: usize) -> Query {

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use edsn_schemas::Attachment;
 
-use super::row::{Query, Record, Value};
+use super::filter::UNANSWERED;
+use super::row::{Query, Record, Row, Value};
 use super::transaction::Transaction;
 use super::{IDS_PER_QUERY, Store, StoreError};
 use crate::model::{
@@ -79,6 +80,21 @@ impl Transaction {
     /// For a small table.
     pub async fn all<R: Record>(&mut self) -> Result<Vec<R>, StoreError> {
         self.records(&[Query::records::<R>()]).await
+    }
+
+    pub async fn has_tasks_of(&mut self, service: &str) -> Result<bool, StoreError> {
+        let query = Query::new("SELECT 1 FROM tasks").bind("WHERE lower(service) = lower(?)", service.to_owned());
+        Ok(!self.ask(&[query.limit(1)]).await?.is_empty())
+    }
+
+    pub async fn has_unfinished_jobs(&mut self) -> Result<bool, StoreError> {
+        Ok(!self.ask_queue(&[Query::new("SELECT 1 FROM queue WHERE id < 'task'").limit(1)]).await?.is_empty())
+    }
+
+    /// Those of these tasks that the hub has accepted, and that have a connection without a result.
+    pub async fn unanswered(&mut self, tasks: &[TaskId]) -> Result<HashSet<Work>, StoreError> {
+        let query = |tasks| Query::new("SELECT id FROM tasks WHERE id").among(tasks).sql("AND").sql(UNANSWERED);
+        self.ask(&tasks.chunks(IDS_PER_QUERY).map(query).collect::<Vec<_>>()).await?.iter().map(Row::work).collect()
     }
 
     /// The items of requests that await a result under one of these topics.

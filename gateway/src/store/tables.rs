@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::StoreError;
 use super::row::{Record, Row, Table, Value};
 use crate::model::{
-    Arrival, Attempt, AuditEntry, Body, BodyId, HubQueue, InputHealth, Intake, ItemAnswer, Job, JobKey, LaneStatus,
-    LastTick, PathClaim, Pause, PolledItem, Process, ProcessKey, ProfileStatus, ProfileVersion, QueueEntry,
-    RequestItem, RowKey, Session, SliceReport, Standing, SubmissionKey, TakenFile, Task, Token, Traffic,
+    Arrival, Attempt, AuditEntry, Body, BodyId, HubQueue, InputHealth, Intake, ItemAnswer, Job, JobKey, KnownHub,
+    LaneStatus, LastTick, PathClaim, Pause, PolledItem, Process, ProcessKey, ProfileStatus, ProfileVersion, QueueEntry,
+    RequestItem, RowKey, SeenResult, Session, SliceReport, Standing, SubmissionKey, TakenFile, Task, Token, Traffic,
     Unacknowledged,
 };
 
@@ -89,6 +89,8 @@ tables! {
     "processes" it: Process = it.id, [party: it.party.to_string()] [merged: it.merged_into.is_some()];
     "process_keys" it: ProcessKey = it.key, [] [];
     "lanes" it: LaneStatus = it.lane.key(), [] [];
+    "known_hub" _it: KnownHub = KnownHub::ID, [] [];
+    "seen_results" it: SeenResult = it.key, [] [];
     "hub_queues" it: HubQueue = it.key, [] [];
     "items" it: PolledItem = it.task.part(it.number), [] [process: it.process.to_string()];
     "arrivals" it: Arrival = it.task, [profile: it.profile.to_string()] [];

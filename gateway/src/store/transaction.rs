@@ -10,11 +10,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::postgres::PostgresWriter;
+use super::queue::SetAside;
 use super::row::{Query, Record, Row, Table, Value, Writes};
 use super::sqlite::SqliteWriter;
 use super::tables::{Counter, QUEUE, TERMS, queue_row};
 use super::{IDS_PER_QUERY, Store, StoreError};
-use crate::model::{Intake, QueueEntry, Standing, Work};
+use crate::config::Config;
+use crate::model::{Body, Intake, QueueEntry, Standing, Work};
 
 /// Longer values are no EAN, reference or ID, and would not fit in an index.
 const MAX_TERM_BYTES: usize = 255;
@@ -22,11 +24,14 @@ const MAX_TERM_BYTES: usize = 255;
 pub struct Transaction {
     /// The same for all that it does.
     pub now: Timestamp,
+    /// This process's.
+    pub config: Arc<Config>,
+    pub set_aside: Vec<SetAside>,
     store: Store,
     connection: Writing,
     /// After a failed statement, nothing can be committed.
     failure: Option<StoreError>,
-    has_written: bool,
+    has_written_body: bool,
     next_number: i64,
     rows: HashMap<(&'static str, String), Result<Slot, StoreError>>,
     unwritten: BTreeMap<&'static str, (&'static Table, BTreeMap<String, Slot>)>,
@@ -77,15 +82,17 @@ impl Wanted {
 }
 
 impl Transaction {
-    pub(super) fn new(store: Store, connection: Writing) -> Self {
-        let (now, failure, has_written, next_number, rows) = Default::default();
+    pub(super) fn new(store: Store, connection: Writing, config: Arc<Config>) -> Self {
+        let (now, failure, has_written_body, next_number, rows) = Default::default();
         let (unwritten, unwritten_entries, terms, history, moves) = Default::default();
         Self {
             now,
+            config,
+            set_aside: Vec::new(),
             store,
             connection,
             failure,
-            has_written,
+            has_written_body,
             next_number,
             rows,
             unwritten,
@@ -109,15 +116,13 @@ impl Transaction {
         Ok(())
     }
 
-    /// Returns once all is synced to disk. After [`StoreError::Unavailable`] that may have happened too.
+    /// Returns once all is synced to disk. After [`StoreError::InDoubt`] that may have happened too.
     /// With `wakes_others`, the other nodes look at the queue at once.
     pub async fn commit(&mut self, wakes_others: bool) -> Result<(), StoreError> {
         if self.peek("sequence").map_or(1, |Counter(next)| *next) != self.next_number {
             self.save(Counter(self.next_number));
         }
-        let mut writes = self.take_writes(true);
-        writes.push(Writes { table: &TERMS, saved: std::mem::take(&mut self.terms), deleted: Vec::new() });
-        self.exchange(writes, &[]).await?;
+        self.flush().await?;
         let committed = match &mut self.connection {
             Writing::Sqlite(sqlite) => sqlite.commit(),
             Writing::Postgres(postgres) => postgres.commit(wakes_others).await,
@@ -131,11 +136,11 @@ impl Transaction {
             Writing::Sqlite(sqlite) => sqlite.roll_back(),
             Writing::Postgres(postgres) => postgres.roll_back(),
         }
-        if self.failure.is_some() || self.has_written {
+        if self.failure.is_some() || self.has_written_body {
             self.store.set_failure(self.failure.take());
         }
-        (self.has_written, self.rows, self.unwritten, self.unwritten_entries) = Default::default();
-        (self.terms, self.history, self.moves) = Default::default();
+        (self.has_written_body, self.rows, self.unwritten, self.unwritten_entries) = Default::default();
+        (self.terms, self.history, self.moves, self.set_aside) = Default::default();
     }
 
     pub fn mark(&self) -> Mark {
@@ -212,6 +217,12 @@ impl Transaction {
         Ok(found)
     }
 
+    /// Likewise, but without those that are damaged.
+    pub async fn readable<R: Record>(&mut self, ids: &[impl ToString]) -> Result<Vec<R>, StoreError> {
+        self.load(Wanted::default().add::<R>(ids.iter().map(ToString::to_string))).await?;
+        Ok(ids.iter().filter_map(|id| self.peek(id.to_string()).cloned()).collect())
+    }
+
     /// A record that exists must have been read first.
     pub fn save<R: Record>(&mut self, record: R) {
         self.set(R::TABLE, record.id(), Some(Arc::new(record)));
@@ -227,6 +238,12 @@ impl Transaction {
         if term.len() <= MAX_TERM_BYTES {
             self.terms.push(vec![Value::text(term), Value::text(owner)]);
         }
+    }
+
+    /// Writes what is saved now, rather than at the last moment.
+    pub async fn flush(&mut self) -> Result<(), StoreError> {
+        let writes = self.take_writes(true);
+        self.exchange(writes, &[]).await.map(drop)
     }
 
     /// For queries that read only the queue and the intakes.
@@ -248,10 +265,6 @@ impl Transaction {
 
     pub(super) fn store(&self) -> &Store {
         &self.store
-    }
-
-    pub(super) fn note_write(&mut self) {
-        self.has_written = true;
     }
 
     fn set(&mut self, table: &'static Table, id: String, record: Slot) {
@@ -276,13 +289,16 @@ impl Transaction {
         for (_, (table, rows)) in self.unwritten.extract_if(.., is_wanted) {
             writes.push(Writes::of(table, rows.into_iter().map(|(id, slot)| (id, slot.map(|one| one.row())))));
         }
+        if with_records {
+            writes.push(Writes { table: &TERMS, saved: std::mem::take(&mut self.terms), deleted: Vec::new() });
+        }
         writes
     }
 
     async fn exchange(&mut self, mut writes: Vec<Writes>, queries: &[Query]) -> Result<Vec<Vec<Row>>, StoreError> {
         self.failure.clone().map_or(Ok(()), Err)?;
         writes.retain(|writes| !writes.saved.is_empty() || !writes.deleted.is_empty());
-        self.has_written |= !writes.is_empty();
+        self.has_written_body |= writes.iter().any(|one| one.table.name == Body::TABLE.name && !one.saved.is_empty());
         let rows = match &mut self.connection {
             Writing::Sqlite(sqlite) => sqlite.exchange(&writes, queries),
             Writing::Postgres(postgres) => postgres.exchange(&writes, queries).await,

@@ -58,7 +58,11 @@ impl Store {
         match read.and(loaded) {
             Ok(()) => departure.finish(),
             // After a lost connection or an earlier try, the copy may be there.
-            Err(error) if departure.is_resumed || matches!(error, StoreError::Unavailable(_)) => Err(error),
+            Err(error)
+                if departure.is_resumed || matches!(error, StoreError::Unavailable(_) | StoreError::InDoubt(_)) =>
+            {
+                Err(error)
+            }
             Err(error) => departure.cancel().and(Err(error)),
         }
     }

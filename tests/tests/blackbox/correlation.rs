@@ -1,6 +1,6 @@
 //! Which process a message belongs to, and which CorrelationID it carries.
 
-use edsn_schemas::{HEADER, Header, soap};
+use edsn_schemas::{Element, HEADER, Header, soap};
 use wiremock::{Request, ResponseTemplate};
 
 use crate::support::documents::EAN;
@@ -36,13 +36,31 @@ fn a_dossier_from_a_reply_finds_the_process() {
         Mock::xml(200, documents::reply("MeterReadingExchangeNotification")),
     ]);
     let workspace = with_orders(&hub);
-    let mut reading =
-        edsn_schemas::Element::parse(documents::sample("MeterReadingExchangeNotification").as_bytes()).unwrap();
+    let mut reading = Element::parse(documents::sample("MeterReadingExchangeNotification").as_bytes()).unwrap();
     reading.ensure(&["Portaal_Content", "Portaal_MeteringPoint", "Portaal_Mutation", "Dossier", "ID"]).text =
         "777".into();
     workspace.write("reading.xml", reading.to_xml()).run("send a.xml").exits(0);
     workspace.run("send reading.xml").exits(0);
     assert_eq!(sent(&hub), ["-", "C-1"]);
+}
+
+#[test]
+fn a_request_that_names_a_dossier_carries_that_dossiers_id() {
+    let (first, second) = (reply(Some("C-1"), "1"), reply(Some("C-2"), "2"));
+    let mut echo = documents::reply_element("MeterReadingExchangeNotification", "any");
+    echo.ensure(&[HEADER, "CorrelationID"]).text = "C-1".into();
+    let hub = Mock::answering([first, second, Mock::xml(200, soap::envelope(&echo)), reply(None, "3")]);
+    let workspace = with_orders(&hub);
+    let mut reading = Element::parse(documents::sample("MeterReadingExchangeNotification").as_bytes()).unwrap();
+    reading.ensure(&["Portaal_Content", "Portaal_MeteringPoint", "Portaal_Mutation", "Dossier", "ID"]).text =
+        "1".into();
+    workspace.configure("retention = { finished = '1ms' }").run("send a.xml b.xml --process moving").exits(0);
+    workspace.run("purge").says("2 tasks");
+
+    workspace.write("reading.xml", reading.to_xml()).run("send reading.xml").exits(0);
+    workspace.run("send c.xml --process moving").exits(0);
+
+    assert_eq!(sent(&hub), ["-", "C-1", "C-1", "C-2"]);
 }
 
 #[test]

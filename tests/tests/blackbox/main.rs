@@ -16,6 +16,8 @@ mod correlation;
 mod crashes;
 mod delivery_table;
 mod doubt;
+mod going_back;
+mod hub_address;
 mod jobs;
 mod keys;
 mod layers;
@@ -48,5 +50,6 @@ mod stopping;
 mod store;
 #[cfg(target_os = "linux")]
 mod store_failures;
+mod tls_alerts;
 mod wire_format;
 mod zeep_market;

@@ -44,6 +44,49 @@ fn the_server_is_verified_and_the_password_stays_secret() {
 }
 
 #[test]
+#[ignore = "starts PostgreSQL, and needs openssl"]
+fn a_certificate_made_as_postgresqls_manual_shows_gets_its_flaw_and_a_remedy_that_works() {
+    let mut postgres = Postgres::start();
+    let (workspace, data) = (Workspace::on_sqlite("http://127.0.0.1:1"), postgres.folder.path().join("data"));
+    workspace.store_at(&format!(
+        "{}?sslrootcert={}/root.crt",
+        postgres.url().replace("127.0.0.1", "localhost"),
+        data.display()
+    ));
+    let mut check_with = |steps: &[&str]| {
+        postgres.crash();
+        steps.iter().for_each(|step| _ = Program::new("sh", &data, "-c").arg(step).unprivileged().run().exits(0));
+        postgres.resume("-c ssl=on");
+        workspace.run("check").never_says("disk")
+    };
+    let (key, trust) = ("-new -nodes -keyout server.key -subj /CN=localhost", "cp server.crt root.crt");
+    let own = format!("openssl req -x509 {key} -out server.crt");
+    let not_ca = format!("{own} -addext basicConstraints=CA:FALSE");
+
+    check_with(&[&own, trust]).exits(2).says("CA:TRUE").says("-addext");
+    check_with(&[&not_ca, trust]).exits(2).says("has no subjectAltName");
+    check_with(&[&format!("{not_ca} -addext subjectAltName=DNS:localhost"), trust]).exits(0);
+    check_with(&[
+        "openssl req -x509 -new -nodes -keyout root.key -out root.crt -subj /CN=root",
+        &format!("openssl req {key} | openssl x509 -req -CA root.crt -CAkey root.key -CAcreateserial -out server.crt"),
+    ])
+    .exits(2)
+    .says("no subjectAltName");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL at TEST_POSTGRES"]
+fn a_host_that_accepts_connections_and_is_frozen_is_passed_over() {
+    let (hub, frozen) = (Hub::start(""), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let hosts = format!("@{},127.0.0.1:1,", frozen.local_addr().unwrap());
+    let workspace = Workspace::on_sqlite(hub.url());
+
+    workspace.store_at(&new_schema().replacen('@', &hosts, 1)).run("send move-in.xml").exits(0);
+
+    assert_eq!(hub.effects(), 1);
+}
+
+#[test]
 #[ignore = "needs PostgreSQL at TEST_POSTGRES"]
 fn a_newer_or_foreign_database_is_refused() {
     let (workspace, newer, foreign) = (Workspace::on_sqlite("http://127.0.0.1:1"), new_schema(), new_schema());

@@ -6,7 +6,6 @@ use edsn_schemas::Origin;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::admin::counted;
 use crate::cli::render::output;
 use crate::cli::setup::Setup;
 use crate::cli::{Exit, Global};
@@ -14,9 +13,8 @@ use crate::config::{Identity, Location, PartySettings, RENEWAL_NOTICE};
 use crate::connectors::CONNECTORS;
 use crate::error::Result;
 use crate::hub::HubClient;
-use crate::model::{Name, time};
+use crate::model::{Name, counted, time};
 use crate::profiles::read_profiles;
-use crate::store::Store;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -48,12 +46,13 @@ pub async fn run(global: &Global) -> Result<Exit> {
         None => {}
     }
     check_profiles(&setup, &mut report)?;
-    check_store(&setup.config.store, &mut report).await;
+    check_store(setup, &mut report).await;
     Ok(if report.said.iter().any(|(level, _)| *level == Level::Error) { Exit::Refused } else { Exit::Done })
 }
 
-async fn check_store(store: &Location, report: &mut Report) {
-    match store {
+async fn check_store(setup: Setup, report: &mut Report) {
+    let store = setup.config.store.clone();
+    match &store {
         Location::File(file) if !file.exists() => {
             return report.add(Level::Ok, format!("store: {store} will be made on first use"));
         }
@@ -62,8 +61,8 @@ async fn check_store(store: &Location, report: &mut Report) {
         }
         _ => {}
     }
-    match Store::open(store).await {
-        Ok(_) => report.add(Level::Ok, format!("store: {store}")),
+    match async { setup.open().await?.require_same_hub().await }.await {
+        Ok(()) => report.add(Level::Ok, format!("store: {store}")),
         Err(error) => report.add(Level::Error, error),
     }
 }

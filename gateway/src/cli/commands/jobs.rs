@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use edsn_schemas::Charset;
 
-use crate::admin::{JobView, act_on_jobs, counted, entry, job_input};
+use crate::admin::{JobView, act_on_jobs, entry, job_input};
 use crate::cli::choice::Choice;
 use crate::cli::documents::{label, read_bytes};
 use crate::cli::listing::Listing;
@@ -19,7 +19,7 @@ use crate::cli::{Exit, Global};
 use crate::error::{Error, Result};
 use crate::hub::deliver;
 use crate::jobs::run_jobs;
-use crate::model::{Format, Job, JobId, JobState, Name};
+use crate::model::{Format, Job, JobId, JobState, Name, counted};
 use crate::profiles::{Engine, Offer};
 use crate::queue::JobAction;
 use crate::store::{JobFilter, Scope};
@@ -86,6 +86,9 @@ pub struct Guarded {
 pub async fn run(global: &Global, command: Command) -> Result<Exit> {
     let engine = &Setup::required(global)?.engine().await?;
     let store = &engine.gateway.store;
+    if matches!(command, Command::Start(_) | Command::Retry(_) | Command::Restart(_)) {
+        engine.gateway.require_same_hub().await?;
+    }
     match command {
         Command::Start(arguments) => return start(engine, arguments, global.json).await,
         Command::List { listing, filter } => {

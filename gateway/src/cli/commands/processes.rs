@@ -2,14 +2,14 @@
 
 use clap::Subcommand;
 
-use crate::admin::{ProcessView, ResultView, counted};
+use crate::admin::{ProcessView, ResultView};
 use crate::cli::listing::Listing;
 use crate::cli::render::{output, task_text};
 use crate::cli::setup::Setup;
 use crate::cli::{Exit, Global};
 use crate::error::Result;
 use crate::hub::Detail;
-use crate::model::time;
+use crate::model::{counted, time};
 use crate::store::ProcessFilter;
 
 #[derive(Subcommand)]

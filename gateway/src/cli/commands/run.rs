@@ -6,7 +6,6 @@ use clap::Args;
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 
-use crate::admin::counted;
 use crate::cli::render::output;
 use crate::cli::render::task_text::{self, Tally};
 use crate::cli::setup::Setup;
@@ -16,7 +15,7 @@ use crate::error::Result;
 use crate::gateway::Gateway;
 use crate::hub::{Detail, TaskView, deliver};
 use crate::jobs::run_jobs;
-use crate::model::{JobState, QueueLane, Target, TaskState};
+use crate::model::{JobState, QueueLane, Target, TaskState, counted};
 use crate::queue::POLL_INTERVAL;
 use crate::store::{JobFilter, Scope, Store, TaskFilter};
 
@@ -30,6 +29,7 @@ pub struct Arguments {
 pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
     let engine = Setup::required(global)?.engine().await?;
     let gateway = &engine.gateway;
+    gateway.require_same_hub().await?;
     let store = &gateway.store;
     let failed_before = count_jobs(store, &[JobState::Error]).await?;
     let (settled, mut settlements) = mpsc::unbounded_channel();

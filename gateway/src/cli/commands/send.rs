@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::cli::documents::{Documents, Reading};
 use crate::cli::render::output;
-use crate::cli::render::report::Report;
+use crate::cli::render::report::{Report, note_known};
 use crate::cli::setup::Setup;
 use crate::cli::waiting::StopRequests;
 use crate::cli::{Exit, Global};
@@ -41,7 +41,7 @@ pub struct Arguments {
     /// Stop trying at this time, or after this long
     #[arg(long, value_name = "TIME", value_parser = time::parse_future)]
     not_after: Option<Timestamp>,
-    /// For CSV: also send the rows that were sent in the last 12 hours
+    /// For CSV: also send the rows that were sent before
     #[arg(long)]
     again: bool,
     /// Write the files that come with the replies to this folder
@@ -65,9 +65,11 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
     // Whether a poll may be made by hand depends on the profiles.
     let polls = simulation.is_none() && !requests.queues.is_empty();
     let gateway = if polls { setup.engine().await?.gateway.clone() } else { setup.open().await? };
+    gateway.require_same_hub().await?;
     let stop_requests = StopRequests::listen()?;
     let (batch, never) = (submission.batch, CancellationToken::new());
     let accepted = gateway.writer.submit(submission, requests, &never).await?.accepted;
+    note_known(&accepted);
     let accepted = without_purged(&gateway.store, accepted).await;
     let mut report = Report::new(&gateway, &accepted, global.json, arguments.save_attachments);
     // The tasks are stored now, so no later failure may be reported as a refusal.
@@ -115,7 +117,9 @@ async fn without_purged(store: &Store, mut accepted: Vec<Accepted>) -> Vec<Accep
     let Ok(stored) = store.get_many::<Task>(&known).await else { return accepted };
     let stored: BTreeSet<_> = stored.iter().map(|task| task.id).collect();
     for purged in accepted.extract_if(.., |one| !one.is_new && !stored.contains(&one.task)) {
-        output::note(format_args!("not sent again: this was {}, which has finished and was purged", purged.task));
+        if purged.skipped_rows.is_empty() {
+            output::note(format_args!("not sent again: this was {}, which has finished and was purged", purged.task));
+        }
     }
     accepted
 }

@@ -19,6 +19,7 @@ use crate::store::Scope;
 pub async fn run(global: &Global) -> Result<Exit> {
     let setup = Setup::required(global)?;
     let engine = Engine::new(setup.open().await?, CONNECTORS);
+    engine.gateway.require_same_hub().await?;
     let listener = Listener::bind(&engine.gateway).await?;
     let mut stop_requests = StopRequests::listen()?;
     let _reloader = reload_on_hangup(engine.clone())?;

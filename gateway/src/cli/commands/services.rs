@@ -4,9 +4,12 @@ use clap::Subcommand;
 
 use crate::admin::{Overview, ServiceView, set_paused};
 use crate::cli::render::output;
-use crate::cli::setup::Setup;
+use crate::cli::setup::{Setup, read_profiles_unless_served};
 use crate::cli::{Exit, Global};
+use crate::connectors::CONNECTORS;
 use crate::error::Result;
+use crate::profiles::Engine;
+use crate::queue::TryWrite;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -45,7 +48,12 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
 }
 
 pub async fn status(global: &Global) -> Result<Exit> {
-    let overview = Overview::load(&*Setup::required(global)?.engine().await?).await?;
+    let engine = Engine::new(Setup::required(global)?.open().await?, CONNECTORS);
+    // If this fails, the overview says why.
+    if engine.gateway.writer.run(TryWrite).await.is_ok() {
+        read_profiles_unless_served(&engine).await?;
+    }
+    let overview = Overview::load(&engine).await?;
     output::either(global.json, &overview, |overview| {
         let concerns = overview.concerns.iter().map(|concern| format!("{}\n    {}", concern.summary, concern.remedy));
         concerns.reduce(|all, one| format!("{all}\n{one}")).unwrap_or_else(|| "nothing needs attention".into())

@@ -1,12 +1,20 @@
-//! `backup`, `restore`, `purge` and `migrate`: the store as a whole.
+//! `backup`, `restore`, `purge`, `migrate` and `hub moved`: the store as a whole.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use crate::admin::{Purged, back_up, counted, purge_now, restore_store};
+use crate::admin::{Purged, back_up, move_hub, purge_now, restore_store};
 use crate::cli::render::output;
 use crate::cli::setup::Setup;
 use crate::cli::{Exit, Global};
 use crate::error::Result;
+use crate::model::{HubMove, counted};
+
+#[derive(clap::Subcommand)]
+pub enum HubCommand {
+    /// Say that the address in the configuration is the same hub. What is pending then goes there
+    Moved,
+}
 
 pub async fn backup(global: &Global, file: &Path) -> Result<Exit> {
     back_up(&Setup::required(global)?.open().await?.writer, &global.actor(), file).await?;
@@ -17,13 +25,26 @@ pub async fn backup(global: &Global, file: &Path) -> Result<Exit> {
 }
 
 pub async fn restore(global: &Global, file: &Path) -> Result<Exit> {
-    let store = Setup::required(global)?.config.store;
-    output::either(global.json, &restore_store(&store, &global.actor(), file).await?, |restored| {
+    let config = Arc::new(Setup::required(global)?.config);
+    let store = &config.store;
+    output::either(global.json, &restore_store(&config, &global.actor(), file).await?, |restored| {
         let (tasks, jobs) = (counted(restored.tasks, "unfinished task"), counted(restored.jobs, "job"));
         format!("restored {store}; {tasks} and what {jobs} will send are marked as possible duplicates")
     });
     output::note("its tokens are those of the backup: check `tokens list` before you serve it");
     output::note("it is paused: see `tasks list --marked`, cancel what the hub has, and then use `services resume`");
+    Ok(Exit::Done)
+}
+
+pub async fn hub(global: &Global, HubCommand::Moved: HubCommand) -> Result<Exit> {
+    let moves = move_hub(&*Setup::required(global)?.open().await?, &global.actor()).await?;
+    for moved in &moves {
+        output::either(global.json, moved, |HubMove { service, from, to }| format!("{service}: from {from} to {to}"));
+    }
+    output::note(match moves.is_empty() {
+        true => "the store already has the addresses of the configuration",
+        false => "gateways with the old address accept and send nothing more; restart them with the new one",
+    });
     Ok(Exit::Done)
 }
 

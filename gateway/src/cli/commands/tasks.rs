@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 
-use crate::admin::{UnansweredView, act_on_tasks, ask_again, counted, sheet_heading, sheet_rows};
+use crate::admin::{UnansweredView, act_on_tasks, ask_again, sheet_heading, sheet_rows};
 use crate::cli::choice::Choice;
 use crate::cli::documents::{label, read_bytes};
 use crate::cli::listing::Listing;
@@ -15,7 +15,7 @@ use crate::connectors::CONNECTORS;
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::hub::{Detail, TaskView};
-use crate::model::{Request, RequestItem, Task, TaskId};
+use crate::model::{Request, RequestItem, Task, TaskId, counted};
 use crate::profiles::Engine;
 use crate::queue::TaskAction;
 use crate::requests::table::Separator;
@@ -75,7 +75,7 @@ pub enum Command {
         #[command(flatten)]
         chosen: Choice<TaskId, TaskFilter>,
     },
-    /// Say that you have looked into the marks of possible duplicates and losses
+    /// Say that you have looked into tasks' marks or, if they have none, their unanswered connections
     Check {
         #[command(flatten)]
         chosen: Choice<TaskId, TaskFilter>,
@@ -97,6 +97,9 @@ pub enum ListFormat {
 pub async fn run(global: &Global, command: Command) -> Result<Exit> {
     let engine = &Engine::new(Setup::required(global)?.open().await?, CONNECTORS);
     let gateway = &engine.gateway;
+    if matches!(command, Command::Retry { .. } | Command::AskAgain { .. }) {
+        gateway.require_same_hub().await?;
+    }
     match command {
         Command::List { listing, filter, format: ListFormat::Csv, separator } => {
             output::verbatim(&sheet_heading(separator));

@@ -3,12 +3,13 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::admin::{Validation, counted};
+use crate::admin::Validation;
 use crate::cli::documents::{Documents, label};
 use crate::cli::render::output;
 use crate::cli::setup::Setup;
 use crate::cli::{Exit, Global};
 use crate::error::Result;
+use crate::model::counted;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use serde::Serialize;
 
-use crate::admin::counted;
+use crate::model::counted;
 
 /// A reader that has gone away, such as `head`, must not stop a delivery, so errors are dropped.
 pub fn result(text: impl Display) {

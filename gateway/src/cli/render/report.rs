@@ -7,12 +7,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output;
 use super::task_text::{self, Tally};
-use crate::admin::counted;
 use crate::cli::attachments;
 use crate::error::Result;
 use crate::gateway::Gateway;
 use crate::hub::{Detail, TaskView, blocker};
-use crate::model::{Accepted, Phase, Task, TaskId, TaskState, Work};
+use crate::model::{Accepted, Phase, Task, TaskId, TaskState, Work, counted};
 use crate::queue::POLL_INTERVAL;
 
 /// Prints results as they become known, in the order of the files.
@@ -30,7 +29,6 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(gateway: &'a Gateway, accepted: &[Accepted], json: bool, save_attachments: Option<PathBuf>) -> Self {
-        note_known(accepted);
         let mut seen = HashSet::new();
         let tasks: Vec<_> = accepted.iter().map(|one| one.task).filter(|task| seen.insert(*task)).collect();
         let progress = if tasks.len() > 1 { ProgressBar::new(tasks.len() as u64) } else { ProgressBar::hidden() };
@@ -112,15 +110,12 @@ impl<'a> Report<'a> {
     }
 }
 
-fn note_known(accepted: &[Accepted]) {
+pub fn note_known(accepted: &[Accepted]) {
     let known = accepted.iter().filter(|one| !one.is_new && one.skipped_rows.is_empty()).count();
     if known > 0 {
         output::note(format_args!("the key was used before: {} not stored again", counted(known, "request")));
     }
-    let mut rows: Vec<_> = accepted.iter().flat_map(|one| one.skipped_rows.clone()).collect();
-    rows.sort_unstable();
-    if !rows.is_empty() {
-        let (count, rows) = (counted(rows.len(), "row"), task_text::ranges(&rows));
-        output::note(format_args!("{count} skipped as already sent ({rows:.300}); --again sends them anyway"));
+    if let Some(skipped) = Accepted::skipped(accepted) {
+        output::note(format_args!("{skipped}; --again sends them anyway, unless they have this --key"));
     }
 }

@@ -90,12 +90,6 @@ pub fn facts_text<'a>(facts: impl IntoIterator<Item = (&'a str, Option<String>)>
     facts.into_iter().filter_map(|(label, value)| Some(format!("{label:14} {}", value?)))
 }
 
-/// Rising numbers as `2-5, 9`.
-pub fn ranges(numbers: &[u32]) -> String {
-    let range = |run: &[u32]| if let [first, .., last] = run { format!("{first}-{last}") } else { run[0].to_string() };
-    numbers.chunk_by(|one, next| one + 1 == *next).map(range).collect::<Vec<_>>().join(", ")
-}
-
 fn source(task: &TaskView) -> Option<String> {
     let rows = match task.rows[..] {
         [] => None,

@@ -32,7 +32,7 @@ struct Sending {
     not_after: Option<Timestamp>,
     /// The same as the header `Idempotency-Key`
     key: Option<Name>,
-    /// For CSV: also send the rows that were sent in the last 12 hours
+    /// For CSV: also send the rows that were sent before
     #[serde(default)]
     again: bool,
 }
@@ -225,10 +225,12 @@ async fn sheet_submitted(app: &App, batch: BatchId, accepted: &[Accepted], wait:
     let mut status = StatusCode::ACCEPTED;
     let all_end = async {
         for one in accepted {
-            app.node.writer.task_end(one.task).await.ok()?;
+            // An earlier task may have been purged.
+            if app.node.writer.task_end(one.task).await.is_err_and(|error| error.is_passing()) {
+                return;
+            }
         }
         status = StatusCode::OK;
-        Some(())
     };
     wait.until(app, all_end).await;
     let tasks = |is_new| accepted.iter().filter(|one| one.is_new == is_new).map(|one| one.task).collect();

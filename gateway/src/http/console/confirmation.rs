@@ -10,9 +10,8 @@ use maud::{Markup, html};
 use super::actions::{Effect, Order, Verb};
 use super::login::local_address;
 use super::visit::{Shown, Visit};
-use crate::admin::counted;
 use crate::error::{Error, Result};
-use crate::model::Task;
+use crate::model::{Task, counted};
 
 pub async fn ask(visit: Visit, Query(order): Query<Order>) -> Shown {
     // A link may choose the action, but not fill in its form.

@@ -27,6 +27,7 @@ pub async fn tasks(visit: Visit) -> Shown {
             @if visit.parameter("batch").is_some() { (field(&visit, "batch", "Batch", "batch_")) }
             @if visit.parameter("search").is_some() { (field(&visit, "search", "Search", "EAN or reference")) }
             (switch(&visit, "marked", "Marked"))
+            (switch(&visit, "unanswered", "Unanswered"))
         },
     );
     let live = html! {
@@ -35,8 +36,8 @@ pub async fn tasks(visit: Visit) -> Shown {
                 @if !text.is_empty() && found.iter().any(Task::is_unfinished) {
                     (Verb::RetryTasks.on_all(&visit, &text, "Retry all")) (Verb::CancelTasks.on_all(&visit, &text, "Cancel all"))
                 }
-                @if filter.marked { (Verb::CheckTasks.on_all(&visit, &text, "Mark all as checked")) }
-                @if found.iter().any(|task| task.possible_loss) { (Verb::AskAgain.on_all(&visit, "service=P4", "Ask again for missing readings")) }
+                @if filter.marked || filter.unanswered { (Verb::CheckTasks.on_all(&visit, &text, "Mark all as checked")) }
+                @if filter.unanswered || found.iter().any(|task| task.possible_loss) { (Verb::AskAgain.on_all(&visit, "service=P4", "Ask again for missing readings")) }
                 a .button href={ "/v1/tasks/sheet?separator=semicolon&" (text) } download="tasks.csv" { "Download as CSV" }
             }
         }

@@ -5,7 +5,8 @@ use maud::{Markup, html};
 use super::actions::Verb;
 use super::visit::{Shown, Visit};
 use super::widgets::{pill, time};
-use crate::admin::{ProfileView, counted};
+use crate::admin::ProfileView;
+use crate::model::counted;
 
 pub async fn list(visit: Visit) -> Shown {
     let profiles = ProfileView::all(&visit.engine).await?;

@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use crate::error::{Error, Result};
 use crate::model::{
-    Arrival, Body, Job, JobId, JobKey, NewJob, PolledItem, Problem, ProfileStatus, TakenFile, Unacknowledged,
+    Arrival, Body, Job, JobId, JobKey, KnownHub, NewJob, PolledItem, Problem, ProfileStatus, TakenFile, Unacknowledged,
 };
 use crate::queue::command::Command;
 use crate::store::{Transaction, Wanted};
@@ -45,10 +45,14 @@ impl Command for AcceptJob {
 
     fn wants(&self, wanted: &mut Wanted) {
         wanted.add::<ProfileStatus>([&self.new.job.profile]).add::<JobKey>(self.key.iter().map(|key| &key.key));
-        self.notes.wants(wanted);
+        self.notes.wants(wanted.add::<KnownHub>([KnownHub::ID]));
     }
 
     async fn apply(&self, tx: &mut Transaction) -> Result<Started> {
+        if !self.new.job.test {
+            tx.require_same_hub().await?;
+            tx.note_hub(KnownHub::JOBS).await?;
+        }
         if let Some(key) = &self.key {
             match tx.get::<JobKey>(&key.key).await? {
                 Some(_) if !self.notes.files.is_empty() || self.notes.unacknowledged.is_some() => {
@@ -65,6 +69,10 @@ impl Command for AcceptJob {
         }
         self.notes.apply(tx).await?;
         Ok(Started { job: tx.add_job(self.new.admitted(&status, tx.now), &self.new.input), stored: None })
+    }
+
+    fn trace(&self, started: &Started) -> Option<String> {
+        Some(format!("`jobs show {}`", started.job))
     }
 
     fn review(&self, started: &mut Started, tx: &Transaction) {

@@ -85,7 +85,7 @@ impl Transaction {
             let retried = &by_job[&job.id];
             let is_theirs = |route: &RouteRun| route.tasks.iter().any(|task| retried.contains(task));
             let has = |state| job.routes.iter().any(|route| route.state == state && is_theirs(route));
-            let reopens = has(RouteState::Error);
+            let (reopens, waits) = (has(RouteState::Error), has(RouteState::Running));
             let risk = match (has(RouteState::Skipped), reopens) {
                 _ if force => None,
                 (true, _) => Some("has since skipped that route".into()),
@@ -96,7 +96,10 @@ impl Transaction {
                 let veto = unless_forced(&format!("belongs to {}, which {risk}", job.id));
                 vetoes.extend(retried.iter().map(|task| (*task, veto.clone())));
             } else if reopens && !job.ended_by_fail && !dry_run {
-                job.reopen(retried, self.now);
+                self.reopen_job(&mut job, retried).await?;
+                self.save(job);
+            } else if waits && !dry_run {
+                job.discard_step();
                 self.save(job);
             }
         }
@@ -113,7 +116,16 @@ impl Transaction {
             (next, callee) = (later.restarted_as, Some(later.phase));
         }
         if callee == Some(JobPhase::Success) && self.refusal_of_retry(job, false).await?.is_none() {
-            job.reopen(&HashSet::new(), self.now);
+            self.reopen_job(job, &HashSet::new()).await?;
+        }
+        Ok(())
+    }
+
+    /// A route sends anew only if all its tasks had been rejected or cancelled by now. A later cancel stands.
+    pub async fn reopen_job(&mut self, job: &mut Job, retried: &HashSet<TaskId>) -> Result<()> {
+        job.reopen(retried, self.now);
+        for route in job.routes.iter_mut().filter(|route| route.state == RouteState::Pending) {
+            route.keeps_tasks = !self.get_many::<Task>(&route.tasks).await?.iter().all(Task::has_ended_in_vain);
         }
         Ok(())
     }
@@ -134,8 +146,7 @@ impl Transaction {
         let must_wait = self.fronts::<Job>(job.line.as_slice()).await?.iter().any(|other| other.id != job.id);
         let tasks = job.first_failed().filter(|_| must_wait).map_or(&[][..], |route| &route.tasks);
         let retried = self.retry_failed(tasks).await?;
-        job.reopen(&retried, self.now);
-        Ok(())
+        self.reopen_job(job, &retried).await
     }
 
     async fn restart(&mut self, old: &mut Job, new: &NewJob) -> Result<()> {

@@ -4,6 +4,8 @@ mod accept;
 mod change;
 mod claim;
 mod load_profile;
+#[cfg(test)]
+mod races_test;
 mod refusals;
 mod step;
 

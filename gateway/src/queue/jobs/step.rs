@@ -52,7 +52,12 @@ impl Command for StepJobs {
         let mut intakes = Vec::new();
         for Step { job, effects } in &self.0 {
             let is_same = |stored: &Job| matches!(stored.phase, JobPhase::InFlight(_)) && stored.claims == job.claims;
-            let Some(stored) = tx.get::<Job>(job.id).await?.filter(is_same) else { continue };
+            let Some(stored) = tx.get::<Job>(job.id).await?.filter(is_same) else {
+                // This may be a repeat, and later jobs must still wait for its sheet.
+                let is_own = |intake: &Intake| intake.submission.job.as_ref().is_some_and(|link| link.id == job.id);
+                intakes.extend(tx.all::<Intake>().await?.into_iter().filter(is_own));
+                continue;
+            };
             let mut job = Job { woken: job.woken || stored.woken, ..job.clone() };
             for effect in effects {
                 intakes.extend(effect.apply(&mut job, tx).await?);
@@ -78,12 +83,13 @@ impl Effect {
         match self {
             Self::Keep(body) => tx.save(body.clone()),
             Self::Submit(index, submission, slices) => {
-                let (mark, route) = (tx.mark(), &mut job.routes[*index]);
+                let mark = tx.mark();
                 match slices.submit(submission, tx).await {
-                    Ok(Submitted::Whole(accepted)) => route.tasks = accepted.iter().map(|one| one.task).collect(),
+                    Ok(Submitted::Whole(accepted)) => job.take_tasks(&accepted),
                     Ok(Submitted::Packed(intake)) => return Ok(Some(*intake)),
                     Err(refusal) => {
                         tx.undo(mark);
+                        let route = &mut job.routes[*index];
                         (route.state, route.remark, job.woken) = (RouteState::Error, Some(refusal.to_string()), true);
                     }
                 }
@@ -93,7 +99,7 @@ impl Effect {
             Self::RetryCallee(id) => {
                 let mut callee = tx.require::<Job>(id).await?;
                 if callee.phase == JobPhase::Error && tx.refusal_of_retry(&callee, false).await?.is_none() {
-                    callee.reopen(&HashSet::new(), tx.now);
+                    tx.reopen_job(&mut callee, &HashSet::new()).await?;
                     tx.save(callee);
                 }
                 job.woken = true;

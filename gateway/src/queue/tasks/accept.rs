@@ -1,16 +1,21 @@
 //! Makes tasks of requests: of all, or of none.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::rows::RowNames;
 use crate::error::{Error, Result};
 use crate::model::{
-    Accepted, Attempt, Body, ItemAnswer, Problem, Process, ProcessKey, ProfileStatus, Request, RequestItem, RequestKey,
-    RowKey, Submission, SubmissionKey, Target, Task, TaskId, digest, lifecycle, queue_key, scoped_key, time,
+    Accepted, Attempt, Body, ItemAnswer, KnownHub, Problem, Process, ProcessKey, ProfileStatus, Request, RequestItem,
+    RequestKey, RowKey, Seed, Submission, SubmissionKey, Target, Task, TaskId, digest, lifecycle, queue_key,
+    scoped_key, time,
 };
 use crate::queue::command::Command;
 use crate::store::{Transaction, Wanted};
+
+const HUB_MAY_REMEMBER_FOR: Duration = Duration::from_secs(30 * 86_400);
 
 pub struct Accept {
     pub submission: Submission,
@@ -35,6 +40,13 @@ impl Command for Accept {
         Ok(Acceptance { accepted: self.submission.accept(tx, &self.requests).await?, stored: None })
     }
 
+    fn trace(&self, output: &Acceptance) -> Option<String> {
+        Some(match &output.accepted[..] {
+            [only] => format!("`tasks show {}` or {}", only.task, self.submission.trace()),
+            _ => self.submission.trace(),
+        })
+    }
+
     fn review(&self, output: &mut Acceptance, tx: &Transaction) {
         if let [Accepted { task, is_new: true, .. }] = &output.accepted[..] {
             let with_rest =
@@ -46,9 +58,10 @@ impl Command for Accept {
 
 impl Submission {
     pub fn wants(&self, requests: &[Request], wanted: &mut Wanted) {
+        wanted.add::<KnownHub>([KnownHub::ID]);
         for request in requests {
             wanted.add::<SubmissionKey>(request.own_key().into_iter().flat_map(|key| self.scoped_names(key)).flatten());
-            wanted.add::<RowKey>(self.row_keys(request).flatten().map(|(key, _)| key));
+            wanted.add::<RowKey>(self.row_names(request).flat_map(RowNames::all));
             wanted.add::<ProcessKey>(self.process_keys(request));
         }
     }
@@ -60,13 +73,16 @@ impl Submission {
         accepted.iter().any(|one| one.is_new).then(|| self.check_time(tx.now)).transpose().map(|_| accepted)
     }
 
-    /// Refuses keys that have been used for other documents, and polls of a queue that a profile reads.
+    /// Refuses another hub, keys that have been used for other documents, and polls of a queue that a profile reads.
     pub async fn check(
         &self,
         tx: &mut Transaction,
         keys: impl Iterator<Item = &RequestKey>,
         queues: impl Iterator<Item = &String>,
     ) -> Result<()> {
+        if self.job.is_none() {
+            tx.require_same_hub().await?;
+        }
         for queue in queues.filter(|_| self.polls_for.is_none() && self.target == Target::Live) {
             let key = queue_key(&self.party, queue);
             if let Some(owner) = tx.all::<ProfileStatus>().await?.iter().find(|status| status.queues.contains(&key)) {
@@ -89,6 +105,10 @@ impl Submission {
         if problems.is_empty() { Ok(()) } else { Err(Error::KeyReused(problems)) }
     }
 
+    pub fn trace(&self) -> String {
+        format!("`tasks list --batch {}`", self.batch)
+    }
+
     pub fn check_time(&self, now: Timestamp) -> Result<()> {
         let Some(passed) = self.not_after.filter(|deadline| *deadline <= now) else { return Ok(()) };
         Err(Error::invalid(format!("the not-after time {} has passed; give a later one", time::display(passed))))
@@ -98,8 +118,9 @@ impl Submission {
     pub async fn make_tasks(&self, tx: &mut Transaction, requests: &[Request]) -> Result<Vec<Accepted>> {
         let mut accepted = Vec::new();
         tx.load_processes(requests.iter().flat_map(|request| self.process_keys(request))).await?;
+        self.load_rows(tx, requests).await?;
         for request in requests {
-            let Some(request) = self.unsent_rows(tx, request, &mut accepted).await? else { continue };
+            let Some(request) = self.unsent_rows(tx, request, &mut accepted)? else { continue };
             let key = request.own_key();
             let used = match key {
                 Some(key) => self.use_of(tx, key).await?,
@@ -126,7 +147,11 @@ impl Submission {
             lifecycle::mark_restored(&mut task);
         }
         tx.save_content(&mut task, request);
-        self.remember_rows(tx, request, task.id);
+        if self.target == Target::Live {
+            tx.note_hub(&request.service).await?;
+        }
+        let earlier = self.remember_rows(tx, request, task.id);
+        task.seed = self.seed_of(tx, request, &earlier);
         self.process.iter().for_each(|name| tx.add_term(name.as_str(), task.id));
         // With a name, the first key is that name's.
         let (id, keys) = (task.id, self.process_keys(request));
@@ -139,6 +164,23 @@ impl Submission {
             within.or(known).unwrap_or_else(|| Process::new(task.process, &task.lane, self.process.clone(), tx.now));
         tx.admit(task, process, &keys).await?;
         Ok(id)
+    }
+
+    /// Submitting the same again gives the same, except for rows that go again after an `earlier` task.
+    fn seed_of(&self, tx: &Transaction, request: &Request, earlier: &[TaskId]) -> Option<Seed> {
+        let is_unique =
+            !request.row_keys.is_empty() && !self.again && !tx.config.only_reads(&request.service, &request.operation);
+        // A row that the store has forgotten must not be one that the hub remembers.
+        let is_remembered = tx.config.retention.is_none_or(|kept| kept.keys > HUB_MAY_REMEMBER_FOR);
+        let seed = match (&request.key, tx.peek::<KnownHub>(KnownHub::ID)) {
+            // The document names its party.
+            (Some(RequestKey { name, digest, .. }), _) => {
+                Seed::of_key(format_args!("{}\t{name}\t{digest}", self.target))
+            }
+            (None, Some(hub)) if is_unique && is_remembered => hub.seed.then(&self.party),
+            _ => return self.seed.map(|job| request.rows.iter().fold(job.then(&request.operation), Seed::then)),
+        };
+        Some(earlier.iter().fold(request.row_keys.iter().fold(seed, Seed::then), Seed::then))
     }
 
     /// The task that the key has made, and whether that has the same document.
@@ -171,7 +213,7 @@ impl Transaction {
         task.subject = request.marks.subject();
         request.marks.terms().for_each(|term| self.add_term(term, task.id));
         for (item, number) in request.items.iter().zip(1..) {
-            let topic = item.topic(&task.lane).filter(|_| request.has_results);
+            let topic = item.topic(&task.lane).filter(|_| request.has_results && task.lane.target == Target::Live);
             let (subject, answer) = (item.marks.subject(), topic.map_or(ItemAnswer::Untraceable, ItemAnswer::Awaited));
             self.save(RequestItem { task: task.id, number, subject, query: item.query.clone(), answer });
         }

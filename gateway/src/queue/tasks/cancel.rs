@@ -3,7 +3,7 @@
 use super::change::ActionReport;
 use super::intake::SLICE_WEIGHT;
 use crate::error::Result;
-use crate::model::{Process, lifecycle};
+use crate::model::{Intake, Process, SliceReport, lifecycle};
 use crate::queue::command::Command;
 use crate::queue::writer::Writer;
 use crate::store::{TaskFilter, Transaction, Wanted};
@@ -18,10 +18,15 @@ impl Command for CancelAll {
 
     async fn apply(&self, tx: &mut Transaction) -> Result<ActionReport> {
         let answered = tx.count_answered(&self.0).await? as usize;
-        let (mut changed, calling) = tx.flag_cancel(&self.0).await?;
-        changed.sort_unstable();
+        let (calling, mut growing) = (tx.in_call(&self.0).await?, tx.all::<Intake>().await?);
+        for intake in &mut growing {
+            intake.cancels.extend(serde_urlencoded::to_string(&self.0).ok());
+            tx.save(intake.clone());
+        }
+        let changed = tx.flag_cancel(&self.0, None).await?;
         let under_way = calling.iter().map(|task| task.id).collect();
-        let report = ActionReport { changed, gone: answered + calling.len(), under_way, ..ActionReport::default() };
+        let report =
+            ActionReport { changed, gone: answered + calling.len(), under_way, growing, ..ActionReport::default() };
         for mut task in calling {
             lifecycle::cancel(&mut task, tx.now);
             tx.save(task);
@@ -46,6 +51,20 @@ impl Command for CancelSlice {
 }
 
 impl Writer {
+    /// Also waits for the rows of large sheets that were no tasks yet.
+    pub async fn cancel_all(&self, filter: TaskFilter) -> Result<ActionReport> {
+        let mut report = self.run(CancelAll(filter)).await?;
+        for intake in std::mem::take(&mut report.growing) {
+            self.finish_intakes(|other| other.id == intake.id).await?;
+            let slices = Vec::from_iter((intake.done..intake.slices).map(|number| intake.id.slice(number)));
+            let slices = self.store().get_many::<SliceReport>(&slices).await?;
+            report.changed.extend(slices.into_iter().flat_map(|slice| slice.cancelled));
+        }
+        report.changed.sort_unstable();
+        report.changed.dedup();
+        Ok(report)
+    }
+
     /// Any number of nodes may do this at once.
     pub async fn finish_cancels(&self) -> Result<()> {
         while self.run(CancelSlice).await? {}

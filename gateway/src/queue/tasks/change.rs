@@ -4,7 +4,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::error::{Error, Result};
-use crate::model::{BodyId, Request, RequestItem, Task, TaskId, TaskState, lifecycle};
+use crate::model::{BodyId, Intake, ItemAnswer, Request, RequestItem, Task, TaskId, TaskState, Work, lifecycle};
 use crate::queue::command::Command;
 use crate::store::{TaskFilter, Transaction, Wanted};
 
@@ -27,7 +27,7 @@ pub enum TaskAction {
     /// A retry with a corrected document.
     Correct(Box<Request>),
     Cancel,
-    /// Says that someone has looked into its marks.
+    /// Says that someone has looked into its marks or, if it has none, its unanswered connections.
     Check,
 }
 
@@ -43,6 +43,9 @@ pub struct ActionReport {
     /// How many of the filter's tasks their jobs kept back, and why the first was.
     pub passed_over: usize,
     pub objection: Option<String>,
+    /// The submissions that were still becoming tasks.
+    #[serde(skip)]
+    pub growing: Vec<Intake>,
 }
 
 impl Command for ChangeTasks {
@@ -67,7 +70,9 @@ impl Command for ChangeTasks {
         }
         for mut task in tasks {
             match &self.action {
-                TaskAction::Check => task.checked = true,
+                TaskAction::Check if task.has_open_mark() => task.checked = true,
+                TaskAction::Check if self.dry_run => {}
+                TaskAction::Check => write_off(tx, task.id).await?,
                 TaskAction::Cancel => lifecycle::cancel(&mut task, tx.now),
                 TaskAction::Retry { new_id: false } => lifecycle::retry(&mut task, tx.now),
                 TaskAction::Retry { new_id: true } | TaskAction::Correct(_) => {
@@ -77,7 +82,7 @@ impl Command for ChangeTasks {
                     } else {
                         "an administrator asked for a new one"
                     };
-                    lifecycle::give_up_doubt(&mut task, why);
+                    lifecycle::renew_message_id(&mut task, why);
                     lifecycle::retry(&mut task, tx.now);
                 }
             }
@@ -97,9 +102,12 @@ impl Command for ChangeTasks {
 impl ChangeTasks {
     async fn chosen(&self, tx: &mut Transaction) -> Result<Vec<Task>> {
         let mut tasks = Vec::new();
+        let checks = matches!(self.action, TaskAction::Check);
+        let unanswered = tx.unanswered(if checks { &self.ids } else { &[] }).await?;
         for id in &self.ids {
             let task = tx.get::<Task>(id).await?;
-            match (task.as_ref().and_then(|task| self.action.obstacle(task)), &self.filter) {
+            let obstacle = task.as_ref().and_then(|task| self.action.obstacle(task));
+            match (obstacle.filter(|_| !unanswered.contains(&Work::Task(*id))), &self.filter) {
                 (Some(obstacle), None) => return Err(Error::NotAllowed(format!("{id} {obstacle}"))),
                 (None, None) => tasks.push(task.ok_or_else(|| Error::not_found("task", id))?),
                 (None, Some(filter)) => tasks.extend(task.filter(|task| filter.still_finds(task))),
@@ -108,6 +116,13 @@ impl ChangeTasks {
         }
         Ok(tasks)
     }
+}
+
+async fn write_off(tx: &mut Transaction, task: TaskId) -> Result<()> {
+    for item in tx.parts::<RequestItem>(task).await?.into_iter().filter(RequestItem::is_awaited) {
+        tx.save(RequestItem { answer: ItemAnswer::Checked, ..item });
+    }
+    Ok(())
 }
 
 async fn correct(tx: &mut Transaction, mut task: Task, request: &Request) -> Result<()> {
@@ -140,7 +155,9 @@ impl TaskAction {
     /// Completes a sentence that starts with the task's ID.
     fn obstacle(&self, task: &Task) -> Option<String> {
         match (self, task.state()) {
-            (Self::Check, _) => (!task.has_open_mark()).then(|| "has no mark, or is checked already".into()),
+            (Self::Check, _) => {
+                (!task.has_open_mark()).then(|| "has no mark or unanswered connection, or is checked already".into())
+            }
             (_, state @ (TaskState::Ready | TaskState::Rejected | TaskState::Cancelled)) => {
                 Some(format!("is {state}, which is final; to send it again, submit it anew"))
             }

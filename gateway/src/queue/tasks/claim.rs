@@ -9,11 +9,11 @@ use jiff::Timestamp;
 
 use crate::error::Result;
 use crate::model::{
-    Attempt, Body, Cause, Lane, NodeId, Pause, Phase, Process, ProcessId, QueueLane, RetryPolicy, Target, Task,
-    lifecycle,
+    Attempt, Body, Cause, KnownHub, Lane, NodeId, Pause, Phase, Process, ProcessId, ProcessKey, QueueLane, RetryPolicy,
+    Target, Task, lifecycle,
 };
 use crate::queue::command::Command;
-use crate::store::{Scope, Transaction, Wanted};
+use crate::store::{Scope, StoreError, Transaction, Wanted};
 
 pub struct Claim {
     pub lane: Lane,
@@ -52,18 +52,18 @@ impl Command for Claim {
     type Output = Vec<Claimed>;
 
     fn wants(&self, wanted: &mut Wanted) {
-        wanted.add::<Pause>([Pause::ALL, &self.lane.service]);
+        wanted.add::<Pause>([Pause::ALL, &self.lane.service]).add::<KnownHub>([KnownHub::ID]);
     }
 
     async fn apply(&self, tx: &mut Transaction) -> Result<Vec<Claimed>> {
         let pauses = tx.get_many::<Pause>(&[Pause::ALL, &self.lane.service]).await?;
-        if self.lane.target == Target::Live && !pauses.is_empty() {
+        if self.lane.target == Target::Live && (!pauses.is_empty() || tx.require_same_hub().await.is_err()) {
             return Ok(Vec::new());
         }
         let due = tx.due::<Task>(&QueueLane::Hub(self.lane.clone()), &self.scope, self.limit).await?;
         let processes = Vec::from_iter(due.iter().map(|task| task.process).collect::<BTreeSet<_>>());
-        let bodies = due.iter().map(|task| &task.document);
-        tx.load(Wanted::default().add::<Process>(&processes).add::<Body>(bodies)).await?;
+        let (bodies, dossiers) = (due.iter().map(|task| &task.document), due.iter().filter_map(Task::dossier_key));
+        tx.load(Wanted::default().add::<Process>(&processes).add::<Body>(bodies).add::<ProcessKey>(dossiers)).await?;
         // A store of format 1 may have several due in one process.
         let is_shared = |id: &ProcessId| tx.peek::<Process>(id).is_some_and(|process| process.unfinished_tasks > 1);
         tx.give_turns(&processes.into_iter().filter(is_shared).collect::<Vec<_>>()).await?;
@@ -78,8 +78,15 @@ impl Command for Claim {
                 tx.save(task);
                 continue;
             }
-            let correlation_id = tx.peek::<Process>(task.process).and_then(Process::correlation_id).map(str::to_owned);
-            let (draw, source) = (Draw(MessageId::generate(), tx.now), tx.peek::<Body>(&task.document));
+            let correlation_id = match tx.correlation_id_for(&task).await {
+                Err(StoreError::Damaged(cause)) => {
+                    lifecycle::stop(&mut task, Cause::Unsendable, format!("its process is damaged: {cause}"), tx.now);
+                    tx.save(task);
+                    continue;
+                }
+                found => found?,
+            };
+            let (draw, source) = (Draw(task.fresh_message_id(), tx.now), tx.peek::<Body>(&task.document));
             let bytes = match (source, lifecycle::to_resend(&task, &self.policy)) {
                 (Some(document), None) => (self.stamp)(&task, &document.bytes, draw, correlation_id.as_deref()),
                 _ => None,

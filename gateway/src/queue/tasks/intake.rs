@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::accept::{Accept, Acceptance};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::{Accepted, Body, Intake, IntakeId, Job, Request, RequestKey, SliceReport, Submission};
 use crate::queue::command::Command;
 use crate::queue::writer::{POLL_INTERVAL, Writer};
@@ -82,7 +82,8 @@ impl Slices {
         for (bytes, number) in self.packed.iter().cloned().chain([pack(&self.last)]).zip(0..) {
             tx.save(Body { id: id.slice(number), bytes });
         }
-        let intake = Intake { id, submission: submission.clone(), slices, done: 0, touched_at: tx.now };
+        let intake =
+            Intake { id, submission: submission.clone(), slices, done: 0, touched_at: tx.now, cancels: Vec::new() };
         tx.save(intake.clone());
         Ok(Submitted::Packed(intake.into()))
     }
@@ -101,7 +102,11 @@ impl Writer {
         }
         let accepted = match self.run(Submit(submission, slices)).await? {
             Submitted::Whole(accepted) => accepted,
-            Submitted::Packed(intake) => self.finish_intake(&intake, abandon).await?,
+            // It is stored, so this is no refusal.
+            Submitted::Packed(intake) => self
+                .finish_intake(&intake, abandon)
+                .await
+                .map_err(|error| Error::InDoubt { cause: error.to_string(), trace: Some(intake.submission.trace()) })?,
         };
         Ok(Acceptance { accepted, stored: None })
     }
@@ -145,6 +150,10 @@ impl Command for Submit {
     async fn apply(&self, tx: &mut Transaction) -> Result<Submitted> {
         self.1.submit(&self.0, tx).await
     }
+
+    fn trace(&self, _: &Submitted) -> Option<String> {
+        Some(self.0.trace())
+    }
 }
 
 impl Command for AcceptSlice {
@@ -161,7 +170,12 @@ impl Command for AcceptSlice {
         };
         let accepted = submission.make_tasks(tx, &self.requests).await?;
         tx.delete::<Body>(id.slice(number));
-        tx.save(SliceReport { intake: id, number, accepted: accepted.clone() });
+        let new: Vec<_> = accepted.iter().filter(|one| one.is_new).map(|one| one.task).collect();
+        let mut cancelled = Vec::new();
+        for filter in intake.cancels.iter().filter_map(|filter| serde_urlencoded::from_str(filter).ok()) {
+            cancelled.extend(tx.flag_cancel(&filter, Some(&new)).await?);
+        }
+        tx.save(SliceReport { intake: id, number, accepted: accepted.clone(), cancelled });
         if number + 1 < intake.slices {
             tx.save(Intake { done: number + 1, touched_at: tx.now, ..intake });
             return Ok(accepted);
@@ -170,8 +184,8 @@ impl Command for AcceptSlice {
         if let Some(job) = &submission.job {
             let reports = tx.get_many::<SliceReport>(&Vec::from_iter((0..=number).map(|one| id.slice(one)))).await?;
             let mut job = tx.require::<Job>(job.id).await?;
-            let tasks = || reports.iter().flat_map(|report| &report.accepted).map(|one| one.task).collect();
-            job.routes.iter_mut().filter(|route| route.is_making_tasks()).for_each(|route| route.tasks = tasks());
+            job.discard_step();
+            job.take_tasks(&Vec::from_iter(reports.into_iter().flat_map(|report| report.accepted)));
             tx.save(job);
         }
         Ok(accepted)

@@ -4,6 +4,7 @@ mod accept;
 mod cancel;
 mod change;
 mod claim;
+mod correlation;
 mod end_delays;
 mod intake;
 mod page;
@@ -13,6 +14,7 @@ mod rows;
 mod settle;
 
 pub use accept::Acceptance;
+#[cfg(test)]
 pub use cancel::CancelAll;
 pub use change::{ActionReport, ChangeTasks, TaskAction};
 pub use claim::{Begin, Claim, Claimed, Draw, QuickStamp};

@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::model::{Arrival, Item, ItemAnswer, Lane, PolledItem, Process, ProcessId, RequestItem, Task};
-use crate::store::{StoreError, Transaction};
+use crate::model::{
+    Arrival, Dated, Fit, Item, ItemAnswer, Lane, PolledItem, Process, ProcessId, RequestItem, SeenResult, Task, TaskId,
+    scoped_key, time,
+};
+use crate::store::{StoreError, Transaction, Wanted};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -55,16 +58,38 @@ impl Transaction {
                 awaiting.entry(topic.clone()).or_default().push(asked);
             }
         }
-        let mut answer = |item: &Item, topic: Option<String>| {
-            let candidates = awaiting.get_mut(&topic?)?;
-            // An older one that is still open has more likely lost its result.
-            let fit = |index: &usize| (candidates[*index].query == item.query, candidates[*index].task);
-            let asked = candidates.swap_remove((0..candidates.len()).max_by_key(fit)?);
+        let keys: Vec<_> = items.iter().map(|item| scoped_key(lane.target, &lane.party, &item.content)).collect();
+        let tasks = awaiting.values().flatten().map(|asked| asked.task);
+        let traced = keys.iter().zip(&topics).filter(|(_, topic)| topic.is_some()).map(|(key, _)| key);
+        self.load(Wanted::default().add::<Task>(tasks).add::<SeenResult>(traced)).await?;
+
+        let mut answer = |item: &Item, key: String, topic: Option<String>| {
+            let seen = self.peek::<SeenResult>(&key).map(|seen| seen.task);
+            let Some(candidates) = topic.and_then(|topic| awaiting.get_mut(&topic)) else { return seen.is_some() };
+            let rank = |(index, asked): (usize, &RequestItem)| {
+                let task = self.peek::<Task>(asked.task).filter(|task| task.may_have_results())?;
+                let fit = item.fit(&asked.query)?;
+                let is_same_question = |seen| {
+                    fit == Fit::SameDay || (fit == Fit::Undated && !item.query.is_empty() && is_same_day(seen, task.id))
+                };
+                // Of equals, an older one that is still open has more likely lost its result.
+                seen.is_none_or(is_same_question).then_some((fit, asked.task, index))
+            };
+            let Some((_, task, index)) = candidates.iter().enumerate().filter_map(rank).max() else {
+                return seen.is_some();
+            };
             let answer =
                 ItemAnswer::Received { dossier: item.marks.subject().dossier, rejections: item.rejections.clone() };
-            self.save(RequestItem { answer, ..asked });
-            Some(())
+            self.save(RequestItem { answer, ..candidates.swap_remove(index) });
+            self.save(SeenResult { key, task });
+            true
         };
-        Ok(items.iter().zip(topics).map(|(item, topic)| answer(item, topic).is_some()).collect())
+        Ok(items.iter().zip(keys).zip(topics).map(|((item, key), topic)| answer(item, key, topic)).collect())
     }
+}
+
+/// Two P4 requests without a date ask the same only if they were made on one day.
+fn is_same_day(one: TaskId, other: TaskId) -> bool {
+    let day = |task: TaskId| time::zone(time::MARKET_ZONE).map(|zone| task.made_at().to_zoned_datetime(zone).date());
+    day(one) == day(other)
 }

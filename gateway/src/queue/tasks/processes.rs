@@ -48,14 +48,17 @@ impl Transaction {
     /// Saves a task whose state may have changed.
     pub async fn update_task(&mut self, task: Task) -> Result<()> {
         let was_unfinished = self.peek::<Task>(task.id).is_some_and(Task::is_unfinished);
-        if was_unfinished
-            && !task.is_unfinished()
-            && let Some(mut process) = self.get::<Process>(task.process).await?
-        {
-            process.unfinished_tasks = process.unfinished_tasks.saturating_sub(1);
-            self.save(process);
+        if was_unfinished && !task.is_unfinished() {
+            self.leave_process(task.process).await?;
         }
         self.save(task);
+        Ok(())
+    }
+
+    pub async fn leave_process(&mut self, id: impl ToString) -> Result<()> {
+        if let Some(process) = self.readable::<Process>(&[id]).await?.pop() {
+            self.save(Process { unfinished_tasks: process.unfinished_tasks.saturating_sub(1), ..process });
+        }
         Ok(())
     }
 
@@ -69,7 +72,7 @@ impl Transaction {
                 Some(other) if other.id == process.id || (other.name.is_some() && process.name.is_some()) => {}
                 Some(other) if other.id < process.id => process = self.merge(other, process).await?,
                 Some(other) => process = self.merge(process, other).await?,
-                None => self.save(ProcessKey { key: key.clone(), process: process.id }),
+                None => self.save(ProcessKey { key: key.clone(), process: process.id, correlation_id: None }),
             }
         }
         Ok(process)
@@ -77,7 +80,7 @@ impl Transaction {
 
     /// In each process, makes the task that goes next the only one that is due. None is while one is in a call.
     pub async fn give_turns(&mut self, processes: &[ProcessId]) -> Result<()> {
-        let mut open = self.get_many::<Process>(processes).await?;
+        let mut open = self.readable::<Process>(processes).await?;
         open.retain(|process| process.unfinished_tasks > 0);
         let mut fronts = self.fronts::<Task>(&open.iter().map(|process| process.id).collect::<Vec<_>>()).await?;
         fronts.sort_by_key(|task| (task.process, task.sequence, task.id));

@@ -1,40 +1,57 @@
-//! Remembers the rows of sheets, so that sending a sheet again sends only what is new in it.
+//! Remembers the rows of sheets, so that sending a sheet again sends only what the hub does not have.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use crate::error::{Error, Result};
-use crate::model::{Accepted, Request, RowKey, Submission, TaskId, digest, time};
-use crate::store::Transaction;
+use crate::model::{Accepted, Request, RowKey, Submission, Task, TaskId, digest};
+use crate::store::{Transaction, Wanted};
 
-/// Long enough to mend a sheet, and short enough for tomorrow's identical list.
-const REMEMBERED_FOR: Duration = Duration::from_secs(12 * 3600);
+/// What a row is remembered under.
+pub(super) struct RowNames {
+    /// With the caller's key.
+    keyed: Option<String>,
+    plain: String,
+}
+
+impl RowNames {
+    pub(super) fn all(self) -> impl Iterator<Item = String> {
+        self.keyed.into_iter().chain([self.plain])
+    }
+}
 
 impl Submission {
+    /// Reads the rows and their last tasks at once.
+    pub(super) async fn load_rows(&self, tx: &mut Transaction, requests: &[Request]) -> Result<()> {
+        let names = requests.iter().flat_map(|request| self.row_names(request)).flat_map(RowNames::all);
+        let known = tx.get_many::<RowKey>(&names.collect::<Vec<_>>()).await?;
+        let tasks = || known.iter().map(|row| row.task);
+        Ok(tx.load(Wanted::default().add::<Task>(tasks()).add::<RowKey>(tasks())).await?)
+    }
+
     /// What is left of `request`. The earlier tasks that have its other rows are added to `accepted`.
-    pub(super) async fn unsent_rows<'r>(
+    pub(super) fn unsent_rows<'r>(
         &self,
         tx: &mut Transaction,
         request: &'r Request,
         accepted: &mut Vec<Accepted>,
     ) -> Result<Option<Cow<'r, Request>>> {
         let (mut skipped, mut wanted) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-        for (keys, row) in self.row_keys(request).zip(&request.rows) {
-            let mut earlier = None;
-            for (key, _) in &keys {
-                let row = tx.get::<RowKey>(key).await?;
-                let row = row.filter(|row| row.expires_at.is_none_or(|expiry| expiry > tx.now && !self.again));
-                earlier = earlier.or(row.map(|row| row.task));
-            }
+        let lapses = tx.config.only_reads(&request.service, &request.operation);
+        for (RowNames { keyed, plain }, row) in self.row_names(request).zip(&request.rows) {
+            let stands = |row: &RowKey| tx.peek::<RowKey>(row.task).is_none() && row.stands(tx.peek(row.task), tx.now);
+            // The same sheet under the same key is a repeat, whatever has become of its tasks.
+            let by_key = keyed.as_ref().and_then(|key| tx.peek::<RowKey>(key));
+            let by_key = by_key.filter(|row| row.sheet == request.sheet || stands(row));
+            let last =
+                tx.peek::<RowKey>(plain).filter(|row| !self.again && stands(&RowKey { lapses, ..(*row).clone() }));
+            let earlier = by_key.or(last).map(|row| row.task);
             wanted.push(earlier.is_none());
             let Some(task) = earlier else { continue };
             skipped.entry(task).or_default().push(*row);
-            // A row that is skipped under the caller's key must stay so when the twelve hours are over.
-            for (key, _) in keys.into_iter().filter(|(_, expires)| !expires) {
-                if tx.get::<RowKey>(&key).await?.is_none() {
-                    tx.save(RowKey { key, task, expires_at: None });
-                }
+            let keyed = keyed.map(|key| RowKey { key, task, lapses: false, sheet: request.sheet.clone() });
+            if let Some(row) = keyed.filter(|row| tx.peek(&row.key) != Some(row)) {
+                tx.save(row);
             }
         }
         let rest = match (skipped.is_empty(), wanted.contains(&true)) {
@@ -46,18 +63,25 @@ impl Submission {
         Ok(rest)
     }
 
-    pub(super) fn remember_rows(&self, tx: &mut Transaction, request: &Request, task: TaskId) {
-        for (key, expires) in self.row_keys(request).flatten() {
-            tx.save(RowKey { key, task, expires_at: expires.then(|| time::after(tx.now, REMEMBERED_FOR)) });
+    /// Returns the tasks that the rows had: under the caller's key, if there is one.
+    pub(super) fn remember_rows(&self, tx: &mut Transaction, request: &Request, task: TaskId) -> Vec<TaskId> {
+        let mut earlier = Vec::new();
+        for RowNames { keyed, plain } in self.row_names(request) {
+            let lapses = tx.config.only_reads(&request.service, &request.operation);
+            earlier.extend(tx.peek::<RowKey>(keyed.as_ref().unwrap_or(&plain)).map(|row| row.task));
+            tx.save(RowKey { key: plain, task, lapses, sheet: None });
+            if let Some(key) = keyed {
+                tx.save(RowKey { key, task, lapses: false, sheet: request.sheet.clone() });
+            }
         }
+        earlier
     }
 
-    /// Each row's keys, and whether they expire. A job makes its tasks once, so its rows need none.
-    pub(super) fn row_keys(&self, request: &Request) -> impl Iterator<Item = Vec<(String, bool)>> {
-        let Self { target, party, job, .. } = self;
-        request.row_keys.iter().filter(move |_| job.is_none()).map(move |row| {
-            let key = |own: &str| digest(format!("{target}\t{party}\t{own}\t{row}").as_bytes());
-            request.key.iter().map(|own| (key(&own.name), false)).chain([(key(""), true)]).collect()
+    pub(super) fn row_names(&self, request: &Request) -> impl Iterator<Item = RowNames> {
+        let Self { target, party, .. } = self;
+        request.row_keys.iter().map(move |row| {
+            let name = |key: &str| digest(format!("{target}\t{party}\t{key}\t{row}").as_bytes());
+            RowNames { keyed: request.key.as_ref().map(|key| name(&key.name)), plain: name("") }
         })
     }
 }

@@ -6,8 +6,8 @@ use edsn_schemas::MessageId;
 
 use crate::error::Result;
 use crate::model::{
-    Attempt, AttemptResult, Body, BodyId, Correlation, Lane, Marks, Process, ProcessId, ProcessKey, Reply, RetryPolicy,
-    Task, TaskId, lifecycle,
+    Attempt, AttemptResult, Body, BodyId, Lane, Marks, Process, ProcessId, ProcessKey, Reply, RetryPolicy, Task,
+    TaskId, lifecycle,
 };
 use crate::queue::command::Command;
 use crate::store::{Transaction, Wanted};
@@ -93,10 +93,10 @@ impl Settle {
         if let Some(process) = process
             && let Some(process) = tx.survivor(process).await?
         {
-            let mut process = tx.link(process, &marks.keys(&task.lane, None)).await?;
-            let received = |correlation_id| Correlation { correlation_id, received_at: tx.now, task: task.id };
-            process.correlate(marks.correlation_id.map(received));
-            tx.save(process);
+            let process = tx.link(process, &marks.keys(&task.lane, None)).await?;
+            if let Some(correlation_id) = &marks.correlation_id {
+                tx.correlate(process, &task, &reply.dossiers_about(&task), correlation_id).await?;
+            }
         }
         Ok(())
     }

@@ -69,6 +69,8 @@ pub fn read_requests(
         .operation
         .ok_or_else(|| refuse(&"a sheet does not say what it is for; name the operation, as in --operation MoveIn"))?;
     let operation = catalogue.operation(name, options.service).map_err(|error| refuse(&error))?;
+    let sheet = Some(digest(bytes));
+    let take = &mut |request| take(Request { sheet: sheet.clone(), ..request });
     let read = Table::stream(bytes, options.charset, |table, rows| {
         let mut rows = rows.peekable();
         rows.peek().ok_or_else(|| refuse(&"the sheet has no rows below its column names; fill it in"))?;

@@ -1,17 +1,17 @@
 //! The PostgreSQL back end: a pool for reading, and one connection each for writing, the lease and other nodes' notices.
 
+mod connections;
 mod notices;
 mod open;
 mod value;
 mod writer;
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError, Runtime};
+use connections::{Connections, Hosts};
+use deadpool_postgres::Object;
 use futures_util::TryStreamExt;
 use tokio::sync::{mpsc, watch};
-use tokio_postgres::error::SqlState;
-use tokio_postgres::types::ToSql;
 use tokio_util::task::AbortOnDropHandle;
 pub use writer::PostgresWriter;
 
@@ -21,21 +21,11 @@ use super::row::{Query, Row};
 use super::sqlite::Archive;
 use super::tables::TABLES;
 use super::transfer::Part;
-use crate::config::{CONNECT_TIMEOUT, PostgresAddress, postgres_cause};
+use crate::config::PostgresAddress;
 
 pub(super) const DIALECT: Dialect =
     Dialect { now: "(extract(epoch FROM statement_timestamp()) * 1000000)::bigint", find: "strpos" };
 const READERS: usize = 5;
-const MAX_PREPARED: usize = 500;
-/// For a server that accepts a statement and never answers.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// Every query has an index, and a plan made while a table was small must still suit it when it is large.
-/// A frozen node loses its session, and so its locks. Syncing is never off.
-const SESSION: &str = "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off; \
-    SET random_page_cost = 1.1; SET default_transaction_isolation = 'read committed'; \
-    SET idle_in_transaction_session_timeout = '10s'; \
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 pub(super) struct Postgres {
     readers: Connections,
@@ -43,24 +33,17 @@ pub(super) struct Postgres {
     _listener: AbortOnDropHandle<()>,
 }
 
-/// A pool that reconnects.
-struct Connections {
-    pool: Pool,
-    /// The address, for messages.
-    name: String,
-}
-
 impl Postgres {
     pub(super) async fn open(
         address: &PostgresAddress,
         notices: watch::Sender<()>,
     ) -> Result<(Self, PostgresWriter), StoreError> {
-        let (config, tls) = address.connection().map_err(|cause| StoreError::Refused(format!("{address}: {cause}")))?;
-        let connections = |size| Connections::new(Manager::new(config.clone(), tls.clone()), size, address);
-        let (readers, leases, origin) = (connections(READERS), connections(1), fastrand::u64(..));
+        let hosts = Arc::new(Hosts::of(address)?);
+        let connections = |size| Connections::new(hosts.clone(), size);
+        let (readers, leases, origin) = (connections(READERS), connections(1), fastrand::u64(..1 << 63));
         let writer = PostgresWriter::new(connections(1), origin);
         open::bring_up_to_date(&readers).await?;
-        let listener = AbortOnDropHandle::new(tokio::spawn(notices::listen(config, tls, origin, notices)));
+        let listener = AbortOnDropHandle::new(tokio::spawn(notices::listen(hosts, origin, notices)));
         Ok((Self { readers, leases, _listener: listener }, writer))
     }
 
@@ -98,63 +81,4 @@ impl Postgres {
             .map_err(|error| self.readers.explain(&error))?
             .map_err(|why| StoreError::Refused(format!("{} {why}", self.readers.name)))
     }
-}
-
-impl Connections {
-    fn new(manager: Manager, size: usize, address: &PostgresAddress) -> Self {
-        let prepare = Hook::async_fn(|client, _| {
-            Box::pin(async { client.batch_execute(SESSION).await.map_err(HookError::Backend) })
-        });
-        let pool = Pool::builder(manager).max_size(size).post_create(prepare).runtime(Runtime::Tokio1).build();
-        Self { pool: pool.expect("it has a runtime"), name: address.to_string() }
-    }
-
-    async fn get(&self) -> Result<Object, StoreError> {
-        // Long enough to pass over a first host that does not answer.
-        match tokio::time::timeout(CONNECT_TIMEOUT * 2, self.pool.get()).await {
-            Ok(Ok(client)) => {
-                if client.statement_cache.size() > MAX_PREPARED {
-                    client.statement_cache.clear();
-                }
-                Ok(client)
-            }
-            Ok(Err(PoolError::Backend(error))) => Err(self.explain(&error)),
-            Ok(Err(error)) => Err(StoreError::Unavailable(format!("{}: {error}", self.name))),
-            Err(_) => Err(self.silence()),
-        }
-    }
-
-    /// A connection that failed or stayed silent is closed: it may lead to a server that is no longer the primary.
-    async fn query(&self, query: &Query) -> Result<Vec<Row>, StoreError> {
-        let client = self.get().await?;
-        let read = async { select(&client, &client.prepare_cached(&query.text).await?, query).await };
-        self.answer(read).await.inspect_err(|_| drop(Object::take(client)))
-    }
-
-    async fn answer<T>(&self, answer: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T, StoreError> {
-        let answer = tokio::time::timeout(ANSWER_TIMEOUT, answer).await.map_err(|_| self.silence())?;
-        answer.map_err(|error| self.explain(&error))
-    }
-
-    fn silence(&self) -> StoreError {
-        StoreError::Unavailable(format!("{}: it does not answer", self.name))
-    }
-
-    fn explain(&self, error: &tokio_postgres::Error) -> StoreError {
-        let cause = format!("{}: {}", self.name, postgres_cause(error));
-        match error.code() {
-            Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED) => StoreError::Damaged(cause),
-            Some(&SqlState::DUPLICATE_TABLE) => StoreError::Foreign(self.name.clone()),
-            _ => StoreError::Unavailable(cause),
-        }
-    }
-}
-
-async fn select(
-    client: &Object,
-    statement: &tokio_postgres::Statement,
-    query: &Query,
-) -> Result<Vec<Row>, tokio_postgres::Error> {
-    let values: Vec<_> = query.values.iter().map(|value| value as &(dyn ToSql + Sync)).collect();
-    client.query(statement, &values).await?.iter().map(value::row).collect()
 }

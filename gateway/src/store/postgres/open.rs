@@ -4,7 +4,8 @@ use deadpool_postgres::{Object, Transaction};
 use tokio::sync::mpsc;
 use tokio_postgres::Error;
 
-use super::{Connections, DIALECT};
+use super::DIALECT;
+use super::connections::Connections;
 use crate::store::StoreError;
 use crate::store::format::{FORMAT_VERSION, in_use};
 use crate::store::tables::TABLES;
@@ -66,7 +67,8 @@ async fn migrate(client: &mut Object) -> Result<Option<u32>, Error> {
             [(" TEXT", " text COLLATE \"C\""), (" INTEGER", " bigint"), (" BLOB", " bytea"), (" WITHOUT ROWID", "")];
         let script =
             types.iter().fold(DIALECT.upgrade_from(found), |script, (sqlite, own)| script.replace(sqlite, own));
-        let record = "CREATE TABLE IF NOT EXISTS edsn_format (version integer PRIMARY KEY); INSERT INTO edsn_format";
+        let record = "CREATE TABLE receipts (writer bigint PRIMARY KEY, number bigint NOT NULL, at timestamptz NOT NULL); \
+                      CREATE TABLE IF NOT EXISTS edsn_format (version integer PRIMARY KEY); INSERT INTO edsn_format";
         transaction.batch_execute(&format!("{script}; {record} VALUES ({FORMAT_VERSION})")).await?;
     }
     transaction.commit().await.map(|()| Some(found))

@@ -1,12 +1,14 @@
 //! The connection that writes. The writers of all nodes take turns under one advisory lock.
 
+use std::time::Duration;
+
 use deadpool_postgres::Object;
 use futures_util::future::try_join_all;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Error, Statement};
 
-use super::{Connections, select};
+use super::connections::{Connections, select};
 use crate::store::StoreError;
 use crate::store::row::{Query, Row, Table, Writes};
 
@@ -18,17 +20,21 @@ const END_FROZEN_TURN: &str = "SELECT pg_terminate_backend(pid) FROM pg_locks JO
     WHERE locktype = 'advisory' AND granted AND classid = 0 AND objid = 'edsn_format'::regclass \
     AND datname = current_database() AND wait_event_type = 'Client' \
     AND state_change < clock_timestamp() - interval '3s'";
+const FORGET_OLD_RECEIPTS: &str = "DELETE FROM receipts WHERE at < now() - interval '1 day';";
+/// How long a store that went away during a commit is waited for.
+const LOOK_FOR: Duration = Duration::from_secs(10);
 
 pub struct PostgresWriter {
     connections: Connections,
     /// During a transaction.
     client: Option<Object>,
     origin: u64,
+    commits: u64,
 }
 
 impl PostgresWriter {
     pub(super) fn new(connections: Connections, origin: u64) -> Self {
-        Self { connections, client: None, origin }
+        Self { connections, client: None, origin, commits: 0 }
     }
 
     pub async fn begin(&mut self) -> Result<(), StoreError> {
@@ -53,12 +59,41 @@ impl PostgresWriter {
         self.connections.answer(exchange(client, writes, queries)).await
     }
 
+    /// A commit that changes something leaves a receipt, which shows whether it happened if its answer is lost.
     pub async fn commit(&mut self, wakes_others: bool) -> Result<(), StoreError> {
-        let notice = if wakes_others { format!("NOTIFY edsn_gateway, '{}';", self.origin) } else { String::new() };
+        self.commits += 1;
+        let Self { origin, commits, .. } = *self;
+        let notice = if wakes_others { format!("NOTIFY edsn_gateway, '{origin}';") } else { String::new() };
+        let tidying = if commits == 1 { FORGET_OLD_RECEIPTS } else { "" };
+        let commit = format!(
+            "{tidying} INSERT INTO receipts SELECT {origin}, {commits}, now() WHERE txid_current_if_assigned() IS NOT NULL \
+             ON CONFLICT (writer) DO UPDATE SET number = {commits}, at = now(); {notice} COMMIT"
+        );
         let client = self.client.as_ref().expect("a transaction is open");
-        self.connections.answer(client.batch_execute(&format!("{notice} COMMIT"))).await?;
-        self.client = None;
-        Ok(())
+        let Err(error) = self.connections.answer(client.batch_execute(&commit)).await else {
+            self.client = None;
+            return Ok(());
+        };
+        match (tokio::time::timeout(LOOK_FOR, self.has_committed()).await, error) {
+            (Ok(true), _) => Ok(()),
+            (Err(_), StoreError::Unavailable(cause)) => Err(StoreError::InDoubt(cause)),
+            (_, error) => Err(error),
+        }
+    }
+
+    /// Whoever has the next turn knows that the last one has ended, one way or the other.
+    async fn has_committed(&mut self) -> bool {
+        let receipt = format!("SELECT FROM receipts WHERE writer = {} AND number = {}", self.origin, self.commits);
+        loop {
+            self.roll_back();
+            if self.begin().await.is_ok()
+                && let Some(client) = &self.client
+                && let Ok(found) = client.query_opt(&receipt, &[]).await
+            {
+                return found.is_some();
+            }
+            tokio::time::sleep(LOOK_FOR / 50).await;
+        }
     }
 
     /// The connection is closed: it may lead to a server that is no longer the primary.

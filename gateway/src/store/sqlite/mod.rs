@@ -25,7 +25,7 @@ const READERS: usize = 4;
 pub(super) const DIALECT: Dialect = Dialect { now: "CAST(unixepoch('subsec') * 1000000 AS INTEGER)", find: "instr" };
 
 pub(super) struct Sqlite {
-    path: PathBuf,
+    pub(super) path: PathBuf,
     idle_readers: Mutex<Vec<Connection>>,
     reader_turns: Semaphore,
 }
@@ -85,6 +85,17 @@ fn explain(path: &Path, error: rusqlite::Error) -> StoreError {
     let cause = format!("{}: {error}", path.display());
     match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => StoreError::Damaged(cause),
-        _ => StoreError::Unavailable(cause),
+        // What was written may be found when the log is next read back.
+        _ if error
+            .sqlite_error()
+            .is_some_and(|error| error.extended_code.get() == rusqlite::ffi::SQLITE_IOERR_FSYNC) =>
+        {
+            StoreError::InDoubt(cause + "; check that disk")
+        }
+        Some(ErrorCode::DatabaseBusy) => StoreError::Unavailable(cause + "; look for a frozen process that holds it"),
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
+            StoreError::Unavailable(cause + "; check the rights to it and its folder, and the disk space")
+        }
+        _ => StoreError::Unavailable(cause + "; check that its disk is not full"),
     }
 }

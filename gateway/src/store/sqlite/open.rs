@@ -19,7 +19,8 @@ pub(super) const BACKUP: u32 = u32::from_be_bytes(*b"EDSb");
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) fn for_writing(path: &Path) -> Result<Connection, StoreError> {
-    create_privately(path).map_err(|error| StoreError::Unavailable(format!("{}: {error}", path.display())))?;
+    create_privately(path)
+        .map_err(|error| StoreError::Unavailable(format!("{}: {error}; check `store`", path.display())))?;
     let failed = |error| explain(path, error);
     let mut connection = connect(path).map_err(failed)?;
     // Nothing is written to a file before it is known to be ours and not too new.

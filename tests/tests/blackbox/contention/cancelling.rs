@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use super::{SHEET, with_one_node_and_three};
 use crate::support::documents::{move_in, move_ins};
-use crate::support::{Hub, Workspace, wait_until};
+use crate::support::{Hub, Workspace, heavy_turn, wait_until};
 
 #[test]
 fn tasks_that_were_held_back_do_not_go_out_when_all_are_cancelled() {
@@ -98,4 +98,38 @@ fn only_an_outcome_that_would_be_retried_makes_it_cancelled() {
 
     served.get(&format!("/v1/tasks/{id}?wait=1m")).task().marked_and("cancelled");
     assert_eq!(hub.id_pattern(), "A");
+}
+
+#[test]
+fn a_cancel_holds_for_the_rows_of_a_sheet_that_are_no_tasks_yet() {
+    let (_turn, hub) = (heavy_turn(), Hub::start(""));
+    let workspace = Workspace::new(hub.url());
+    let served = workspace.write("all.csv", move_ins(0..8000, "A")).serve();
+    served.post("/v1/services/pause", "").is(200);
+    let sender = workspace.spawn("send --operation MoveIn all.csv --wait 0s");
+    wait_until("the first tasks", || served.count("tasks/count") > 0);
+    sender.kill();
+
+    let canceller = workspace.spawn("tasks cancel --service MoveIn --yes");
+    wait_until("the first cancels", || served.count("tasks/count?state=cancelled") > 0);
+    canceller.kill();
+
+    served.post("/v1/services/resume", "").is(200);
+    served.wait_for_tasks("cancelled", 8000);
+    assert_eq!(hub.requests().len(), 0);
+}
+
+#[test]
+fn a_task_that_is_cancelled_after_the_retry_of_its_job_is_not_sent_anew() {
+    let hub = Hub::start("fault:6, fault:4");
+    let workspace = Workspace::new(hub.url());
+    let job =
+        workspace.write_profile("orders", "routes = [{ type = 'edsn' }]").run("jobs start orders move-in.xml --json");
+    workspace.run(&format!("jobs retry {}", job.exits(1).job().id())).exits(0);
+
+    workspace.run(&format!("tasks cancel {}", workspace.task().id())).exits(0);
+
+    workspace.run("run").exits(1);
+    workspace.task().marked_and("cancelled");
+    assert_eq!(hub.id_pattern(), "AA");
 }

@@ -75,3 +75,19 @@ fn an_item_of_a_process_that_was_merged_and_purged_makes_its_job() {
         nodes[0].wait_for_jobs("success", 1);
     });
 }
+
+#[test]
+fn an_unreadable_task_or_process_holds_up_no_other() {
+    let hub = Hub::start("");
+    let workspace = Workspace::new(hub.url());
+    workspace.write_move_ins("one", 3).run("send one --process one --wait 0s").exits(3);
+    workspace.run("send move-in.xml --process other --wait 0s").exits(3);
+    workspace.sql("UPDATE tasks SET data = 'x' WHERE id = (SELECT min(id) FROM tasks)");
+    workspace.sql("UPDATE processes SET data = 'x' WHERE id = (SELECT max(id) FROM processes)");
+
+    let served = workspace.serve();
+
+    served.wait_for_tasks("ready", 2);
+    served.wait_for_tasks("error", 2);
+    assert_eq!(hub.references(), ["one-1", "one-2"]);
+}

@@ -3,6 +3,8 @@
 mod files;
 mod p4;
 mod polls;
+mod resent_sheets;
+mod results;
 mod sheets;
 mod signatures;
 mod switch;

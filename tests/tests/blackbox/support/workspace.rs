@@ -121,6 +121,13 @@ impl Workspace {
         Program::new(binaries::path("edsn-gateway"), self.0.path(), arguments)
     }
 
+    /// The gateway with another clock, such as `+13h`. Tests that call this are `#[ignore]`d.
+    pub fn gateway_at(&self, offset: &str, arguments: &str) -> Program {
+        let library = std::env::var("TEST_FAKETIME").expect("set TEST_FAKETIME to libfaketimeMT.so.1");
+        let gateway = self.gateway(arguments).env("LD_PRELOAD", &library);
+        gateway.env("FAKETIME_DONT_FAKE_MONOTONIC", "1").env("FAKETIME", offset)
+    }
+
     /// The gateway, started by a shell that has first run `prelude`, such as `ulimit -d 1000`.
     #[cfg(unix)]
     pub fn gateway_after(&self, prelude: &str, arguments: &str) -> Program {
