@@ -80,10 +80,10 @@ impl Freed {
     }
 
     async fn go_on(mut self, tx: &mut Transaction) -> Result<(), StoreError> {
-        for SetAside { work, line, job } in std::mem::take(&mut tx.set_aside) {
+        for SetAside { is_task, line, job } in std::mem::take(&mut tx.set_aside) {
             self.jobs_of_tasks.extend(job);
-            match (work, line) {
-                (Work::Task(_), Some(process)) => {
+            match (is_task, line) {
+                (true, Some(process)) => {
                     self.processes.extend(process.parse::<ProcessId>());
                     tx.leave_process(process).await?;
                 }

@@ -32,7 +32,7 @@ pub struct Chores {
 
 /// Work whose record cannot be read, and what it held up.
 pub struct SetAside {
-    pub work: Work,
+    pub is_task: bool,
     pub line: Option<String>,
     pub job: Option<JobId>,
 }
@@ -211,7 +211,7 @@ impl Transaction {
                     for row in self.ask_queue(&[fail, delete.sql("RETURNING id, line, job")]).await? {
                         let (line, job) =
                             (row.text(1).ok().map(str::to_owned), row.text(2).ok().and_then(|id| id.parse().ok()));
-                        self.set_aside.push(SetAside { work: row.work()?, line, job });
+                        self.set_aside.push(SetAside { is_task: R::TABLE.name == Task::TABLE.name, line, job });
                     }
                 }
             }

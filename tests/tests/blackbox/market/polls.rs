@@ -147,6 +147,7 @@ fn the_items_of_a_restored_poll_send_marked_requests() {
     let restored = gains(&hub, 1);
     restored.write_profile("gains", profile).write("copy.db", std::fs::read(workspace.path("copy.db")).unwrap());
     restored.run("restore copy.db").exits(0).says("tokens");
+    restored.run("hub moved").exits(0);
     restored.run("services resume").exits(0);
     restored.serve().wait_for_jobs("success", 1);
     assert_eq!(restored.tasks("--service MoveIn --marked").len(), 1);

@@ -26,7 +26,7 @@ fn answered_with(workspace: &Workspace, reply: String) -> Task {
 #[test]
 #[ignore = "needs xmlsec1"]
 fn xmlsec1_verifies_the_signatures_of_gateway_and_simulator() {
-    let Tls { hub, workspace, .. } = &signing();
+    let Tls { hub, workspace, .. } = &signing().run("hub moved").exits(0);
     for algorithm in ["rsa-sha1", "rsa-sha256"] {
         workspace.configure(&format!("services.P4.signature.algorithm = '{algorithm}'")).run(SEND).exits(0);
         let entry = hub.requests().pop().unwrap();

@@ -33,6 +33,8 @@ fn a_backup_under_load_restores_paused_and_marked_and_delivers_when_resumed() {
     restored.gateway("tasks list").env("EDSN_GATEWAY__STORE", "copy.db").run().exits(2).says("is a backup");
     restored.run("restore move-in.xml").exits(2).says("is not a backup");
     restored.run("restore copy.db").exits(0).says("paused");
+    restored.run("run").exits(2).says("hub moved");
+    restored.run("hub moved").exits(0);
     restored.run("audit").says("written").never_says("not ended");
     restored.run("profiles unsuspend orders").exits(0);
     let tasks = restored.tasks("");
