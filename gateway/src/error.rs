@@ -3,7 +3,7 @@
 use http::StatusCode;
 
 use crate::config::{ConfigError, CredentialError};
-use crate::model::{HubMove, Problem};
+use crate::model::{AuditId, HubMove, Problem};
 use crate::store::StoreError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -20,6 +20,11 @@ pub enum Error {
     /// The request is well-formed, but what is stored does not allow it.
     #[error("{0}")]
     NotAllowed(String),
+    /// It is allowed by force, although the hub may get a request twice.
+    #[error("{0}; add --force to go ahead")]
+    NeedsForce(String),
+    #[error("this confirmation has been used, as {0} in the audit says")]
+    Repeated(AuditId),
     /// A note about a source was made from a record that has changed since.
     #[error("another gateway has seen to it meanwhile")]
     Contested,
@@ -72,7 +77,9 @@ impl Error {
     pub fn status(&self) -> StatusCode {
         match self {
             Self::Invalid(_) | Self::Config(_) => StatusCode::UNPROCESSABLE_ENTITY,
-            Self::KeyReused(_) | Self::NotAllowed(_) | Self::Contested => StatusCode::CONFLICT,
+            Self::KeyReused(_) | Self::NotAllowed(_) | Self::NeedsForce(_) | Self::Repeated(_) | Self::Contested => {
+                StatusCode::CONFLICT
+            }
             Self::NotFound { .. } => StatusCode::NOT_FOUND,
             Self::Store(_) | Self::InDoubt { .. } | Self::OtherHub(_) => StatusCode::SERVICE_UNAVAILABLE,
             Self::Credentials(_) | Self::Io { .. } => StatusCode::INTERNAL_SERVER_ERROR,

@@ -58,11 +58,6 @@ impl Gateway {
             .cloned())
     }
 
-    /// Whether everything is paused, jobs too.
-    pub async fn is_halted(&self) -> Result<bool> {
-        Ok(self.pauses().await?.iter().any(|pause| pause.service.is_none()))
-    }
-
     /// A lane's settings, with the embedded simulator's address where that is its hub.
     pub async fn settings(&self, lane: &Lane) -> Result<ServiceSettings> {
         let mut settings = self.config.service_for(&lane.service, lane.target);

@@ -1,5 +1,6 @@
 //! Tokens, and the console's logins.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -7,14 +8,16 @@ use jiff::Timestamp;
 
 use super::audit::Actor;
 use crate::cached::outlast_caches;
+use crate::config::{Config, Location};
 use crate::error::{Error, Result};
-use crate::model::{Name, Role, Session, Token, digest, time};
+use crate::gateway::{Gateway, find};
+use crate::model::{Access, Name, Role, Session, Token, digest, time};
 use crate::queue::Writer;
 use crate::store::Store;
 
 pub const SESSION_LIFETIME: Duration = Duration::from_secs(12 * 3600);
 
-/// Who is calling. Without a token, it is someone on this machine while there are no tokens.
+/// Who is calling. Without a token, it is someone on this machine while access is open.
 #[derive(Clone, Debug)]
 pub struct Caller(pub Option<Token>);
 
@@ -30,7 +33,12 @@ impl Caller {
 }
 
 /// Returns the secret, which is not stored.
-pub async fn add_token(writer: &Writer, actor: &Actor, name: &Name, roles: Vec<Role>) -> Result<String> {
+pub async fn add_token(
+    Gateway { writer, config, .. }: &Gateway,
+    actor: &Actor,
+    name: &Name,
+    roles: Vec<Role>,
+) -> Result<String> {
     let (secret, listed) =
         (format!("edsn_{}", random()?), roles.iter().map(Role::to_string).collect::<Vec<_>>().join(", "));
     let work = async {
@@ -42,19 +50,80 @@ pub async fn add_token(writer: &Writer, actor: &Actor, name: &Name, roles: Vec<R
             None => Ok(()),
         };
         writer.change(name, add).await?;
+        change_access(writer, config, |access| access.is_closed = true).await?;
         outlast_caches().await;
         Ok(())
     };
     actor.does(writer, "tokens add", name, work, |()| format!("it may {listed}")).await.map(|()| secret)
 }
 
-pub async fn revoke_token(writer: &Writer, actor: &Actor, name: &Name) -> Result<()> {
+pub async fn revoke_token(Gateway { writer, config, .. }: &Gateway, actor: &Actor, name: &Name) -> Result<()> {
     let work = async {
-        let was_there = writer.remove::<Token>(name).await?;
+        let Token { digest, .. } = find::<Token>(writer.store(), name).await?;
+        change_access(writer, config, move |access| _ = access.revoked.insert(digest.clone())).await?;
+        writer.remove::<Token>(name).await?;
         outlast_caches().await;
-        was_there.then_some(()).ok_or_else(|| Error::not_found("token", name))
+        Ok(())
     };
     actor.does(writer, "tokens revoke", name, work, |()| format!("{name} revoked")).await
+}
+
+/// Lets anyone on this machine call again.
+pub async fn open_access(Gateway { writer, config, .. }: &Gateway, actor: &Actor) -> Result<()> {
+    let work = async {
+        if let Some(token) = writer.store().all::<Token>().await?.pop() {
+            return Err(Error::NotAllowed(format!("the token {} exists; revoke every token first", token.name)));
+        }
+        change_access(writer, config, |access| access.is_closed = false).await?;
+        outlast_caches().await;
+        Ok(())
+    };
+    actor.does(writer, "tokens open", "", work, |()| "access is open on loopback".to_owned()).await
+}
+
+/// For a store that may have gone back in time: it takes over what the file beside it remembers.
+pub async fn keep_access_closed(writer: &Writer, config: &Config) -> Result<()> {
+    let Access { is_closed, revoked } = remembered(config);
+    for token in writer.store().all::<Token>().await?.iter().filter(|token| revoked.contains(&token.digest)) {
+        writer.remove::<Token>(&token.name).await?;
+    }
+    change_access(writer, config, move |access| access.is_closed |= is_closed).await
+}
+
+async fn change_access(
+    writer: &Writer,
+    config: &Config,
+    change: impl Fn(&mut Access) + Send + Sync + 'static,
+) -> Result<()> {
+    let (file, known) = (access_file(config), remembered(config));
+    let revoked = known.revoked.clone();
+    let access = writer.change(Access::ID, move |stored: &mut Option<Access>, _| {
+        let access = stored.get_or_insert_default();
+        access.revoked.extend(revoked.clone());
+        change(access);
+        Ok(access.clone())
+    });
+    let access = access.await?;
+    if access != known
+        && let Err(error) = std::fs::write(&file, serde_json::json!(access).to_string())
+    {
+        tracing::warn!(
+            "{} cannot be written ({error}), so a restore here gives the tokens of its backup",
+            file.display()
+        );
+    }
+    Ok(())
+}
+
+fn remembered(config: &Config) -> Access {
+    std::fs::read(access_file(config)).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+}
+
+fn access_file(config: &Config) -> PathBuf {
+    match &config.store {
+        Location::File(store) => store.with_extension("access"),
+        Location::Postgres(_) => config.path("gateway.access".as_ref()),
+    }
 }
 
 /// Returns the secret of a new session, if the token may read.

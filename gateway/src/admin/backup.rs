@@ -7,13 +7,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::access::keep_access_closed;
 use super::audit::Actor;
 use crate::config::{Config, Location};
 use crate::disk::{folder_of, sync_folder_of};
 use crate::error::{Error, Result};
 use crate::model::{Arrival, AuditEntry, JobState, Pause, RouteState, Task, TaskState, counted, lifecycle};
 use crate::queue::Writer;
-use crate::store::{JobFilter, Page, Record, Store, TaskFilter};
+use crate::store::{AuditFilter, JobFilter, Page, Record, Store, TaskFilter};
 
 const BACKUP: &str = "backup";
 const WRITTEN: &str = "written";
@@ -36,7 +37,7 @@ pub async fn back_up(writer: &Writer, actor: &Actor, file: &Path) -> Result<()> 
         writer.store().back_up(&temporary).await?;
         temporary.persist_noclobber(file).map_err(Into::into).and_then(|()| sync(file)).map_err(failed())
     };
-    actor.does(writer, BACKUP, file.display(), work, |()| WRITTEN.into()).await
+    actor.does(writer, BACKUP, file.display(), work, |()| WRITTEN.to_owned()).await
 }
 
 /// The marks and the pause are made in a copy, so the new store never exists without them.
@@ -64,6 +65,7 @@ pub async fn restore_store(config: &Arc<Config>, actor: &Actor, backup: &Path) -
     Store::unseal(&copy, backup)?;
     let writer = Writer::open(&Location::File(copy.to_path_buf()), config.clone()).await?;
     end_backup_entry(&writer).await?;
+    keep_access_closed(&writer, config).await?;
     let result =
         |marked: &Restored| format!("{} and {} marked", counted(marked.tasks, "task"), counted(marked.jobs, "job"));
     let restored = actor.does(&writer, "restore", backup.display(), mark_unfinished(&writer), result).await?;
@@ -79,7 +81,8 @@ pub async fn restore_store(config: &Arc<Config>, actor: &Actor, backup: &Path) -
 
 /// A backup holds the entry of its own making, from before that had a result.
 async fn end_backup_entry(writer: &Writer) -> Result<()> {
-    let latest = writer.store().audit(None, &Page { newest_first: true, ..Page::first(1000) }).await?;
+    let latest =
+        writer.store().audit(&AuditFilter::default(), &Page { newest_first: true, ..Page::first(1000) }).await?;
     if let Some(entry) = latest.into_iter().find(|entry| entry.action == BACKUP && entry.result.is_none()) {
         writer.put(AuditEntry { result: Some(WRITTEN.into()), ..entry }).await?;
     }

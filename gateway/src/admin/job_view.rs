@@ -7,11 +7,12 @@ use utoipa::ToSchema;
 
 use crate::error::Result;
 use crate::gateway::find;
+use crate::hub::why_held;
 use crate::model::{
-    BatchId, Job, JobId, JobPhase, JobState, Name, ProcessId, ProfileStatus, RouteKind, RouteRun, RouteState, TaskId,
-    Variables,
+    BatchId, Job, JobId, JobPhase, JobState, Name, Pause, ProcessId, ProfileStatus, RouteKind, RouteRun, RouteState,
+    TaskId, TaskState, Variables, time,
 };
-use crate::store::Store;
+use crate::store::{Page, Store, TaskFilter};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct JobView {
@@ -29,6 +30,8 @@ pub struct JobView {
     pub notes: Vec<String>,
     /// Why a queued job is not starting.
     pub held: Option<String>,
+    /// What a running job waits for.
+    pub waits_for: Option<String>,
     pub source: Option<String>,
     pub batch: BatchId,
     /// The poll that brought its input, and the process that this belongs to.
@@ -85,6 +88,7 @@ impl JobView {
         };
         Ok(Self {
             id: job.id,
+            waits_for: waits_for(store, &job).await?,
             state: job.state(status.is_some_and(|status| status.is_suspended(Timestamp::now()))),
             profile: job.profile,
             test: job.test,
@@ -108,9 +112,36 @@ impl JobView {
     }
 }
 
+async fn waits_for(store: &Store, job: &Job) -> Result<Option<String>> {
+    let running = job.routes.iter().zip(1..).find(|(route, _)| route.state == RouteState::Running);
+    let Some((route, position)) = running.filter(|_| !job.is_queued()) else { return Ok(None) };
+    let pauses = store.all::<Pause>().await?;
+    let what = match (route.kind, route.child, route.next_try_at) {
+        (RouteKind::Edsn, ..) => {
+            let filter =
+                TaskFilter { batch: Some(job.batch), state: Some(TaskState::Pending), ..TaskFilter::default() };
+            let tasks = store.tasks(&filter, &Page::first(20)).await?;
+            let Some(task) = tasks.iter().find(|task| route.tasks.contains(&task.id)) else {
+                return Ok(Some(format!("route {position} ({}) waits for its tasks", route.label)));
+            };
+            let pause = pauses.into_iter().find(|pause| !job.test && pause.covers(&task.lane.service));
+            let why =
+                why_held(store, pause, task).await?.or(task.trouble.as_ref().map(|trouble| trouble.detail.clone()));
+            format!("the hub's answer to {}{}", task.id, why.map(|why| format!(": {why}")).unwrap_or_default())
+        }
+        (_, Some(callee), _) => format!("{callee} to end"),
+        _ if pauses.iter().any(|pause| pause.service.is_none()) => "the pause of everything to end".into(),
+        (_, _, Some(next)) => format!("its next try, at {}", time::display(next)),
+        _ => format!("an answer from {}", job.server.as_deref().unwrap_or("its server")),
+    };
+    Ok(Some(format!("route {position} ({}) waits for {what}", route.label)))
+}
+
 impl RouteView {
     fn of((run, position): (RouteRun, usize)) -> Self {
         let (error, reason) = if run.state == RouteState::Skipped { (None, run.remark) } else { (run.remark, None) };
+        let error =
+            error.map(|cause| run.exchange.iter().fold(cause, |cause, exchange| format!("{cause} ({exchange})")));
         let RouteRun { name, label, kind, state, status, next_try_at, child: job, .. } = run;
         Self {
             position,

@@ -3,7 +3,11 @@
 mod access;
 mod audit;
 mod backup;
+mod batch_view;
 mod certificates;
+mod confirmation;
+mod connection_view;
+mod connections;
 mod job_actions;
 mod job_view;
 mod metrics;
@@ -22,9 +26,15 @@ mod task_actions;
 pub mod traffic;
 mod validation;
 
-pub use access::{Caller, SESSION_LIFETIME, add_token, log_in, log_out, revoke_token, token_of_session};
+pub use access::{
+    Caller, SESSION_LIFETIME, add_token, keep_access_closed, log_in, log_out, open_access, revoke_token,
+    token_of_session,
+};
 pub use audit::Actor;
 pub use backup::{back_up, restore_store};
+pub use batch_view::BatchSummary;
+pub use connection_view::{ConnectionView, Event};
+pub use connections::listed;
 pub use job_actions::{JobReport, act_on_jobs, entry};
 pub use job_view::{JobView, RouteView, job_input};
 pub use metrics::render_metrics;
@@ -34,7 +44,7 @@ pub use process_view::{ProcessView, ResultView};
 pub use profile_actions::{ProfileAction, act_on_profile, reload_all, start_test_job};
 pub use profile_view::ProfileView;
 pub use remedies::explain;
-pub use results_sheet::{UnansweredView, sheet_heading, sheet_rows};
+pub use results_sheet::{ResultsSheet, SheetFormat, UnansweredView};
 pub use retention::{Purged, keep_purging, purge_now};
 pub use sample::SampleFormat;
 pub use selection::Selection;

@@ -8,6 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::certificates::certificates;
+use super::job_view::JobView;
 use super::profile_view::ProfileView;
 use super::remedies::explain;
 use super::services::{ServiceState, ServiceView};
@@ -60,6 +61,7 @@ impl Overview {
         let errors = gateway.store.error_groups().await?;
         let mut overview = Self { concerns: Vec::new(), services: ServiceView::with_errors(gateway, &errors).await? };
         overview.add_store(gateway).await?;
+        overview.add_failing_calls(&gateway.store).await?;
         overview.add_unanswered(gateway).await?;
         overview.add_errors(&errors);
         overview.add_services();
@@ -92,6 +94,26 @@ impl Overview {
             let summary = "The hub's address has changed, so no work is accepted or sent".into();
             self.add(ConcernKind::Store, summary, Error::OtherHub(moved).to_string(), None);
         }
+        Ok(())
+    }
+
+    async fn add_failing_calls(&mut self, store: &Store) -> Result<()> {
+        let filter = JobFilter { failing: true, ..JobFilter::default() };
+        let Some(oldest) = store.jobs(&filter, &Page::first(1)).await?.pop() else { return Ok(()) };
+        let (jobs, oldest) =
+            (counted(store.count_jobs(&filter).await? as usize, "job"), JobView::of(store, oldest).await?);
+        let cause =
+            oldest.routes.into_iter().find(|route| route.state == RouteState::Running).and_then(|route| route.error);
+        self.add(
+            ConcernKind::FailedJobs,
+            format!("A call keeps failing for {jobs}"),
+            format!(
+                "In {}: {}. Mend that server; the calls are tried until `retry_for` is over.",
+                oldest.profile,
+                cause.unwrap_or_default()
+            ),
+            Some("/jobs?failing=true".into()),
+        );
         Ok(())
     }
 

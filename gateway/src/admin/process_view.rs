@@ -102,7 +102,7 @@ async fn find(store: &Store, wanted: &str) -> Result<Process> {
     if let Some(process) = store.current_process(wanted).await? {
         return Ok(process);
     }
-    let filter = ProcessFilter { search: Some(wanted.to_owned()), ..ProcessFilter::default() };
+    let filter = ProcessFilter { search: Some(wanted.to_owned()), is_strict: true, ..ProcessFilter::default() };
     let found = store.processes(&filter, &Page::first(CANDIDATES_NAMED)).await?;
     let (named, others): (Vec<_>, Vec<_>) =
         found.into_iter().partition(|process| process.name.as_ref().is_some_and(|name| name.as_str() == wanted));

@@ -13,16 +13,16 @@ use super::audit::Actor;
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::model::{
-    AuditEntry, Dated, Intake, Job, JobKey, Name, PathClaim, Process, ProcessKey, ProfileStatus, RowKey, SeenResult,
-    Session, SliceReport, SubmissionKey, TakenFile, Task, Traffic, Unacknowledged, counted,
+    AuditEntry, Confirmation, Dated, Intake, Job, JobKey, Name, PathClaim, Process, ProcessKey, ProfileStatus, RowKey,
+    SeenResult, Session, SliceReport, SubmissionKey, TakenFile, Task, Traffic, Unacknowledged, counted,
 };
 use crate::queue::{Command, PurgeJobs, PurgeKeys, PurgeTasks, PurgeTerms, PurgeUnchanged, Writer};
 use crate::store::{Page, Record};
 
 const PAGE_SIZE: usize = 200;
 const LONGEST_PAUSE: Duration = Duration::from_secs(6 * 3600);
-const RESULTS_KEPT_FOR: Duration = Duration::from_secs(30 * 86_400);
-const TRAFFIC_KEPT_FOR: Duration = Duration::from_secs(2 * 86_400);
+const MONTH: Duration = Duration::from_secs(30 * 86_400);
+const TWO_DAYS: Duration = Duration::from_secs(2 * 86_400);
 
 #[derive(Debug, Default, Serialize, ToSchema)]
 pub struct Purged {
@@ -70,11 +70,16 @@ async fn purge(Gateway { writer, store, config, .. }: &Gateway) -> Result<Purged
     let now = Timestamp::now();
     let ago = |duration: Duration| now.checked_sub(duration).unwrap_or(Timestamp::MIN);
     let (oldest_minute, keys) =
-        (ago(TRAFFIC_KEPT_FOR).as_second() / 60, config.retention.map_or(Timestamp::MIN, |kept| ago(kept.keys)));
+        (ago(TWO_DAYS).as_second() / 60, config.retention.map_or(Timestamp::MIN, |kept| ago(kept.keys)));
     sweep(writer, |session: Session| async move { Ok(session.expires_at < now) }).await?;
     sweep(writer, |traffic: Traffic| async move { Ok(traffic.minute < oldest_minute) }).await?;
+    // A used one must outlast any open form.
+    sweep(writer, |one: Confirmation| async move {
+        Ok(one.id.made_at() < ago(if one.used_by.is_some() { MONTH } else { TWO_DAYS }))
+    })
+    .await?;
     sweep(writer, |claim: PathClaim| async move { Ok(claim.until < now) }).await?;
-    sweep(writer, |seen: SeenResult| async move { Ok(seen.task.made_at() < ago(RESULTS_KEPT_FOR)) }).await?;
+    sweep(writer, |seen: SeenResult| async move { Ok(seen.task.made_at() < ago(MONTH)) }).await?;
     sweep(writer, |row: RowKey| async move {
         let is_old = row.has_lapsed(now) || row.task.made_at() < keys;
         Ok(is_old && store.get::<Task>(row.task).await?.is_none_or(|last| row.lapses && !row.stands(Some(&last), now)))

@@ -33,7 +33,12 @@ impl SampleFormat {
                         operation.name()
                     )));
                 }
-                separator.row(headings) + &separator.row(cells)
+                let is_identifier = |cell: &str| {
+                    cell.bytes().all(|byte| byte.is_ascii_digit()) && (cell.len() > 11 || cell.starts_with('0'))
+                };
+                let kept =
+                    |cell: String| if is_identifier(&cell) { separator.as_text(cell) } else { separator.tamed(cell) };
+                separator.heading(headings) + &separator.line(cells.into_iter().map(kept))
             }
             Self::Xml => request.to_indented_xml(),
             Self::Json => format!("{:#}\n", json!({ shape.name(): shape.to_tree(&request) })),

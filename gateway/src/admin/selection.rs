@@ -8,6 +8,10 @@ pub enum Selection<Id, Filter> {
 }
 
 impl<Id, Filter: Default + PartialEq> Selection<Id, Filter> {
+    pub fn filter(&self) -> Option<&Filter> {
+        if let Self::Filter(filter) = self { Some(filter) } else { None }
+    }
+
     /// An empty filter is refused, so that nobody acts on everything by accident.
     pub fn new(ids: Vec<Id>, filter: Filter) -> Result<Self, &'static str> {
         match (ids.is_empty(), filter == Filter::default()) {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::audit::Actor;
+use super::audit::{Actor, Summary};
 use super::traffic;
 use crate::cached::outlast_caches;
 use crate::error::{Error, Result};
@@ -81,29 +81,44 @@ impl ServiceView {
 }
 
 /// Without a service, all of them. Once it returns, no gateway starts an attempt against its order.
+///
+/// Ending the pause of everything leaves those of single services.
 pub async fn set_paused(gateway: &Gateway, actor: &Actor, service: Option<&str>, paused: bool) -> Result<()> {
     let known = |name| gateway.catalogue.service(name).map(|service| service.name().to_owned());
-    let (store, service) = (&gateway.store, service.map(known).transpose()?);
+    let (writer, service) = (&gateway.writer, service.map(known).transpose()?);
     let subject = service.clone().unwrap_or_else(|| "all services".into());
     let work = async {
+        let mut pauses = gateway.store.all::<Pause>().await?;
+        let is_halted = pauses.iter().any(|pause| pause.service.is_none());
         if paused {
-            gateway.writer.put(Pause { service, reason: actor.why.clone(), since: Timestamp::now() }).await?;
-        } else if service.is_some() && gateway.is_halted().await? {
+            let pause = Pause { service, reason: actor.why.clone(), since: Timestamp::now() };
+            let is_new = writer.change(pause.id(), move |stored: &mut Option<Pause>, _| {
+                Ok(stored.get_or_insert_with(|| pause.clone()).since == pause.since)
+            });
+            let is_new = is_new.await?;
+            outlast_caches().await;
+            return Ok((is_new, format!("{subject} {}", if is_new { "paused" } else { "paused already" })));
+        } else if service.is_some() && is_halted {
             return Err(Error::NotAllowed(
                 "all services are paused together; resume them all, by giving no name".into(),
             ));
-        } else {
-            for pause in
-                store.all::<Pause>().await?.iter().filter(|pause| service.is_none() || pause.service == service)
-            {
-                gateway.writer.remove::<Pause>(pause.id()).await?;
-            }
+        }
+        let ended: Vec<_> =
+            pauses.extract_if(.., |pause| pause.service == service || (service.is_none() && !is_halted)).collect();
+        for pause in &ended {
+            writer.remove::<Pause>(pause.id()).await?;
         }
         outlast_caches().await;
-        Ok(())
+        let left: Vec<_> = pauses.into_iter().filter_map(|pause| pause.service).filter(|_| service.is_none()).collect();
+        Ok(match (&ended[..], &left[..]) {
+            ([], _) => (false, format!("{subject}: there was no pause")),
+            (_, []) => (true, format!("{subject} resumed")),
+            _ => (false, format!("{subject} resumed, but for the separate pause of {}", left.join(", "))),
+        })
     };
-    let (order, done) = if paused { ("services pause", "paused") } else { ("services resume", "resumed") };
-    actor.does(&gateway.writer, order, &subject, work, |()| format!("{subject} {done}")).await
+    let order = if paused { "services pause" } else { "services resume" };
+    let result = |(is_whole, text): &(bool, String)| Summary { fell_short: !is_whole, ..text.clone().into() };
+    actor.does(writer, order, &subject, work, result).await.map(drop)
 }
 
 pub async fn move_hub(Gateway { writer, .. }: &Gateway, actor: &Actor) -> Result<Vec<HubMove>> {

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::render::output;
 use crate::error::Result;
-use crate::store::{Page, Record, StoreError};
+use crate::store::{Page, Record, Store, StoreError};
 
 const PAGE_SIZE: usize = 500;
 
@@ -20,7 +20,7 @@ impl Listing {
         &self,
         noun: &str,
         read: impl AsyncFn(&Page) -> Result<Vec<R>, StoreError>,
-        print: impl AsyncFn(R) -> Result<()>,
+        mut print: impl AsyncFnMut(R) -> Result<()>,
     ) -> Result<()> {
         let (mut after, mut listed) = (None, 0);
         loop {
@@ -37,4 +37,9 @@ impl Listing {
         }
         Ok(())
     }
+}
+
+pub async fn note_limit(store: &Store, search: &Option<String>) -> Result<()> {
+    store.note_on_search(search).await?.into_iter().for_each(output::warning);
+    Ok(())
 }

@@ -15,14 +15,17 @@ use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use commands::{
-    access, catalogue, check, init, jobs, processes, profiles, run, send, serve, services, store, tasks, validate,
+    access, catalogue, check, init, jobs, processes, profiles, run, send, serve, services, store, summaries, tasks,
+    validate,
 };
 use edsn_simulator::Script;
 use render::output;
 
 use crate::admin::Actor;
+use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::model::TaskState;
+use crate::model::{BatchId, TaskState, time};
+use crate::store::AuditFilter;
 
 const EXIT_STATUSES: &str = "Exit status: 0 done; 1 something ended rejected or in error; \
                              2 refused, nothing stored; 3 still pending, or perhaps stored.";
@@ -79,6 +82,10 @@ enum Command {
     /// List, show, retry and cancel tasks, and ask again for missing results
     #[command(subcommand)]
     Tasks(tasks::Command),
+    /// Show everything that was asked and answered about one connection
+    Connection { ean: String },
+    /// Show how far a batch is
+    Batch { id: BatchId },
     /// List and show processes: messages that belong together
     #[command(subcommand)]
     Processes(processes::Command),
@@ -103,9 +110,8 @@ enum Command {
     Audit {
         #[command(flatten)]
         listing: listing::Listing,
-        /// To this task, job, profile or service
-        #[arg(long, value_name = "ID")]
-        subject: Option<String>,
+        #[command(flatten)]
+        filter: AuditFilter,
     },
     /// Copy the store to a new file, while gateways go on
     Backup { file: PathBuf },
@@ -132,6 +138,10 @@ enum Exit {
 }
 
 pub async fn run() -> ExitCode {
+    // Times in the arguments are read in the configuration's zone. A wrong configuration is reported later.
+    if let Ok(config) = Config::load(Cli::parse().global.config.as_deref()) {
+        time::use_zone(config.time_zone);
+    }
     let Cli { global, command } = Cli::parse();
     logging::start(global.log_format, matches!(command, Command::Serve));
     let exit = dispatch(&global, command).await.unwrap_or_else(|error| {
@@ -159,11 +169,13 @@ async fn dispatch(global: &Global, command: Command) -> Result<Exit> {
         Command::Backup { file } => store::backup(global, &file).await,
         Command::Restore { file } => store::restore(global, &file).await,
         Command::Hub(command) => store::hub(global, command).await,
+        Command::Connection { ean } => summaries::connection(global, &ean).await,
+        Command::Batch { id } => summaries::batch(global, id).await,
         Command::Purge => store::purge(global).await,
         Command::Status => services::status(global).await,
         Command::Services(command) => services::run(global, command).await,
         Command::Tokens(command) => access::tokens(global, command).await,
-        Command::Audit { listing, subject } => access::audit(global, listing, subject).await,
+        Command::Audit { listing, filter } => access::audit(global, listing, filter).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "edsn-gateway", &mut script);

@@ -22,6 +22,7 @@ pub(super) struct ConfigFile {
     pub schemas: Option<PathBuf>,
     pub profiles: Option<PathBuf>,
     pub listen: Option<SocketAddr>,
+    pub time_zone: Option<String>,
     pub handle_responses_without_dependencies_as_error: bool,
     pub tls: Option<IdentitySection>,
     pub retention: RetentionSection,

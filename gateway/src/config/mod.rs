@@ -19,6 +19,7 @@ use edsn_schemas::{Catalogue, Party};
 use edsn_simulator::Script;
 use file::{ConfigFile, HubSection, IdentitySection, PartySection, RetentionSection};
 pub use file::{HttpUrl, Period, SignatureSettings};
+use jiff::tz::TimeZone;
 pub use location::Location;
 pub use postgres::{PostgresAddress, postgres_cause};
 pub use secret::Secret;
@@ -27,7 +28,7 @@ pub use service::ServiceSettings;
 use source::Source;
 pub use source::{ConfigError, line_at, toml_problem};
 
-use crate::model::Name;
+use crate::model::{Name, time};
 
 /// The commented configuration that `init` writes.
 pub const TEMPLATE: &str = include_str!("gateway.toml");
@@ -42,6 +43,7 @@ pub struct Config {
     pub parties: BTreeMap<Name, PartySettings>,
     pub profiles: PathBuf,
     pub listen: SocketAddr,
+    pub time_zone: TimeZone,
     /// The listener's certificate.
     pub tls: Option<IdentityFiles>,
     /// `None` keeps everything.
@@ -180,9 +182,13 @@ impl Config {
                 return Err(source.error(&place, "[party] already has this name; choose another"));
             }
         }
+        let time_zone = time::zone(file.time_zone.as_deref().unwrap_or(time::MARKET_ZONE)).ok_or_else(|| {
+            source.error(&["time_zone"], "this zone is unknown; use a name such as Europe/Amsterdam or UTC")
+        })?;
         let store = store_location(&source, &file)?;
         Ok(Self {
             store,
+            time_zone,
             tls: file.tls.as_ref().map(|section| listener_identity(&source, section)).transpose()?,
             retention: retention(&source, &file.retention)?,
             lease: file.lease.map_or(Duration::from_secs(10), Into::into),

@@ -15,13 +15,14 @@ use super::console::{self, session};
 use crate::admin::{Caller, token_of_session};
 use crate::cached::Cached;
 use crate::gateway::Gateway;
-use crate::model::{Role, Token, digest};
+use crate::model::{Access, Role, Token, digest};
 
 const SUBMISSIONS: [&str; 3] = ["/v1/tasks", "/v1/profiles/{name}/jobs", "/v1/validate"];
 
 #[derive(Default)]
 pub struct Door {
     tokens: Cached<Vec<Token>>,
+    access: Cached<Option<Access>>,
 }
 
 /// Anything that is not named here needs a token, so a new route is closed from the start.
@@ -58,7 +59,8 @@ pub fn describe(description: &mut OpenApi) {
 impl Door {
     pub async fn admit(&self, gateway: &Gateway, head: &Parts, role: Role) -> Answer<Caller> {
         let tokens = self.tokens.get(gateway.store.all()).await?;
-        if tokens.is_empty() && gateway.config.listen.ip().is_loopback() {
+        let is_closed = self.access.get(gateway.store.get(Access::ID)).await?.iter().any(|access| access.is_closed);
+        if tokens.is_empty() && !is_closed && gateway.config.listen.ip().is_loopback() {
             // A web page in the operator's browser can reach loopback by rebinding its own name.
             return match text(&head.headers, header::HOST.as_str()).is_none_or(is_loopback) {
                 true => Ok(Caller(None)),

@@ -12,8 +12,8 @@ use utoipa::openapi::path::ParameterIn;
 use utoipa::openapi::{OpenApi, RefOr};
 
 use super::access::{self, Door};
-use super::api::problem::{self, Answer, ProblemDetails};
-use super::console::{is_browsing, to_login};
+use super::api::problem::{self, Answer, Explanation, ProblemDetails};
+use super::console::{is_browsing, refusal, to_login};
 use crate::gateway::Gateway;
 use crate::model::Role;
 
@@ -26,18 +26,27 @@ pub struct Guard {
 
 pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
+    let is_browsing = is_browsing(&head);
     let response = match guard.admit(&mut head).await {
         Ok(role) => {
             let answer = async { problem::from_plain_refusal(next.run(Request::from_parts(head, body)).await).await };
-            if role != Some(Role::Operate) {
-                return answer.await;
+            match role {
+                // An operator's action runs to its end, also if the caller hangs up.
+                Some(Role::Operate) => {
+                    tokio::spawn(answer).await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+                }
+                _ => answer.await,
             }
-            // An operator's action runs to its end, also if the caller hangs up.
-            return tokio::spawn(answer).await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response());
         }
-        Err(problem) => problem.into_response(),
+        Err(problem) => match problem.into_response() {
+            response if response.status() == StatusCode::UNAUTHORIZED && is_browsing => to_login(&head),
+            response => response,
+        },
     };
-    if response.status() == StatusCode::UNAUTHORIZED && is_browsing(&head) { to_login(&head) } else { response }
+    match response.extensions().get() {
+        Some(Explanation(detail)) if is_browsing => refusal(response.status(), detail),
+        _ => response,
+    }
 }
 
 impl Guard {

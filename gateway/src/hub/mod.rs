@@ -15,5 +15,5 @@ mod verdict;
 pub use client::{HubClient, retry_after};
 pub use lane::deliver;
 pub use reading::items_of;
-pub use task_view::{AttemptView, Detail, TaskView, blocker, reply_element};
+pub use task_view::{AttemptView, Detail, TaskView, blocker, reply_element, why_held};
 pub use tls_errors::root_cause;

@@ -10,8 +10,8 @@ use utoipa::ToSchema;
 use crate::error::Result;
 use crate::gateway::{Gateway, find};
 use crate::model::{
-    Attempt, BatchId, BodyId, Cause, Condition, JobId, LaneStatus, Name, OutcomeKind, Phase, Process, ProcessId,
-    StoredFile, Subject, Target, Task, TaskId, TaskState,
+    Attempt, BatchId, BodyId, Cause, Condition, Connection, JobId, LaneStatus, Name, OutcomeKind, Pause, Phase,
+    Process, ProcessId, StoredFile, Subject, Target, Task, TaskId, TaskState, counted,
 };
 use crate::store::Store;
 
@@ -52,6 +52,12 @@ pub struct TaskView {
     /// Each has a `code` and a `text`.
     #[schema(value_type = Vec<Object>)]
     pub rejections: Vec<Rejection>,
+    /// In its reply, or in polled results.
+    pub rejected_connections: u32,
+    /// In a list by search or of rejections: those of its many connections that this is about.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub connections: Vec<Connection>,
     pub warnings: Vec<String>,
     pub reply: Option<Value>,
     pub reply_xml: Option<String>,
@@ -108,7 +114,12 @@ impl TaskView {
     /// Why it is rejected, held or in error.
     pub fn remark(&self) -> Option<String> {
         let rejections = self.rejections.iter().map(ToString::to_string).reduce(|all, one| format!("{all}, {one}"));
-        rejections.or_else(|| self.held.clone()).or_else(|| self.error.clone())
+        let polled = || {
+            (self.rejected_connections > 0).then(|| {
+                format!("{} rejected in polled results", counted(self.rejected_connections as usize, "connection"))
+            })
+        };
+        rejections.or_else(|| self.held.clone()).or_else(|| self.error.clone()).or_else(polled)
     }
 
     pub async fn load(gateway: &Gateway, id: TaskId, detail: Detail) -> Result<Self> {
@@ -126,7 +137,7 @@ impl TaskView {
             reply = reply_element(store, &task).await?;
         }
         let process = store.get::<Process>(task.process).await?;
-        let held = why_held(gateway, &task).await?;
+        let held = why_held(store, gateway.pause_of(&task.lane).await?, &task).await?;
         Ok(Self { attempts, held, ..Self::bare(gateway, task, process, reply) })
     }
 
@@ -155,6 +166,8 @@ impl TaskView {
             held: None,
             id: task.id,
             state: task.state(),
+            rejected_connections: task.count_rejected(),
+            connections: Vec::new(),
             next_attempt_at: task.due_at(),
             fault: task.fault().cloned(),
             cause: task.trouble.as_ref().map(|trouble| trouble.cause),
@@ -234,9 +247,9 @@ pub async fn blocker(store: &Store, task: &Task) -> Result<Option<Task>> {
     Ok(store.process_queue(task.process, 1).await?.pop().filter(|first| first.id != task.id))
 }
 
-async fn why_held(gateway: &Gateway, task: &Task) -> Result<Option<String>> {
-    let store = &gateway.store;
-    if let (Phase::Due(_), Some(pause)) = (task.phase, gateway.pause_of(&task.lane).await?) {
+/// `pause` is that of its lane.
+pub async fn why_held(store: &Store, pause: Option<Pause>, task: &Task) -> Result<Option<String>> {
+    if let (Phase::Due(_), Some(pause)) = (task.phase, pause) {
         let reason = pause.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
         return Ok(Some(format!("its service is paused{reason}; see `services resume`")));
     }

@@ -28,6 +28,13 @@ impl OutsideCall {
         let deadline = time::after(run.resumed_at.or(run.started_at).unwrap_or(now), retry_for);
         (run.status, run.next_try_at) = (receipt.status, None);
         run.in_doubt = receipt.failure.is_some() && (run.in_doubt || receipt.is_in_doubt);
+        run.exchange =
+            receipt.called.clone().filter(|_| receipt.failure.is_some()).map(|called| match &receipt.reply {
+                Some(answer) => {
+                    format!("{called}: {:.300}", String::from_utf8_lossy(&answer[..answer.len().min(1200)]).trim())
+                }
+                None => called,
+            });
         run.written = receipt.written.clone().or(run.written.take());
         (run.state, run.remark, run.failures) = match &receipt.failure {
             None => (RouteState::Success, None, 0),

@@ -2,6 +2,8 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -15,6 +17,7 @@ pub trait Dated {
 }
 
 /// IDs are version 7 UUIDs behind a prefix, so they sort by age and say what they identify.
+/// The last eight digits are their short form. Those count up, which keeps an index of them compact.
 macro_rules! id_type {
     ($name:ident, $prefix:literal) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, ToSchema)]
@@ -24,7 +27,10 @@ macro_rules! id_type {
 
         impl $name {
             pub fn generate() -> Self {
-                Self(Uuid::now_v7())
+                static COUNT: LazyLock<AtomicU32> = LazyLock::new(|| fastrand::u32(..).into());
+                Self(Uuid::from_u128(
+                    Uuid::now_v7().as_u128() >> 32 << 32 | u128::from(COUNT.fetch_add(1, Ordering::Relaxed)),
+                ))
             }
         }
 
@@ -77,6 +83,7 @@ id_type!(NodeId, "node");
 id_type!(JobId, "job");
 id_type!(IntakeId, "intake");
 id_type!(AuditId, "audit");
+id_type!(ConfirmationId, "confirmation");
 
 impl JobId {
     pub(super) fn seed(self) -> Seed {

@@ -146,6 +146,9 @@ pub struct RouteRun {
     /// The Content-Type of `reply`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply_type: Option<String>,
+    /// Where its last call went and how that was answered, if it failed. It stays out of logs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exchange: Option<String>,
     /// A try under its present key may have taken effect.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_doubt: bool,

@@ -20,6 +20,8 @@ const SET_ASIDE_AT: u8 = 3;
 pub struct NewJob {
     pub job: Job,
     pub input: Bytes,
+    /// The first EANs in its input, for a search.
+    pub eans: Vec<String>,
     /// Why it cannot run.
     pub flaw: Option<Problem>,
     /// Its profile's `error_when_suspended`.
@@ -49,14 +51,31 @@ impl Job {
         }
     }
 
+    /// Takes it out of its queue. If a retry had put it there, it can be retried again.
+    pub fn remove(&mut self, now: Timestamp) {
+        if let Some(route) = self.routes.iter_mut().find(|route| route.is_open()) {
+            (route.state, route.remark) = (RouteState::Error, Some("its retry was removed from the queue".into()));
+            route.failures = route.resumed_at.is_some().into();
+        }
+        self.end(JobPhase::Removed, None, now);
+    }
+
+    /// Those that [`Self::reopen`] opens, as people know them.
+    pub fn routes_to_retry(&self) -> Vec<String> {
+        let later = self.routes.iter().zip(1..).skip_while(|(route, _)| route.state != RouteState::Error);
+        later
+            .filter(|(route, _)| route.is_reopened())
+            .map(|(route, position)| format!("route {position} ({}) of {}", route.label, self.profile))
+            .collect()
+    }
+
     /// Opens the first failed route and all later ones. The routes of `retried` tasks wait for those.
     pub fn reopen(&mut self, retried: &HashSet<TaskId>, now: Timestamp) {
         let Some(first) = self.routes.iter().position(|route| route.state == RouteState::Error) else { return };
         (self.server, self.delay) = Default::default();
         (self.checked, self.crashes) = (false, 0);
         for (route, offset) in self.routes[first..].iter_mut().zip(0..) {
-            let inside_store = matches!(route.kind, RouteKind::Edsn | RouteKind::Message);
-            if inside_store && matches!(route.state, RouteState::Success | RouteState::Running) {
+            if !route.is_reopened() {
                 continue;
             }
             route.in_doubt |= route.state == RouteState::Running && route.kind.acts_outside();
@@ -69,6 +88,7 @@ impl Job {
             route.resumed_at = route.started_at.map(|_| now);
             // Nothing before the first has changed, so it asks the same.
             route.asked.take_if(|_| offset == 0);
+            route.exchange = None;
             (route.remark, route.reply, route.reply_type, route.status, route.next_try_at, route.failures) =
                 Default::default();
         }
@@ -134,6 +154,17 @@ impl RouteRun {
     /// Whether its sheet is stored, but has not all its tasks yet.
     pub fn is_making_tasks(&self) -> bool {
         self.kind == RouteKind::Edsn && self.state == RouteState::Running && self.tasks.is_empty()
+    }
+
+    /// Whether its last call has failed, and will be tried again.
+    pub fn is_failing(&self) -> bool {
+        self.state == RouteState::Running && self.failures > 0
+    }
+
+    /// For one at or after the first that failed.
+    fn is_reopened(&self) -> bool {
+        let is_inside_store = matches!(self.kind, RouteKind::Edsn | RouteKind::Message);
+        !is_inside_store || !matches!(self.state, RouteState::Success | RouteState::Running)
     }
 
     pub fn is_open(&self) -> bool {

@@ -16,6 +16,8 @@ use super::time;
 
 /// How often a lost page is asked for before an administrator must decide.
 const RECOVERY_TRIES: u32 = 10;
+const POSSIBLE_DUPLICATE: &str = "possible duplicate:";
+const POSSIBLE_LOSS: &str = "possible loss:";
 
 /// The MessageID and bytes that the next attempt must repeat, if any.
 pub fn to_resend<'a>(task: &'a Task, policy: &RetryPolicy) -> Option<&'a Doubt> {
@@ -117,6 +119,8 @@ pub fn recover(poll: &mut Task, now: Timestamp) -> Task {
         id,
         poll: Some(own),
         seed,
+        polled_rejections: 0,
+        corrections: Vec::new(),
         attempts,
         failures,
         trouble,
@@ -228,10 +232,15 @@ fn doubt(task: &mut Task, attempt: &Attempt) {
     task.doubt.get_or_insert_with(first);
 }
 
+pub fn explains_mark(warning: &str) -> bool {
+    [POSSIBLE_DUPLICATE, POSSIBLE_LOSS].iter().any(|mark| warning.starts_with(mark))
+}
+
 fn mark_possible_loss(task: &mut Task) {
     if task.poll.is_some() && !std::mem::replace(&mut task.possible_loss, true) {
         task.checked = false;
-        task.warnings.push("possible loss: a page may have left the hub's queue unread; see `tasks unanswered`".into());
+        task.warnings
+            .push(format!("{POSSIBLE_LOSS} a page may have left the hub's queue unread; see `tasks unanswered`"));
     }
 }
 
@@ -240,7 +249,7 @@ fn mark_possible_duplicate(task: &mut Task, what_happened: &str) {
     if std::mem::take(&mut task.checked) | !std::mem::replace(&mut task.possible_duplicate, true) {
         let id =
             task.doubt.as_ref().map_or("the request".to_owned(), |doubt| format!("MessageID {}", doubt.message_id));
-        task.warnings.push(format!("possible duplicate: {id} {what_happened}; check at the hub what took effect"));
+        task.warnings.push(format!("{POSSIBLE_DUPLICATE} {id} {what_happened}; check at the hub what took effect"));
     }
 }
 

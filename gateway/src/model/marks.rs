@@ -106,10 +106,10 @@ impl Marks {
             .collect()
     }
 
-    /// What a search finds it by.
+    /// What a search finds it by, besides its CorrelationID.
     pub fn terms(&self) -> impl Iterator<Item = &String> {
         let connections = self.connections.iter().flat_map(|(ean, reference)| [ean].into_iter().chain(reference));
-        self.dossiers.iter().chain(connections).chain(&self.correlation_id)
+        self.dossiers.iter().chain(connections)
     }
 
     pub fn subject(&self) -> Subject {

@@ -1,10 +1,10 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::id::{AuditId, Name, NodeId};
+use super::id::{AuditId, ConfirmationId, JobId, Name, NodeId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Token {
@@ -47,6 +47,38 @@ pub struct AuditEntry {
     pub why: Option<String>,
     /// Null while it runs, and if it was broken off.
     pub result: Option<String>,
+    /// Whether less was done than was asked.
+    #[serde(default)]
+    pub fell_short: bool,
+    /// The one job that it made or reopened.
+    #[serde(default)]
+    pub job: Option<JobId>,
+}
+
+/// Says that an action on many has changed this task or job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trace {
+    pub subject: String,
+    pub entry: AuditId,
+}
+
+/// An operator's leave for one action, once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Confirmation {
+    pub id: ConfirmationId,
+    pub action: String,
+    /// For an action by filter, the IDs that it may touch.
+    pub shown: Vec<String>,
+    pub used_by: Option<AuditId>,
+}
+
+/// What must outlast the tokens.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Access {
+    /// From the first token on, until someone opens it.
+    pub is_closed: bool,
+    /// The digests of revoked tokens.
+    pub revoked: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -73,6 +105,10 @@ pub struct Attempts {
     pub faults: u64,
     /// Time-outs, connection failures and unusable answers.
     pub failed: u64,
+}
+
+impl Access {
+    pub const ID: &str = "access";
 }
 
 impl Pause {

@@ -85,6 +85,9 @@ pub enum ItemAnswer {
     Received {
         dossier: Option<String>,
         rejections: Vec<Rejection>,
+        /// The ID of the polled item.
+        #[serde(default)]
+        item: Option<String>,
     },
     AskedAgain,
     /// An operator has accepted that no result has come.

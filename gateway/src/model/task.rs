@@ -57,6 +57,15 @@ pub struct Task {
     /// From the reply's Content-Type, which its bytes need not repeat.
     pub reply_charset: Option<String>,
     pub warnings: Vec<String>,
+    /// If it is a request for many.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub connections: u32,
+    /// How many of those were rejected in polled results. For a poll: its rejections that answer no such request.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub polled_rejections: u32,
+    /// When each corrected document took the place of the one before.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub corrections: Vec<(Timestamp, BodyId)>,
     /// The rows of its sheet, one for each connection.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rows: Vec<u32>,
@@ -199,6 +208,11 @@ impl Task {
         self.seed.unwrap_or(self.id.seed()).message_id(self.attempts + 1)
     }
 
+    /// In connections.
+    pub fn count_rejected(&self) -> u32 {
+        if self.phase == Phase::Rejected { self.connections.max(1) } else { self.polled_rejections }
+    }
+
     pub fn has_ended_in_vain(&self) -> bool {
         matches!(self.phase, Phase::Rejected | Phase::Cancelled)
     }
@@ -223,4 +237,8 @@ impl Task {
     pub fn fault(&self) -> Option<&Fault> {
         self.trouble.as_ref()?.fault.as_ref()
     }
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }

@@ -114,6 +114,8 @@ pub struct Receipt {
     pub is_in_doubt: bool,
     /// Stands for the file that it wrote.
     pub written: Option<String>,
+    /// What was called, for an operator. Unlike a failure, it may hold personal data.
+    pub called: Option<String>,
 }
 
 /// The text of one that is passing or has a status goes to the log, so that holds no content and no secret.

@@ -151,7 +151,13 @@ impl Destination {
             ended_at: None,
         };
         let flaw = self.line_of(engine, &job, &offer.bytes).map(|line| job.line = line).err();
-        NewJob { job, input: offer.bytes.clone(), flaw, fails_when_suspended: self.profile.error_when_suspended }
+        NewJob {
+            job,
+            input: offer.bytes.clone(),
+            eans: eans_in(&offer.bytes),
+            flaw,
+            fails_when_suspended: self.profile.error_when_suspended,
+        }
     }
 
     /// This also shows whether the input and the given entries can be used at all.
@@ -165,6 +171,12 @@ impl Destination {
         let value = order_by.evaluate(&scope.value()).map_err(|cause| Problem::new(format!("order_by: {cause}")))?;
         Ok(Some(digest(format!("{}\t{}\t{}", job.profile, job.test, text_of(&value)).as_bytes())))
     }
+}
+
+/// A job with more is found by its tasks.
+fn eans_in(input: &[u8]) -> Vec<String> {
+    let runs = input[..input.len().min(64 << 10)].split(|byte| !byte.is_ascii_digit());
+    runs.filter(|run| run.len() == 18).take(20).map(|run| String::from_utf8_lossy(run).into_owned()).collect()
 }
 
 /// The charset that a Content-Type names.

@@ -97,18 +97,24 @@ impl Engine {
         Ok(reloaded)
     }
 
-    /// Replaces any earlier suspension.
     pub async fn suspend(
         &self,
         name: &Name,
         reason: Option<String>,
         from: Option<Timestamp>,
         until: Option<Timestamp>,
+        replaces: bool,
     ) -> Result<()> {
         if until.is_some_and(|until| Some(until) <= from.max(Some(Timestamp::now()))) {
             return Err(Error::invalid("the suspension would end before it begins; give a later end"));
         }
         let suspend = move |status: &mut ProfileStatus, now| {
+            if !replaces && status.suspension.is_some() && !status.suspension_is_over(now) {
+                let name = &status.name;
+                return Err(Error::NotAllowed(format!(
+                    "the profile {name} has been given a suspension meanwhile, which stays; look at it again"
+                )));
+            }
             // A later start would end the present suspension, and start its queue, without a word.
             if from > Some(now) && status.is_suspended(now) {
                 return Err(Error::NotAllowed(format!(

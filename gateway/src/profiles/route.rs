@@ -85,6 +85,7 @@ impl Route {
             remark: None,
             tasks: Vec::new(),
             keeps_tasks: false,
+            exchange: None,
             child: None,
             reply: None,
             status: None,

@@ -48,6 +48,18 @@ struct Placed<C: Command, F> {
 /// Changes one record, which may be absent before or after.
 pub(super) struct ChangeRecord<R, F>(pub String, pub F, pub PhantomData<R>);
 
+/// Stores records that are new.
+pub struct AddAll<R>(pub Vec<R>);
+
+impl<R: Record> Command for AddAll<R> {
+    type Output = ();
+
+    async fn apply(&self, tx: &mut Transaction) -> Result<()> {
+        self.0.iter().for_each(|record| tx.save(record.clone()));
+        Ok(())
+    }
+}
+
 impl Order {
     /// `then` runs on the writer's thread, before the next group.
     pub fn new<C: Command>(command: impl Into<Arc<C>>, then: impl FnOnce(Result<C::Output>) + Send + 'static) -> Self {

@@ -19,7 +19,7 @@ mod tasks;
 mod try_write;
 mod writer;
 
-pub use command::{Command, Order};
+pub use command::{AddAll, Command, Order};
 pub use jobs::{
     AcceptJob, AcceptPage, ChangeJob, ClaimJobs, Effect, JobAction, LoadProfile, Notes, Started, Step, StepJobs,
 };

@@ -95,7 +95,7 @@ impl World {
             (62..65, Some(task)) => self.change(task.id, TaskAction::Cancel).await,
             (65..68, Some(task)) => {
                 let filter = TaskFilter { batch: Some(task.batch), ..TaskFilter::default() };
-                let report = self.writer.run(CancelAll(filter)).await.unwrap();
+                let report = self.writer.run(CancelAll(filter, None)).await.unwrap();
                 self.note_cancel(report);
             }
             (68..70, _) => self.writer.finish_cancels().await.unwrap(),

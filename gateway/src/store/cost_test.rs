@@ -34,8 +34,8 @@ async fn no_routine_query_walks_work_that_it_does_not_return() -> Result<(), Sto
         let sql = format!("{numbers} INSERT INTO {table} SELECT random(), {columns} FROM numbers");
         Connection::open(folder.path().join(FILE)).unwrap().execute_batch(&sql).unwrap();
     };
-    insert("tasks", format!("'default', 'MoveIn', n, 'ready', '{process}', NULL, NULL, 0, 'unreadable'"));
-    insert("jobs", "'orders', n, 'success', 4, 'unreadable'".into());
+    insert("tasks", format!("'default', 'MoveIn', n, 'ready', '{process}', NULL, NULL, 0, 0, NULL, 'unreadable'"));
+    insert("jobs", "'orders', n, 'success', 4, NULL, 'unreadable'".into());
     insert("processes", "'default', 0, 'unreadable'".into());
     insert("request_items", "n, NULL, 'unreadable'".into());
     // A backlog, a job's long process, tasks that back off, and jobs that wait for the hub.
@@ -79,6 +79,8 @@ async fn read_for_operators(store: &Store, lane: &Lane, profile: &Name) -> Resul
     for filter in [
         TaskFilter { state: Some(TaskState::Pending), ..of_service.clone() },
         TaskFilter { cause: Some(Cause::Tls), ..of_service.clone() },
+        TaskFilter { state: Some(TaskState::Rejected), ..of_service.clone() },
+        TaskFilter { search: Some("0123abcd".into()), ..of_service.clone() },
         TaskFilter { marked: true, ..of_service.clone() },
         TaskFilter { unanswered: true, ..of_service.clone() },
         TaskFilter { search: Some("term".into()), ..of_service },
@@ -92,6 +94,8 @@ async fn read_for_operators(store: &Store, lane: &Lane, profile: &Name) -> Resul
         JobFilter { state: Some(JobState::Queued), ..of_profile.clone() },
         JobFilter { state: Some(JobState::Error), unchecked: true, ..of_profile.clone() },
         JobFilter { state: Some(JobState::Success), route_state: Some(RouteState::Error), ..of_profile },
+        JobFilter { failing: true, ..JobFilter::default() },
+        JobFilter { search: Some("0123abcd".into()), ..JobFilter::default() },
         JobFilter { profile: "other".parse().ok(), ..JobFilter::default() },
     ] {
         store.jobs(&filter, page).await?;

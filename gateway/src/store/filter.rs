@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
 use super::row::{Query, Value};
+use super::search::Search;
+use super::tables::time_text;
 use super::transaction::Transaction;
 use super::{Store, StoreError};
 use crate::model::{
@@ -18,7 +20,7 @@ use crate::model::{
 #[serde(default)]
 #[command(next_help_heading = "Filters")]
 pub struct TaskFilter {
-    /// In this state
+    /// In this state. `rejected` also finds those with a rejection in a polled result
     #[arg(long, ignore_case = true)]
     pub state: Option<TaskState>,
     /// Of this service
@@ -48,9 +50,24 @@ pub struct TaskFilter {
     #[serde(deserialize_with = "time::past")]
     #[param(value_type = Option<String>)]
     pub since: Option<Timestamp>,
-    /// With this EAN, reference, dossier, process name, MessageID or CorrelationID
+    /// Ended since this time, or in the last so long
+    #[arg(long, value_name = "TIME", value_parser = time::parse_past)]
+    #[serde(deserialize_with = "time::past")]
+    #[param(value_type = Option<String>)]
+    pub ended_since: Option<Timestamp>,
+    /// Ended before this time, or longer ago than this
+    #[arg(long, value_name = "TIME", value_parser = time::parse_past)]
+    #[serde(deserialize_with = "time::past")]
+    #[param(value_type = Option<String>)]
+    pub ended_before: Option<Timestamp>,
+    /// With this EAN, reference, dossier, file name, process name, MessageID or CorrelationID. A list also takes
+    /// a start, an end or a short ID
     #[arg(long, value_name = "TEXT")]
     pub search: Option<String>,
+    /// Whether `search` must be a whole value, as for an action.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub is_strict: bool,
 }
 
 #[derive(Clone, Debug, Default, Args, Deserialize, IntoParams)]
@@ -71,9 +88,12 @@ pub struct ProcessFilter {
     #[serde(deserialize_with = "time::past")]
     #[param(value_type = Option<String>)]
     pub since: Option<Timestamp>,
-    /// With this name, EAN, reference, dossier, MessageID or CorrelationID
+    /// With this name, EAN, reference, dossier, MessageID or CorrelationID, or its start or end
     #[arg(long, value_name = "TEXT")]
     pub search: Option<String>,
+    #[arg(skip)]
+    #[serde(skip)]
+    pub is_strict: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Args, Serialize, Deserialize, IntoParams)]
@@ -97,6 +117,26 @@ pub struct JobFilter {
     #[serde(deserialize_with = "time::past")]
     #[param(value_type = Option<String>)]
     pub since: Option<Timestamp>,
+    /// Ended since this time, or in the last so long
+    #[arg(long, value_name = "TIME", value_parser = time::parse_past)]
+    #[serde(deserialize_with = "time::past")]
+    #[param(value_type = Option<String>)]
+    pub ended_since: Option<Timestamp>,
+    /// Ended before this time, or longer ago than this
+    #[arg(long, value_name = "TIME", value_parser = time::parse_past)]
+    #[serde(deserialize_with = "time::past")]
+    #[param(value_type = Option<String>)]
+    pub ended_before: Option<Timestamp>,
+    /// With a call that has failed, and is being tried again
+    #[arg(long)]
+    pub failing: bool,
+    /// With this EAN in its input, this file name, or a task that this finds
+    #[arg(long, value_name = "TEXT")]
+    pub search: Option<String>,
+    /// Whether `search` must be a whole value, as for an action.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub is_strict: bool,
 }
 
 /// Up to `limit` records that come after the one with the ID `after`.
@@ -134,11 +174,32 @@ const EACH_EXCEPTIONAL_STATE: &str = "AND state IN ('pending', 'rejected', 'erro
 
 impl Store {
     pub async fn tasks(&self, filter: &TaskFilter, page: &Page) -> Result<Vec<Task>, StoreError> {
-        self.records(page.restrict(filter.restrict(Query::records::<Task>()))).await
+        self.records(page.restrict(self.restrict_tasks(filter, Query::records::<Task>()).await?)).await
     }
 
     pub async fn count_tasks(&self, filter: &TaskFilter) -> Result<u64, StoreError> {
-        self.count(filter.restrict(Query::new("SELECT count(*) FROM tasks"))).await
+        self.count(self.restrict_tasks(filter, Query::new("SELECT count(*) FROM tasks")).await?).await
+    }
+
+    /// Among the first `limit`: how many tasks there are, and how many rejected connections they have.
+    pub async fn total_of_tasks(&self, filter: &TaskFilter, limit: usize) -> Result<[u64; 2], StoreError> {
+        let query = Query::new("SELECT count(*), CAST(coalesce(sum(rejected), 0) AS BIGINT) FROM (SELECT");
+        // Without the column, an index is enough.
+        let query = query.sql(if filter.state == Some(TaskState::Rejected) { "rejected" } else { "0 AS rejected" });
+        let query = self.restrict_tasks(filter, query.sql("FROM tasks")).await?.limit(limit).sql(") AS found");
+        let row = self.rows(query).await?.remove(0);
+        Ok([row.integer(0)?, row.integer(1)?].map(i64::unsigned_abs))
+    }
+
+    pub async fn total_of_jobs(&self, filter: &JobFilter, limit: usize) -> Result<u64, StoreError> {
+        let query = self.restrict_jobs(filter, Query::new("SELECT count(*) FROM (SELECT 1 FROM jobs")).await?;
+        self.count(query.limit(limit).sql(") AS found")).await
+    }
+
+    async fn restrict_tasks(&self, filter: &TaskFilter, query: Query) -> Result<Query, StoreError> {
+        let query = filter.without_search(query);
+        let Some(text) = &filter.search else { return Ok(query) };
+        Ok(self.search(text, filter.is_strict).await?.in_tasks(query))
     }
 
     /// The connections that the hub has accepted a request for, and whose result has not been polled.
@@ -160,14 +221,14 @@ impl Store {
         let open = "AND id IN (SELECT process FROM tasks WHERE state <> 'ready' AND state IN ('pending', 'error'))";
         let query = Query::records::<Process>()
             .sql("WHERE merged = 0")
-            .sql(if filter.open { open } else { "" }).sql(if filter.held { HELD_BACK } else { "" })
+            .sql(if filter.open { open } else { "" })
+            .sql(if filter.held { HELD_BACK } else { "" })
             .bind_some("AND party = ?", filter.party.as_ref().map(Value::text))
-            .bind_some("AND id >= ?", filter.since.map(|since| format!("process_{}", earliest_digits(since))))
-            .bind_some(
-                "AND id IN (SELECT process FROM tasks WHERE id IN (SELECT task FROM terms WHERE term = ? UNION SELECT ?) \
-                 UNION SELECT process FROM items WHERE id IN (SELECT task FROM terms WHERE term = ?))",
-                filter.search.as_deref().map(|term| Value::text(term.trim())),
-            );
+            .bind_some("AND id >= ?", filter.since.map(|since| format!("process_{}", earliest_digits(since))));
+        let query = match &filter.search {
+            Some(text) => self.search(text, filter.is_strict).await?.in_processes(query),
+            None => query,
+        };
         self.records(page.restrict(query)).await
     }
 
@@ -208,13 +269,20 @@ impl Store {
         };
         // `lower` leads to an index that also holds all finished work.
         let is_narrow = filter.state.is_some_and(|state| state != JobState::Success)
-            || filter.route_state == Some(RouteState::Error);
+            || filter.route_state == Some(RouteState::Error)
+            || filter.failing
+            || filter.search.is_some();
         let by_profile = if is_narrow { "AND profile = ?" } else { "AND lower(profile) = lower(?) AND profile = ?" };
         let query = match filter.route_state {
             Some(RouteState::Error) => query.sql("AND (route_states & 8) = 8"),
             state => query.bind_some("AND (route_states & ?) > 0", state.map(RouteState::bit)),
         };
-        Ok(query
+        let query = match &filter.search {
+            Some(text) => self.search(text, filter.is_strict).await?.in_jobs(query),
+            None => query,
+        };
+        Ok(ended_between(query, filter.ended_since, filter.ended_before)
+            .sql(if filter.failing { "AND (route_states & 64) = 64" } else { "" })
             .sql(if filter.unchecked { "AND (route_states & 32) = 0" } else { "" })
             .bind_some(by_profile, filter.profile.as_ref().map(Value::text))
             .bind_some("AND id >= ?", filter.since.map(|since| format!("job_{}", earliest_digits(since)))))
@@ -236,34 +304,54 @@ impl Transaction {
 impl TaskFilter {
     /// Whether a task that it has found still meets those of its conditions that can change.
     pub fn still_finds(&self, task: &Task) -> bool {
-        self.state.is_none_or(|state| state == task.state())
+        self.state
+            .is_none_or(|state| state == task.state() || (state == TaskState::Rejected && task.count_rejected() > 0))
             && self.fault.is_none_or(|code| task.fault().is_some_and(|fault| fault.code == Some(code)))
             && self.cause.is_none_or(|cause| task.trouble.as_ref().is_some_and(|trouble| trouble.cause == cause))
             && (!self.marked || task.has_open_mark())
     }
 
+    pub fn strict(&self) -> Self {
+        Self { is_strict: true, ..self.clone() }
+    }
+
+    /// The conditions of [`Self::still_finds`].
+    pub fn of_changing_conditions(&self) -> Self {
+        Self { state: self.state, fault: self.fault, cause: self.cause, marked: self.marked, ..Self::default() }
+    }
+
+    /// Its search is strict.
     pub(super) fn restrict(&self, query: Query) -> Query {
+        self.search.iter().fold(self.without_search(query), |query, text| Search::strict(text).in_tasks(query))
+    }
+
+    fn without_search(&self, query: Query) -> Query {
+        let (rejected, state) =
+            (self.state == Some(TaskState::Rejected), self.state.filter(|state| *state != TaskState::Rejected));
         // Spelled out, because a partial index is used only when its condition is in the query.
         let exceptional =
-            self.state.is_some_and(|state| state != TaskState::Ready) || self.fault.is_some() || self.cause.is_some();
-        let is_narrow = exceptional || self.marked || self.unanswered || self.batch.is_some() || self.search.is_some();
+            state.is_some_and(|state| state != TaskState::Ready) || self.fault.is_some() || self.cause.is_some();
+        let is_narrow =
+            exceptional || rejected || self.marked || self.unanswered || self.batch.is_some() || self.search.is_some();
         let by_service =
             if is_narrow { "AND lower(service || '') = lower(?)" } else { "AND lower(service) = lower(?)" };
-        query
+        let query = query
             .sql(if exceptional { "WHERE state <> 'ready'" } else { "WHERE 1 = 1" })
             .sql(if exceptional && self.state.is_none() { EACH_EXCEPTIONAL_STATE } else { "" })
             .sql(if self.marked { "AND marked = 1" } else { "" })
             .sql(if self.unanswered { AWAITING } else { "" })
-            .bind_some("AND state = ?", self.state.map(Value::text))
+            .sql(if rejected { "AND rejected > 0" } else { "" })
+            .bind_some("AND state = ?", state.map(Value::text))
             .bind_some(by_service, self.service.clone())
             .bind_some("AND party = ?", self.party.as_ref().map(Value::text))
             .bind_some("AND fault = ?", self.fault.map(|code| i64::from(code.0)))
             .bind_some("AND cause = ?", self.cause.map(Value::text))
             .bind_some("AND batch = ?", self.batch.map(Value::text))
-            .bind_some("AND id >= ?", self.since.map(|since| format!("task_{}", earliest_digits(since))))
-            .bind_some(
-                "AND id IN (SELECT task FROM terms WHERE term = ? UNION SELECT ?)",
-                self.search.as_deref().map(|term| Value::text(term.trim())),
-            )
+            .bind_some("AND id >= ?", self.since.map(|since| format!("task_{}", earliest_digits(since))));
+        ended_between(query, self.ended_since, self.ended_before)
     }
+}
+
+fn ended_between(query: Query, since: Option<Timestamp>, before: Option<Timestamp>) -> Query {
+    query.bind_some("AND ended_at >= ?", since.map(time_text)).bind_some("AND ended_at < ?", before.map(time_text))
 }

@@ -1,5 +1,6 @@
 //! The store, which is also the queue. It holds SQL only: anyone may read, and a [`Transaction`] is the one way to write.
 
+mod audit;
 #[cfg(test)]
 mod cost_test;
 mod failure;
@@ -12,6 +13,7 @@ mod purging;
 mod queue;
 mod relations;
 mod row;
+mod search;
 mod sqlite;
 mod summaries;
 mod tables;
@@ -20,6 +22,7 @@ mod transfer;
 
 use std::sync::Arc;
 
+pub use audit::AuditFilter;
 use bytes::Bytes;
 pub use filter::{JobFilter, Page, ProcessFilter, TaskFilter};
 use format::FORMAT_VERSION;
@@ -155,9 +158,10 @@ impl Store {
 
     /// SQL for the store's clock, in microseconds.
     fn now(&self) -> &'static str {
-        match &*self.backend {
-            Backend::Sqlite(_) => sqlite::DIALECT.now,
-            Backend::Postgres(_) => postgres::DIALECT.now,
-        }
+        self.dialect().now
+    }
+
+    fn dialect(&self) -> format::Dialect {
+        if self.is_file() { sqlite::DIALECT } else { postgres::DIALECT }
     }
 }

@@ -29,8 +29,8 @@ impl Transaction {
     pub async fn purge_parts(&mut self, owners: &[Work]) -> Result<(), StoreError> {
         let deletes = owners.iter().flat_map(|owner| {
             let tables: &[_] = match owner {
-                Work::Task(_) => &["attempts", "bodies", "request_items", "items"],
-                Work::Job(_) => &["bodies"],
+                Work::Task(_) => &["attempts", "bodies", "request_items", "items", "traces"],
+                Work::Job(_) => &["bodies", "traces"],
             };
             tables.iter().map(move |table| Query::new("DELETE FROM").sql(table).where_part_of(owner))
         });
@@ -46,7 +46,7 @@ impl Transaction {
         self.records(&[query.sql(UNANSWERED).sql("))")]).await
     }
 
-    /// Deletes the terms of purged tasks among some that follow `start`, and returns where to go on.
+    /// Deletes the terms of purged tasks and jobs among some that follow `start`, and returns where to go on.
     /// Reading them all now is cheaper than an index that every task pays for.
     pub async fn sweep_terms(&mut self, start: &str, before: Timestamp) -> Result<Option<String>, StoreError> {
         let next = Query::new("SELECT term FROM terms").bind("WHERE term > ?", start.to_owned()).sql(TERMS_PER_COMMIT);
@@ -55,7 +55,8 @@ impl Transaction {
             .bind("WHERE term > ?", start.to_owned())
             .bind_some("AND term <= ?", end.clone())
             .bind("AND task < ?", format!("task_{}", earliest_digits(before)))
-            .sql("AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = substr(terms.task, 1, 37))");
+            .sql("AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = substr(terms.task, 1, 37))")
+            .sql("AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = terms.task)");
         self.ask(&[sweep]).await.map(|_| end)
     }
 }

@@ -222,8 +222,10 @@ impl Transaction {
 
 fn found_by(filter: &TaskFilter, among: Option<&[TaskId]>, query: Query) -> Query {
     let found = filter.restrict(query.sql("AND id IN (SELECT id FROM tasks"));
-    let found = among.into_iter().fold(found, |found, ids| found.sql("AND id").among(ids));
-    found.sql("AND state <> 'ready' AND state IN ('pending', 'error'))")
+    match among {
+        Some(ids) => found.sql("AND id").among(ids).sql(")"),
+        None => found.sql("AND state <> 'ready' AND state IN ('pending', 'error'))"),
+    }
 }
 
 fn due(lane: &QueueLane, scope: &Scope, limit: usize) -> Query {

@@ -42,6 +42,12 @@ impl Store {
         self.records(parts::<R>(task)).await
     }
 
+    /// Those that are about one connection.
+    pub async fn items_about(&self, task: TaskId, ean: &str) -> Result<Vec<RequestItem>, StoreError> {
+        let query = Query::records::<RequestItem>().where_part_of(task).sql("AND").sql(self.dialect().find);
+        self.records(query.bind("(data, ?) > 0 ORDER BY id", format!("\"ean\":{}", serde_json::json!(ean)))).await
+    }
+
     pub async fn in_batch<R: Record>(&self, batch: BatchId) -> Result<Vec<R>, StoreError> {
         self.records(Query::records::<R>().bind("WHERE batch = ?", batch.to_string())).await
     }

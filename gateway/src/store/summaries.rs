@@ -1,12 +1,14 @@
 //! Counts for the overview and the metrics. Each is served by an index over unfinished work only.
 
+use std::collections::HashMap;
+
 use edsn_schemas::FaultCode;
 use jiff::Timestamp;
 
-use super::filter::{HELD_BACK, Page};
+use super::filter::HELD_BACK;
 use super::row::Query;
 use super::{Store, StoreError};
-use crate::model::{AuditEntry, Cause, Dated, TaskId, earliest_digits};
+use crate::model::{BatchId, Cause, Dated, TaskId, earliest_digits};
 
 /// Tasks in error that have the same cause.
 pub struct ErrorGroup {
@@ -47,8 +49,21 @@ impl Store {
         self.count(Query::new("SELECT count(*) FROM processes WHERE 1 = 1").sql(HELD_BACK)).await
     }
 
-    pub async fn audit(&self, subject: Option<String>, page: &Page) -> Result<Vec<AuditEntry>, StoreError> {
-        let query = Query::records::<AuditEntry>().sql("WHERE 1 = 1").bind_some("AND subject = ?", subject);
-        self.records(page.restrict(query)).await
+    pub async fn count_unanswered_in(&self, batch: BatchId) -> Result<u64, StoreError> {
+        let query =
+            Query::new("SELECT count(*) FROM request_items WHERE topic IS NOT NULL AND EXISTS (SELECT 1 FROM tasks");
+        self.count(query.bind("WHERE id = request_items.task AND state = 'ready' AND batch = ?)", batch.to_string()))
+            .await
+    }
+
+    /// A batch's tasks by state, and how many of its connections were rejected.
+    pub async fn tally(&self, batch: BatchId) -> Result<(HashMap<String, u64>, u64), StoreError> {
+        let query = Query::new("SELECT state, count(*), CAST(sum(rejected) AS BIGINT) FROM tasks");
+        let (mut by_state, mut rejected) = (HashMap::new(), 0);
+        for row in self.rows(query.bind("WHERE batch = ? GROUP BY 1", batch.to_string())).await? {
+            by_state.insert(row.text(0)?.to_owned(), row.integer(1)?.unsigned_abs());
+            rejected += row.integer(2)?.unsigned_abs();
+        }
+        Ok((by_state, rejected))
     }
 }

@@ -2,15 +2,16 @@
 //!
 //! So a new field needs a migration only when a query must see it.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::StoreError;
 use super::row::{Record, Row, Table, Value};
 use crate::model::{
-    Arrival, Attempt, AuditEntry, Body, BodyId, HubQueue, InputHealth, Intake, ItemAnswer, Job, JobKey, KnownHub,
-    LaneStatus, LastTick, PathClaim, Pause, PolledItem, Process, ProcessKey, ProfileStatus, ProfileVersion, QueueEntry,
-    RequestItem, RowKey, SeenResult, Session, SliceReport, Standing, SubmissionKey, TakenFile, Task, Token, Traffic,
-    Unacknowledged,
+    Access, Arrival, Attempt, AuditEntry, Body, BodyId, Confirmation, HubQueue, InputHealth, Intake, ItemAnswer, Job,
+    JobKey, KnownHub, LaneStatus, LastTick, PathClaim, Pause, PolledItem, Process, ProcessKey, ProfileStatus,
+    ProfileVersion, QueueEntry, RequestItem, RowKey, SeenResult, Session, SliceReport, Standing, SubmissionKey,
+    TakenFile, Task, TaskState, Token, Trace, Traffic, Unacknowledged,
 };
 
 pub(super) const TERMS: Table = Table { name: "terms", columns: &["term", "task"], fixed: 2 };
@@ -72,13 +73,18 @@ tables! {
             process: task.process.to_string(),
             fault: task.fault().and_then(|fault| fault.code).map(|code| i64::from(code.0)),
             cause: task.trouble.as_ref().map(|trouble| trouble.cause.to_string()),
-            marked: task.has_open_mark()
+            marked: task.has_open_mark(),
+            rejected: i64::from(task.count_rejected()),
+            ended_at: (task.state() != TaskState::Pending).then(|| time_text(task.updated_at))
         ] in queue by queue_entry;
     "jobs" job: Job = job.id,
         [profile: job.profile.to_string(), batch: job.batch.to_string()]
         [
             state: job.state(false).to_string(),
-            route_states: job.routes.iter().fold(i64::from(job.is_settled()) << 5, |all, one| all | one.state.bit())
+            route_states: job.routes.iter().fold(i64::from(job.is_settled()) << 5, |all, one| {
+                all | one.state.bit() | i64::from(one.is_failing()) << 6
+            }),
+            ended_at: job.ended_at.map(time_text)
         ] in queue by queue_entry;
     "counters" _it: Counter = "sequence", [] [];
     "attempts" it: Attempt = it.task.part(it.number), [] [];
@@ -107,6 +113,9 @@ tables! {
     "tokens" it: Token = it.name, [] [];
     "sessions" it: Session = it.digest, [] [];
     "audit" it: AuditEntry = it.id, [subject: it.subject.chars().take(300).collect::<String>()] [];
+    "traces" it: Trace = format!("{}/{}", it.subject, it.entry), [entry: it.entry.to_string()] [];
+    "confirmations" it: Confirmation = it.id, [] [];
+    "access" _it: Access = Access::ID, [] [];
     "pauses" it: Pause = it.service.as_deref().unwrap_or(Pause::ALL), [] [];
     "traffic" it: Traffic = format!("{}/{}", Traffic::first_id(it.minute), it.node), [] [];
 }
@@ -125,6 +134,11 @@ impl Record for Body {
     fn read(row: &Row) -> Result<Self, StoreError> {
         Ok(Self { id: BodyId(row.text(0)?.to_owned()), bytes: row.bytes(1)? })
     }
+}
+
+/// A time as text that sorts, which a migration can take from JSON.
+pub(super) fn time_text(time: Timestamp) -> String {
+    format!("{time:.6}")
 }
 
 /// A row of [`QUEUE`]. Work that is due goes in the order of its `turn`.

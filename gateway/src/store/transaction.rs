@@ -16,10 +16,10 @@ use super::sqlite::SqliteWriter;
 use super::tables::{Counter, QUEUE, TERMS, queue_row};
 use super::{IDS_PER_QUERY, Store, StoreError};
 use crate::config::Config;
-use crate::model::{Body, Intake, QueueEntry, Standing, Work};
+use crate::model::{Body, Intake, QueueEntry, Standing, Work, backwards, fold};
 
 /// Longer values are no EAN, reference or ID, and would not fit in an index.
-const MAX_TERM_BYTES: usize = 255;
+const MAX_TERM_BYTES: usize = 256;
 
 pub struct Transaction {
     /// The same for all that it does.
@@ -233,10 +233,21 @@ impl Transaction {
         self.set(R::TABLE, id.to_string(), None);
     }
 
-    /// Makes a search for `term` find a task or a polled item.
+    /// Makes a search for the start or the end of `term` find a task, a job or a polled item.
     pub fn add_term(&mut self, term: &str, owner: impl ToString) {
+        let term = fold(term);
+        self.add_folded(backwards(&term), owner.to_string());
+        self.add_folded(term, owner.to_string());
+    }
+
+    /// Likewise, but only for its start.
+    pub fn add_name(&mut self, name: &str, owner: impl ToString) {
+        self.add_folded(fold(name), owner.to_string());
+    }
+
+    fn add_folded(&mut self, term: String, owner: String) {
         if term.len() <= MAX_TERM_BYTES {
-            self.terms.push(vec![Value::text(term), Value::text(owner)]);
+            self.terms.push(vec![term.into(), owner.into()]);
         }
     }
 

@@ -39,6 +39,17 @@ fn opens_whole(format: &str, prepare: impl Fn(&Workspace)) {
         let shown = workspace.run(&format!("{listing} --json")).exits(0);
         assert!(!stored.is_empty() && holds(&shown.json_lines().into(), &stored.into()), "{shown}");
     }
+    for (listing, count) in [
+        ("tasks list --search 00028", 2),
+        ("tasks list --search MOVE-INS.csv", 3),
+        ("tasks list --search 17c70a08", 1),
+        ("tasks list --state rejected", 1),
+        ("tasks list --ended-since 2026-12-26T10:57:12Z", 5),
+        ("jobs list --ended-since 26-12-2026", 9),
+        ("jobs list --search DONE.xml", 1),
+    ] {
+        assert_eq!(workspace.run(&format!("{listing} --json")).exits(0).json_lines().len(), count, "{listing}");
+    }
     workspace.run("services list").exits(0).says("paused");
     workspace.write("done.xml", documents::move_in("done")).run("jobs start orders done.xml --key first").exits(0);
     assert_eq!(hub.effects(), 0);

@@ -3,13 +3,14 @@
 use clap::Subcommand;
 use serde_json::json;
 
-use crate::admin::{add_token, revoke_token};
+use crate::admin::{add_token, open_access, revoke_token};
 use crate::cli::listing::Listing;
 use crate::cli::render::output;
 use crate::cli::setup::Setup;
 use crate::cli::{Exit, Global};
 use crate::error::Result;
 use crate::model::{AuditEntry, Name, Role, Token, time};
+use crate::store::AuditFilter;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -25,6 +26,8 @@ pub enum Command {
     List,
     /// End a token and its logins
     Revoke { name: Name },
+    /// Once all tokens are revoked: let anyone on this machine call without one
+    Open,
 }
 
 pub async fn tokens(global: &Global, command: Command) -> Result<Exit> {
@@ -32,7 +35,7 @@ pub async fn tokens(global: &Global, command: Command) -> Result<Exit> {
     let store = &gateway.store;
     match command {
         Command::Add { name, role } => {
-            let token = add_token(&gateway.writer, &global.actor(), &name, role).await?;
+            let token = add_token(&gateway, &global.actor(), &name, role).await?;
             output::either(global.json, &json!({ "name": name, "token": token }), |_| token.clone());
             output::note("keep this token; it cannot be shown again");
         }
@@ -44,16 +47,20 @@ pub async fn tokens(global: &Global, command: Command) -> Result<Exit> {
             }
         }
         Command::Revoke { name } => {
-            revoke_token(&gateway.writer, &global.actor(), &name).await?;
+            revoke_token(&gateway, &global.actor(), &name).await?;
             if store.all::<Token>().await?.is_empty() {
-                output::warning("that was the last token: on loopback anyone may now call, and elsewhere nobody");
+                output::warning("that was the last token, so nobody may call now; use `tokens add` or `tokens open`");
             }
+        }
+        Command::Open => {
+            open_access(&gateway, &global.actor()).await?;
+            output::note("on loopback anyone may now call");
         }
     }
     Ok(Exit::Done)
 }
 
-pub async fn audit(global: &Global, listing: Listing, subject: Option<String>) -> Result<Exit> {
+pub async fn audit(global: &Global, listing: Listing, filter: AuditFilter) -> Result<Exit> {
     let gateway = Setup::required(global)?.open().await?;
     let line = |entry: &AuditEntry| {
         let why = entry.why.as_ref().map(|why| format!("; why: {why}")).unwrap_or_default();
@@ -64,6 +71,6 @@ pub async fn audit(global: &Global, listing: Listing, subject: Option<String>) -
         output::either(global.json, &entry, line);
         Ok(())
     };
-    listing.each("action", async |page| gateway.store.audit(subject.clone(), page).await, print).await?;
+    listing.each("action", async |page| gateway.store.audit(&filter, page).await, print).await?;
     Ok(Exit::Done)
 }

@@ -9,9 +9,9 @@ use clap::{Args, Subcommand};
 use edsn_schemas::Charset;
 
 use crate::admin::{JobView, act_on_jobs, entry, job_input};
-use crate::cli::choice::Choice;
+use crate::cli::choice::{Choice, unconfirmed};
 use crate::cli::documents::{label, read_bytes};
-use crate::cli::listing::Listing;
+use crate::cli::listing::{Listing, note_limit};
 use crate::cli::render::{job_text, output};
 use crate::cli::setup::Setup;
 use crate::cli::waiting::StopRequests;
@@ -95,6 +95,7 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
             let print = async |job| {
                 JobView::of(store, job).await.map(|view| output::either(global.json, &view, job_text::line))
             };
+            note_limit(store, &filter.search).await?;
             listing.each("job", async |page| store.jobs(&filter, page).await, print).await?;
         }
         Command::Show { id, input: false } => {
@@ -170,13 +171,14 @@ async fn start(engine: &Arc<Engine>, arguments: Start, json: bool) -> Result<Exi
 }
 
 async fn change(engine: &Engine, choice: Choice<JobId, JobFilter>, action: JobAction, global: &Global) -> Result<()> {
-    let (selection, dry_run) = choice.selection()?;
-    let report = act_on_jobs(engine, (!dry_run).then(|| global.actor()).as_ref(), &selection, action).await?;
+    let (selection, actor) = choice.selection(global)?;
+    let report = act_on_jobs(engine, actor.as_ref(), &selection, action).await?;
     let [_, verb] = action.verbs();
     let jobs = counted(report.changed.len(), "job");
     output::passed_over(report.passed_over, "job", report.objection.as_deref());
-    if dry_run {
-        return Err(Error::NotAllowed(format!("{jobs} would be {verb}; add --yes to go ahead")));
+    report.routes.iter().for_each(|route| output::note(format_args!("decided and run again: {route}")));
+    if actor.is_none() {
+        return Err(unconfirmed(format_args!("{jobs} would be {verb}"), report.confirmation));
     }
     for id in &report.changed {
         output::either(global.json, &JobView::load(&engine.gateway.store, *id).await?, job_text::line);

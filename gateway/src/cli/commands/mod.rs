@@ -12,5 +12,6 @@ pub mod send;
 pub mod serve;
 pub mod services;
 pub mod store;
+pub mod summaries;
 pub mod tasks;
 pub mod validate;

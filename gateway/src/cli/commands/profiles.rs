@@ -1,7 +1,6 @@
 //! `profiles`: list, show, reload, suspend and activate.
 
 use clap::Subcommand;
-use jiff::Timestamp;
 
 use crate::admin::{ProfileAction, ProfileView, act_on_profile, reload_all};
 use crate::cli::render::output;
@@ -25,11 +24,11 @@ pub enum Command {
     Suspend {
         name: Name,
         /// Begin at this time, or after this long
-        #[arg(long, value_name = "TIME", value_parser = time::parse_future)]
-        from: Option<Timestamp>,
-        /// End by itself at this time, or after this long
-        #[arg(long, value_name = "TIME", value_parser = time::parse_future)]
-        until: Option<Timestamp>,
+        #[arg(long, value_name = "TIME")]
+        from: Option<String>,
+        /// End by itself at this time, or this long after it begins
+        #[arg(long, value_name = "TIME")]
+        until: Option<String>,
     },
     /// End a suspension, and start its queue
     Unsuspend { name: Name },
@@ -50,7 +49,9 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
         Command::List => return list(engine, global.json).await,
         Command::Reload => return reload(engine, global).await,
         Command::Show { name } => (name, None),
-        Command::Suspend { name, from, until } => (name, Some(ProfileAction::Suspend { from, until })),
+        Command::Suspend { name, from, until } => {
+            (name, Some(ProfileAction::suspend(from.as_deref(), until.as_deref(), true)?))
+        }
         Command::Unsuspend { name } => (name, Some(ProfileAction::Unsuspend)),
         Command::Activate { name } => (name, Some(ProfileAction::Activate)),
         Command::Deactivate { name } => (name, Some(ProfileAction::Deactivate)),

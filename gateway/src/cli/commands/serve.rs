@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::admin::{Actor, keep_purging, reload_all};
+use crate::admin::{Actor, keep_access_closed, keep_purging, reload_all};
 use crate::cli::render::output;
 use crate::cli::setup::{Setup, notice};
 use crate::cli::waiting::StopRequests;
@@ -20,6 +20,7 @@ pub async fn run(global: &Global) -> Result<Exit> {
     let setup = Setup::required(global)?;
     let engine = Engine::new(setup.open().await?, CONNECTORS);
     engine.gateway.require_same_hub().await?;
+    keep_access_closed(&engine.gateway.writer, &engine.gateway.config).await?;
     let listener = Listener::bind(&engine.gateway).await?;
     let mut stop_requests = StopRequests::listen()?;
     let _reloader = reload_on_hangup(engine.clone())?;

@@ -22,7 +22,7 @@ pub enum Command {
     },
     /// End a pause
     Resume {
-        /// Without a name: every pause
+        /// Without a name: the pause of everything or, if there is none, every service's
         name: Option<String>,
     },
 }

@@ -31,7 +31,7 @@ pub async fn restore(global: &Global, file: &Path) -> Result<Exit> {
         let (tasks, jobs) = (counted(restored.tasks, "unfinished task"), counted(restored.jobs, "job"));
         format!("restored {store}; {tasks} and what {jobs} will send are marked as possible duplicates")
     });
-    output::note("its tokens are those of the backup: check `tokens list` before you serve it");
+    output::note("its tokens are those of the backup, less those revoked here since; check `tokens list`");
     output::note("it is paused: see `tasks list --marked`, cancel what the hub has, and then use `services resume`");
     Ok(Exit::Done)
 }

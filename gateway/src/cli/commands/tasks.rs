@@ -1,13 +1,14 @@
 //! `tasks`: list, show, retry and cancel, and the connections without a result.
 
+use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 
-use crate::admin::{UnansweredView, act_on_tasks, ask_again, sheet_heading, sheet_rows};
-use crate::cli::choice::Choice;
+use crate::admin::{ResultsSheet, SheetFormat, UnansweredView, act_on_tasks, ask_again, listed};
+use crate::cli::choice::{Choice, unconfirmed};
 use crate::cli::documents::{label, read_bytes};
-use crate::cli::listing::Listing;
+use crate::cli::listing::{Listing, note_limit};
 use crate::cli::render::{output, task_text};
 use crate::cli::setup::Setup;
 use crate::cli::{Exit, Global, attachments};
@@ -27,7 +28,7 @@ pub enum Command {
     List {
         #[command(flatten)]
         listing: Listing,
-        /// csv has a row for each connection, with its state and rejection
+        /// csv and xlsx have a row for each connection, with its state and rejection
         #[arg(long, default_value = "text", ignore_case = true)]
         format: ListFormat,
         /// For CSV; Dutch Excel expects a semicolon
@@ -92,6 +93,7 @@ pub enum ListFormat {
     Text,
     Json,
     Csv,
+    Xlsx,
 }
 
 pub async fn run(global: &Global, command: Command) -> Result<Exit> {
@@ -101,11 +103,18 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
         gateway.require_same_hub().await?;
     }
     match command {
-        Command::List { listing, filter, format: ListFormat::Csv, separator } => {
-            output::verbatim(&sheet_heading(separator));
-            let print =
-                async |task| sheet_rows(&gateway.store, &task, separator).await.map(|rows| output::verbatim(&rows));
+        Command::List { listing, filter, format: format @ (ListFormat::Csv | ListFormat::Xlsx), separator } => {
+            let format = if format == ListFormat::Csv { SheetFormat::Csv } else { SheetFormat::Xlsx };
+            if format == SheetFormat::Xlsx && std::io::stdout().is_terminal() {
+                return Err(Error::invalid("a workbook is no text; add `> tasks.xlsx`"));
+            }
+            note_limit(&gateway.store, &filter.search).await?;
+            let mut sheet = ResultsSheet::new(format, separator);
+            let print = async |task| {
+                sheet.add(&gateway.store, &task, &filter).await.map(|()| output::verbatim(&sheet.take_text()))
+            };
             listing.each("task", async |page| gateway.store.tasks(&filter, page).await, print).await?;
+            std::io::stdout().write_all(&sheet.finish()?).map_err(Error::io("print the sheet"))?;
         }
         Command::Unanswered { listing, filter } => {
             let print = async |question: RequestItem| {
@@ -136,9 +145,10 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
             let json = global.json || format == ListFormat::Json;
             let detail = if json { Detail::Full } else { Detail::Summary };
             let print = async |task| {
-                output::either(json, &TaskView::of(gateway, task, detail).await?, task_text::line);
+                output::either(json, &listed(gateway, task, detail, &filter).await?, task_text::line);
                 Ok(())
             };
+            note_limit(&gateway.store, &filter.search).await?;
             listing.each("task", async |page| gateway.store.tasks(&filter, page).await, print).await?;
         }
         Command::Show { id, bodies, save_attachments } => {
@@ -174,28 +184,26 @@ async fn change(
     force: bool,
     global: &Global,
 ) -> Result<()> {
-    let (selection, unconfirmed) = chosen.selection()?;
-    let report =
-        act_on_tasks(&engine.gateway, (!unconfirmed).then(|| global.actor()).as_ref(), &selection, action, force)
-            .await?;
+    let (selection, actor) = chosen.selection(global)?;
+    let report = act_on_tasks(&engine.gateway, actor.as_ref(), &selection, action, force).await?;
     output::passed_over(report.passed_over, "task", report.objection.as_deref());
     let [_, verb] = action.verbs();
     let marked = (report.marked > 0).then(|| format!(", {} of them marked as a possible duplicate", report.marked));
     let (tasks, marked) = (
-        counted(report.changed.len() + if unconfirmed { report.under_way.len() } else { 0 }, "task"),
+        counted(report.changed.len() + if actor.is_none() { report.under_way.len() } else { 0 }, "task"),
         marked.unwrap_or_default(),
     );
-    if unconfirmed {
-        return Err(Error::NotAllowed(format!("{tasks} would be {verb}{marked}; add --yes to go ahead")));
+    if actor.is_none() {
+        return Err(unconfirmed(format_args!("{tasks} would be {verb}{marked}"), report.confirmation));
     }
     if global.json {
         for id in report.changed.iter().chain(&report.under_way) {
             output::json(&TaskView::load(&engine.gateway, *id, Detail::Full).await?);
         }
     } else {
-        output::result(format_args!("{tasks} {verb}{marked}{}", report.too_late()));
+        output::result(format_args!("{tasks} {verb}{marked}{}", report.caveats()));
     }
-    if !report.changed.is_empty() && !matches!(action, TaskAction::Cancel | TaskAction::Check) {
+    if report.changed.len() > report.held && !matches!(action, TaskAction::Cancel | TaskAction::Check) {
         output::note("a running gateway sends them now; otherwise use `edsn-gateway run`");
     }
     Ok(())

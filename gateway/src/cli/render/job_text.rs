@@ -8,7 +8,8 @@ pub fn line(job: &JobView) -> String {
     let failed = job.routes.iter().find(|route| route.state == RouteState::Error);
     let trouble =
         job.error.clone().or_else(|| failed.map(|route| format!("route {} ({}) failed", route.position, route.label)));
-    let remarks = [job.test.then(|| "test".into()), job.source.clone(), job.held.clone(), trouble];
+    let remarks =
+        [job.test.then(|| "test".into()), job.source.clone(), job.held.clone(), job.waits_for.clone(), trouble];
     let remarks = remarks.into_iter().flatten().collect::<Vec<_>>().join("; ").replace('\n', " ");
     let JobView { id, state, profile, .. } = job;
     format!("{id}  {}  {state:9}  {profile:16}  {remarks:.300}", time::display(job.created_at)).trim_end().to_owned()
@@ -26,7 +27,13 @@ pub fn story(job: &JobView) -> String {
         ("dictionary", (!job.dictionary.is_empty()).then(|| serde_json::json!(job.dictionary).to_string())),
     ];
     let notes = job.notes.iter().map(|note| ("note", Some(note.clone())));
-    let why = job.error.as_ref().or(job.held.as_ref()).map(|why| format!(": {why}")).unwrap_or_default();
+    let why = job
+        .error
+        .as_ref()
+        .or(job.held.as_ref())
+        .or(job.waits_for.as_ref())
+        .map(|why| format!(": {why}"))
+        .unwrap_or_default();
     let ending = format!("{}{} is {}{why}", if job.test { "test " } else { "" }, job.id, job.state);
     facts_text(facts.into_iter().chain(notes))
         .chain(job.routes.iter().map(route))

@@ -7,7 +7,7 @@ use edsn_schemas::Element;
 use super::output;
 use crate::cli::Exit;
 use crate::hub::{AttemptView, TaskView};
-use crate::model::{OutcomeKind, TaskState, time};
+use crate::model::{Connection, OutcomeKind, Subject, TaskState, time};
 
 /// How the tasks of one command ended.
 #[derive(Default)]
@@ -23,16 +23,43 @@ pub struct Tally {
     is_any_held: bool,
 }
 
+/// One for each connection that a list is about, or else one for the task.
 pub fn line(task: &TaskView) -> String {
-    let TaskView { id, state, operation, .. } = task;
+    let of_connection = |one: &Connection| {
+        let source = task
+            .source
+            .iter()
+            .cloned()
+            .chain(one.row.map(|row| format!("row {row}")))
+            .reduce(|file, row| format!("{file}, {row}"));
+        line_about(
+            task,
+            &one.outcome(),
+            &one.subject,
+            source,
+            one.rejection_text().or(task.held.clone()).or(task.error.clone()),
+        )
+    };
+    let lines = task.connections.iter().map(of_connection).reduce(|all, one| format!("{all}\n{one}"));
+    lines.unwrap_or_else(|| line_about(task, &task.state.to_string(), &task.subject, source(task), task.remark()))
+}
+
+fn line_about(
+    task: &TaskView,
+    state: &str,
+    subject: &Subject,
+    source: Option<String>,
+    remark: Option<String>,
+) -> String {
+    let TaskView { id, operation, .. } = task;
     let remarks = [
-        source(task),
+        source,
         task.possible_duplicate.then(|| "possible duplicate".into()),
         task.possible_loss.then(|| "possible loss".into()),
-        task.remark(),
+        remark,
     ];
     let remarks = remarks.into_iter().flatten().collect::<Vec<_>>().join("; ").replace('\n', " ");
-    let (created, ean) = (time::display(task.created_at), task.subject.ean.as_deref().unwrap_or("-"));
+    let (created, ean) = (time::display(task.created_at), subject.ean.as_deref().unwrap_or("-"));
     format!("{id}  {created}  {state:8}  {operation:16}  {ean:18}  {remarks:.300}").trim_end().to_owned()
 }
 

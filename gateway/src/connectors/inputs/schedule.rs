@@ -32,7 +32,7 @@ impl Schedule {
         let cron = parser
             .parse(&pattern.value)
             .map_err(|error| pattern.problem(format!("{error}; write it like \"*/5 * * * *\"")))?;
-        let name = section.take("time_zone")?.unwrap_or_else(|| pattern.holding(MARKET_ZONE.to_owned()));
+        let name = section.take("time_zone")?.unwrap_or_else(|| pattern.holding(time::zone_name()));
         let zone = time::zone(&name.value)
             .ok_or_else(|| name.problem(format!("unknown time zone; use a name such as {MARKET_ZONE} or UTC")))?;
         let (catch_up, text) = (section.get("catch_up")?.unwrap_or(true), format!("{} {}", pattern.value, name.value));

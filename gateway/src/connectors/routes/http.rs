@@ -85,6 +85,7 @@ impl HttpRoute {
             Url::parse(&self.url.render(scope).map_err(Failure::Final)?).ok().filter(|url| url.origin() == self.origin);
         let url = url.ok_or_else(|| Failure::Final("a value in the url would change its host".into()))?;
         let client = self.client.get_or_try_init(|| async { self.new_client() }).await.map_err(Failure::Final)?;
+        let called = Some(format!("{} {:.200}", self.method, url.path()));
         let mut request = client.request(self.method.clone(), url);
         if !matches!(self.method, Method::GET | Method::HEAD) {
             request = request.header(CONTENT_TYPE, payload.content_type()).body(payload.bytes.clone());
@@ -96,7 +97,9 @@ impl HttpRoute {
             request.header("Idempotency-Key", &call.key).headers(self.headers(scope).map_err(Failure::Final)?);
         let response = match request.send().await {
             Ok(response) => response,
-            Err(error) => return Ok(Receipt { is_in_doubt: !error.is_connect(), ..self.broken(&error).into() }),
+            Err(error) => {
+                return Ok(Receipt { is_in_doubt: !error.is_connect(), called, ..self.broken(&error).into() });
+            }
         };
         let status = response.status();
         let cause = format!("{} answered HTTP {status}", self.origin.ascii_serialization());
@@ -119,6 +122,7 @@ impl HttpRoute {
                 .and_then(|name| Some(format!("{:.200}", name.to_str().ok()?))),
             reply: read(response).await,
             written: None,
+            called,
         })
     }
 

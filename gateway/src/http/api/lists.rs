@@ -7,6 +7,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::admin::Actor;
 use crate::error::Result;
+use crate::model::ConfirmationId;
 use crate::store::{Page, Record};
 
 const USUAL_PAGE: usize = 100;
@@ -27,6 +28,10 @@ pub struct List<T> {
     items: Vec<T>,
     /// Give this as `after` for the next page. It is null on the last one.
     next: Option<String>,
+    /// Says so if a search has found only a part of its matches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(required = false)]
+    pub note: Option<&'static str>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -39,6 +44,9 @@ pub struct DryRun {
     /// Only say what would happen
     #[serde(default)]
     dry_run: bool,
+    /// From the answer to a dry run: act on only what that found, and only once
+    #[expect(dead_code, reason = "the actor reads it")]
+    confirmation: Option<ConfirmationId>,
 }
 
 impl DryRun {
@@ -60,7 +68,8 @@ impl Paging {
     ) -> Result<List<T>> {
         let has_more = records.len() > self.size();
         records.truncate(self.size());
-        let mut list = List { items: Vec::new(), next: records.last().filter(|_| has_more).map(|last| last.id()) };
+        let mut list =
+            List { items: Vec::new(), next: records.last().filter(|_| has_more).map(|last| last.id()), note: None };
         for record in records {
             list.items.push(view(record).await?);
         }
@@ -74,6 +83,6 @@ impl Paging {
 
 impl<T> From<Vec<T>> for List<T> {
     fn from(items: Vec<T>) -> Self {
-        Self { items, next: None }
+        Self { items, next: None, note: None }
     }
 }

@@ -45,6 +45,8 @@ type Routes = OpenApiRouter<Arc<App>>;
         crate::model::Cause,
         crate::model::JobState,
         crate::admin::SampleFormat,
+        crate::admin::SheetFormat,
+        crate::model::ConfirmationId,
         crate::requests::table::Separator,
         tasks::BatchView
     ))

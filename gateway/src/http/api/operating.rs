@@ -11,17 +11,12 @@ use super::problem::Answer;
 use super::{Routes, Shared};
 use crate::admin::{Actor, Overview, Purged, ServiceView, purge_now, set_paused};
 use crate::model::AuditEntry;
+use crate::store::AuditFilter;
 
 #[derive(Deserialize, IntoParams)]
 struct Which {
     /// Without it, all of them
     service: Option<String>,
-}
-
-#[derive(Deserialize, IntoParams)]
-struct About {
-    /// Only the actions on this task, job, profile or service
-    subject: Option<String>,
 }
 
 pub fn routes() -> Routes {
@@ -65,10 +60,10 @@ async fn resume_services(app: Shared, actor: Actor, which: Query<Which>) -> Answ
 }
 
 /// List what operators have done
-#[utoipa::path(get, path = "/v1/audit", tag = "operating", params(About, Paging),
+#[utoipa::path(get, path = "/v1/audit", tag = "operating", params(AuditFilter, Paging),
     responses((status = 200, description = "A page", body = List<AuditEntry>)))]
-async fn list_audit(app: Shared, Query(about): Query<About>, paging: Query<Paging>) -> Answer<Json<List<AuditEntry>>> {
-    let entries = app.engine.gateway.store.audit(about.subject, &paging.page()).await?;
+async fn list_audit(app: Shared, filter: Query<AuditFilter>, paging: Query<Paging>) -> Answer<Json<List<AuditEntry>>> {
+    let entries = app.engine.gateway.store.audit(&filter, &paging.page()).await?;
     Ok(Json(paging.list(entries, |entry| async { Ok(entry) }).await?))
 }
 

@@ -1,7 +1,7 @@
 //! Errors as RFC 9457 has them.
 
-use axum::Json;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use http::{HeaderValue, StatusCode, header};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -31,6 +31,10 @@ pub struct ProblemDetails {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job: Option<JobId>,
 }
+
+/// The `detail` of a response, for a front that shows it otherwise.
+#[derive(Clone)]
+pub struct Explanation(pub String);
 
 impl ProblemDetails {
     pub fn new(status: StatusCode, detail: impl ToString) -> Self {
@@ -76,7 +80,7 @@ impl IntoResponse for ProblemDetails {
         let status = StatusCode::from_u16(self.status).unwrap_or_default();
         let retry_after = (status == StatusCode::SERVICE_UNAVAILABLE).then_some([(header::RETRY_AFTER, "1")]);
         let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (status, challenge, [(header::CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE))], retry_after, Json(self))
-            .into_response()
+        let (media_type, detail) = (HeaderValue::from_static(MEDIA_TYPE), Extension(Explanation(self.detail.clone())));
+        (status, challenge, [(header::CONTENT_TYPE, media_type)], retry_after, detail, Json(self)).into_response()
     }
 }

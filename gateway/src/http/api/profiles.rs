@@ -2,7 +2,6 @@
 
 use axum::Json;
 use axum::extract::{Path, Query};
-use jiff::Timestamp;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -11,19 +10,15 @@ use super::lists::List;
 use super::problem::Answer;
 use super::{Routes, Shared};
 use crate::admin::{Actor, ProfileAction, ProfileView, act_on_profile, reload_all};
-use crate::model::{Name, time};
+use crate::model::Name;
 use crate::profiles::Reloaded;
 
 #[derive(Deserialize, IntoParams)]
 struct Suspending {
     /// Begin at this time, or after this long
-    #[serde(default, deserialize_with = "time::future")]
-    #[param(value_type = Option<String>)]
-    from: Option<Timestamp>,
-    /// End by itself at this time, or after this long
-    #[serde(default, deserialize_with = "time::future")]
-    #[param(value_type = Option<String>)]
-    until: Option<Timestamp>,
+    from: Option<String>,
+    /// End by itself at this time, or this long after it begins
+    until: Option<String>,
 }
 
 pub fn routes() -> Routes {
@@ -67,7 +62,8 @@ async fn suspend_profile(
     Path(name): Path<Name>,
     Query(Suspending { from, until }): Query<Suspending>,
 ) -> Answer<Json<ProfileView>> {
-    act_on_profile(&app.engine, &actor, &name, ProfileAction::Suspend { from, until }).await?;
+    act_on_profile(&app.engine, &actor, &name, ProfileAction::suspend(from.as_deref(), until.as_deref(), true)?)
+        .await?;
     show_profile(app, Path(name)).await
 }
 

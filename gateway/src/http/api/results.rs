@@ -1,10 +1,11 @@
-//! What comes back from tasks besides their replies: files, a sheet, and what is still unanswered.
+//! What comes back from tasks besides their replies: files, a sheet, what is still unanswered, and
+//! a connection's or a batch's standing.
 
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, Query};
 use axum::response::IntoResponse;
-use futures_util::{StreamExt, stream};
+use futures_util::stream;
 use http::header;
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -13,10 +14,10 @@ use utoipa_axum::routes;
 use super::lists::{DryRun, List, Paging};
 use super::problem::Answer;
 use super::{Routes, Shared};
-use crate::admin::{Actor, UnansweredView, ask_again, sheet_heading, sheet_rows};
+use crate::admin::{Actor, BatchSummary, ConnectionView, ResultsSheet, SheetFormat, UnansweredView, ask_again};
 use crate::error::{Error, Result};
 use crate::gateway::find;
-use crate::model::{Task, TaskId};
+use crate::model::{BatchId, Task, TaskId};
 use crate::polling::AskedAgain;
 use crate::requests::table::Separator;
 use crate::store::{Page, Store, TaskFilter};
@@ -24,13 +25,27 @@ use crate::store::{Page, Store, TaskFilter};
 #[derive(Deserialize, IntoParams)]
 struct Layout {
     #[serde(default)]
+    format: SheetFormat,
+    /// For CSV. With a semicolon it is for spreadsheets, and keeps identifiers as text
+    #[serde(default)]
     separator: Separator,
 }
+
+#[derive(Deserialize, IntoParams)]
+struct Earlier {
+    /// The `earlier` of the answer before
+    before: Option<String>,
+}
+
+/// A sheet that is not finished, and its next page of tasks.
+type Writing = Option<(ResultsSheet, Page)>;
 
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(show_attachment))
         .routes(routes!(show_sheet))
+        .routes(routes!(show_connection))
+        .routes(routes!(show_batch))
         .routes(routes!(list_unanswered))
         .routes(routes!(repeat_unanswered))
 }
@@ -47,19 +62,36 @@ async fn show_attachment(app: Shared, Path((id, number)): Path<(TaskId, usize)>)
     Ok(([(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], store.body(&file.body).await?))
 }
 
-/// All tasks that a filter finds as CSV, with a row for each connection
+/// All tasks that a filter finds as a sheet, with a row for each connection
 #[utoipa::path(get, path = "/v1/tasks/sheet", tag = "tasks", params(TaskFilter, Layout),
-    responses((status = 200, description = "The sheet", content_type = "text/csv")))]
-async fn show_sheet(
-    app: Shared,
-    Query(filter): Query<TaskFilter>,
-    Query(Layout { separator }): Query<Layout>,
-) -> impl IntoResponse {
+    responses((status = 200, description = "CSV, or a workbook", content_type = "text/csv")))]
+async fn show_sheet(app: Shared, Query(filter): Query<TaskFilter>, Query(layout): Query<Layout>) -> impl IntoResponse {
     let store = app.engine.gateway.store.clone();
-    let rows =
-        stream::try_unfold(Page::first(20), move |page| next_rows(store.clone(), filter.clone(), page, separator));
-    let body = Body::from_stream(stream::iter([Ok(sheet_heading(separator))]).chain(rows));
-    ([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], body)
+    let start = Some((ResultsSheet::new(layout.format, layout.separator), Page::first(20)));
+    let parts = stream::try_unfold(start, move |state| next_part(store.clone(), filter.clone(), state));
+    let media_type = match layout.format {
+        SheetFormat::Csv => "text/csv; charset=utf-8",
+        SheetFormat::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    };
+    ([(header::CONTENT_TYPE, media_type)], Body::from_stream(parts))
+}
+
+/// Everything that was asked and answered about one connection
+#[utoipa::path(get, path = "/v1/connections/{id}", tag = "tasks", params(("id" = String, Path, description = "Its EAN"), Earlier),
+    responses((status = 200, description = "Its latest events", body = ConnectionView)))]
+async fn show_connection(
+    app: Shared,
+    Path(ean): Path<String>,
+    Query(earlier): Query<Earlier>,
+) -> Answer<Json<ConnectionView>> {
+    Ok(Json(ConnectionView::load(&app.engine.gateway, &ean, earlier.before).await?))
+}
+
+/// How far a batch is
+#[utoipa::path(get, path = "/v1/batches/{id}", tag = "tasks", params(("id" = BatchId, Path)),
+    responses((status = 200, description = "Its counts", body = BatchSummary)))]
+async fn show_batch(app: Shared, Path(id): Path<BatchId>) -> Answer<Json<BatchSummary>> {
+    Ok(Json(BatchSummary::load(&app.engine.gateway.store, id).await?))
 }
 
 /// List the connections of P4 and Batch requests whose result has not been polled
@@ -86,15 +118,14 @@ async fn repeat_unanswered(
     Ok(Json(ask_again(&app.engine.gateway, run.or(&actor), &filter).await?))
 }
 
-async fn next_rows(
-    store: Store,
-    filter: TaskFilter,
-    page: Page,
-    separator: Separator,
-) -> Result<Option<(String, Page)>> {
-    let (tasks, mut rows) = (store.tasks(&filter, &page).await?, String::new());
+async fn next_part(store: Store, filter: TaskFilter, state: Writing) -> Result<Option<(Vec<u8>, Writing)>> {
+    let Some((mut sheet, page)) = state else { return Ok(None) };
+    let tasks = store.tasks(&filter, &page).await?;
     for task in &tasks {
-        rows += &sheet_rows(&store, task, separator).await?;
+        sheet.add(&store, task, &filter).await?;
     }
-    Ok(tasks.last().map(|last| (rows, Page { after: Some(last.id.to_string()), ..page })))
+    Ok(Some(match tasks.last() {
+        Some(last) => (sheet.take_text().into(), Some((sheet, Page { after: Some(last.id.to_string()), ..page }))),
+        None => (sheet.finish()?, None),
+    }))
 }

@@ -15,7 +15,7 @@ use super::lists::{Count, DryRun, List, Paging};
 use super::problem::Answer;
 use super::waiting::{Wait, submitted, unless_purged};
 use super::{App, Routes, Shared};
-use crate::admin::{Actor, Selection, act_on_tasks};
+use crate::admin::{Actor, Selection, act_on_tasks, listed};
 use crate::error::Error;
 use crate::hub::{Detail, TaskView};
 use crate::model::{Accepted, BatchId, Name, Request, Submission, TaskId, TaskState, time};
@@ -35,6 +35,8 @@ struct Sending {
     /// For CSV: also send the rows that were sent before
     #[serde(default)]
     again: bool,
+    /// The name of the file that the body came from, for lists and searches
+    source: Option<Name>,
 }
 
 /// What became of a sheet.
@@ -99,7 +101,7 @@ async fn send_task(
     let (key, mut requests) = (document.key.as_ref().or(sending.key.as_ref()), Slices::default());
     let party = reading.read(gateway, &document, |mut request| {
         key.iter().for_each(|key| request.set_key(key.to_string(), None));
-        requests.push(request);
+        requests.push(Request { source: sending.source.as_ref().map(Name::to_string), ..request });
     })?;
     let Sending { process, not_after, again, .. } = sending;
     let submission = Submission { process, not_after, again, ..Submission::new(party) };
@@ -126,7 +128,9 @@ async fn send_task(
 async fn list_tasks(app: Shared, filter: Query<TaskFilter>, paging: Query<Paging>) -> Answer<Json<List<TaskView>>> {
     let gateway = &app.engine.gateway;
     let tasks = gateway.store.tasks(&filter, &paging.page()).await?;
-    Ok(Json(paging.list(tasks, |task| TaskView::of(gateway, task, Detail::Summary)).await?))
+    let mut list = paging.list(tasks, |task| listed(gateway, task, Detail::Summary, &filter)).await?;
+    list.note = gateway.store.note_on_search(&filter.search).await?;
+    Ok(Json(list))
 }
 
 /// Count tasks

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::widgets::local;
 use crate::model::Attempts;
+use crate::model::time::local;
 
 const WIDTH: f64 = 1000.;
 const HEIGHT: f64 = 150.;

@@ -27,11 +27,12 @@ pub async fn show(visit: Visit, Path(id): Path<String>) -> Shown {
             }
         }
         @if let Some(error) = &job.error { p .problem.sentence { (error) } }
-        @for note in job.held.iter().chain(&job.notes) { p .warning.sentence { (note) } }
+        @for note in job.held.iter().chain(&job.waits_for).chain(&job.notes) { p .warning.sentence { (note) } }
         (facts([
             ("Submitted", Some(time(job.created_at))),
             ("Ended", job.ended_at.map(time)),
             ("Source", job.source.as_ref().map(code)),
+            ("Batch", job.routes.iter().any(|route| route.tasks.len() > 1).then(|| html! { a href={ "/batches/" (job.batch) } { "Its tasks" } })),
             ("Process", job.process.map(|process| link("processes", process))),
             ("Called by", job.parent.map(|parent| link("jobs", parent))),
             ("Restart of", job.restarted_from.map(|old| link("jobs", old))),

@@ -1,8 +1,11 @@
 //! The frame around every page.
 
+use axum::response::{Html, IntoResponse, Response};
+use http::StatusCode;
 use maud::{DOCTYPE, Markup, html};
 
 use super::visit::Visit;
+use crate::model::{AuditEntry, time};
 
 /// Each with the key that follows `g`.
 const SECTIONS: [(&str, &str, &str); 7] = [
@@ -37,17 +40,20 @@ pub fn page(visit: &Visit, title: &str, still: Markup, live: Option<Markup>) -> 
                 header {
                     form action="/search" role="search" {
                         input #search type="search" name="q" value=[visit.parameter("q")] aria-label="Search"
-                            placeholder="Search by EAN, MessageID, CorrelationID, reference or dossier";
+                            placeholder="Search by EAN, reference, dossier, file name or ID";
                     }
                     @if is_simulated { span .pill.paused { "Simulated hub" } }
+                    span .zone title="Every time is shown and read in this zone" { (time::zone_name()) }
                     @if live.is_some() { span #pulse .pulse role="status" { "Live" } }
                     @if let Some(token) = &visit.caller.0 {
                         form .user method="post" action="/logout" { (token.name) button { "Log out" } }
                     }
                 }
                 main #main {
-                    @if let Some(result) = visit.done.as_ref().and_then(|entry| entry.result.as_ref()) {
-                        p .notice role="status" { "Done: " (result) "." }
+                    @match &visit.done {
+                        Some(AuditEntry { result: Some(result), fell_short: false, .. }) => p .notice role="status" { "Done: " (result) "." },
+                        Some(AuditEntry { result, action, .. }) => p .warning role="status" { strong { (action) ": " } (result.as_deref().unwrap_or("it has not ended yet")) "." },
+                        None => {}
                     }
                     (still)
                     @if let Some(live) = live { div #live { (live) } }
@@ -60,6 +66,13 @@ pub fn page(visit: &Visit, title: &str, still: Markup, live: Option<Markup>) -> 
 /// A page of one card, without the console around it.
 pub fn alone(title: &str, card: Markup) -> Markup {
     document(title, html! { main .alone { (brand()) section .card.padded { (card) } } })
+}
+
+/// For a browser, instead of JSON.
+pub fn refusal(status: StatusCode, detail: &str) -> Response {
+    let title = status.canonical_reason().unwrap_or_default();
+    let card = html! { h1 { (title) } p .sentence { (detail) } a #return .button href="/" { "Go back" } };
+    (status, Html(alone(title, card).into_string())).into_response()
 }
 
 fn brand() -> Markup {

@@ -2,12 +2,16 @@
 
 mod actions;
 mod audit;
+mod batch;
 mod chart;
 mod confirmation;
+mod connection;
+mod correction;
 mod job;
 mod layout;
 mod lists;
 mod login;
+mod order;
 mod overview;
 mod processes;
 mod profiles;
@@ -20,9 +24,12 @@ mod widgets;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::DefaultBodyLimit;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use edsn_schemas::MAX_DOCUMENT_BYTES;
 use http::header;
+pub use layout::refusal;
 pub use login::{is_browsing, session, to_login};
 
 use crate::profiles::Engine;
@@ -39,6 +46,8 @@ pub fn router(engine: Arc<Engine>) -> Router {
         .route("/search", get(search::show))
         .route("/tasks", get(lists::tasks))
         .route("/tasks/{id}", get(task::show))
+        .route("/connections/{ean}", get(connection::show))
+        .route("/batches/{id}", get(batch::show))
         .route("/processes", get(processes::list))
         .route("/processes/{id}", get(processes::show))
         .route("/jobs", get(lists::jobs))
@@ -46,7 +55,10 @@ pub fn router(engine: Arc<Engine>) -> Router {
         .route("/profiles", get(profiles::list))
         .route("/services", get(services::list))
         .route("/audit", get(audit::list))
-        .route("/act", get(confirmation::ask).post(confirmation::confirm))
+        .route(
+            "/act",
+            get(confirmation::ask).post(confirmation::confirm).layer(DefaultBodyLimit::max(MAX_DOCUMENT_BYTES * 2)),
+        )
         .route("/login", get(login::show).post(login::enter))
         .route("/logout", post(login::leave))
         .route("/console.css", get(([(header::CONTENT_TYPE, "text/css")], include_str!("console.css"))))

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::lists::states;
 use super::visit::{Shown, Visit};
-use super::widgets::{code, facts, field, filters, link, pill, switch, table, time};
+use super::widgets::{code, ean, facts, field, filters, link, pill, switch, table, time};
 use crate::admin::{ProcessView, ResultView};
 use crate::error::Result;
 use crate::hub::{Detail, TaskView};
@@ -15,18 +15,19 @@ use crate::model::Process;
 const MESSAGES_SHOWN: usize = 200;
 
 pub async fn list(visit: Visit) -> Shown {
-    let (found, pages) = visit.paged(visit.store().processes(&visit.filter()?, &visit.page()).await?);
-    let fields = html! { (field(&visit, "since", "Since", "2h")) (switch(&visit, "open", "Open")) (switch(&visit, "held", "Held back")) };
+    let fields = html! { (field(&visit, "since", "Since", "today, 2h")) (switch(&visit, "open", "Open")) (switch(&visit, "held", "Held back")) };
+    let form = filters(&visit, "Processes", fields);
+    let filter = match visit.filter() {
+        Ok(filter) => filter,
+        Err(mistake) => return visit.refuse("Processes", form, &mistake),
+    };
+    let (found, pages) = visit.paged(visit.store().processes(&filter, &visit.page()).await?);
     let empty = if visit.filter_text().is_empty() {
         "No process yet. Messages that belong together form one."
     } else {
         "No process matches."
     };
-    visit.show(
-        "Processes",
-        filters(&visit, "Processes", fields),
-        Some(html! { (process_table(&visit, found, empty).await?) (pages) }),
-    )
+    visit.show("Processes", form, Some(html! { (process_table(&visit, found, empty).await?) (pages) }))
 }
 
 pub async fn process_table(visit: &Visit, processes: Vec<Process>, empty: &str) -> Result<Markup> {
@@ -43,14 +44,14 @@ pub async fn process_table(visit: &Visit, processes: Vec<Process>, empty: &str) 
         operations.dedup();
         rows.push(html! {
             td { (link("processes", view.id)) }
-            td { (time(view.created_at)) }
-            td { code { (view.ean().unwrap_or_default()) } }
             td { (state(&view)) }
+            td { (ean(view.ean())) }
+            td { (time(view.created_at)) }
             td .number { (count) }
             td .remark { @if let Some(name) = &view.name { (name) ": " } (operations[..operations.len().min(5)].join(", ")) }
         });
     }
-    Ok(table(&["Process", "Started", "EAN", "State", "Messages#", "About"], rows, empty))
+    Ok(table(&["Process", "State", "EAN", "Started", "Messages#", "About"], rows, empty))
 }
 
 pub async fn show(visit: Visit, Path(id): Path<String>) -> Shown {
@@ -63,7 +64,7 @@ pub async fn show(visit: Visit, Path(id): Path<String>) -> Shown {
         h1 { "Process " @if let Some(name) = &process.name { (name) " " } (state(&process)) }
         @if let Some(task) = process.held_by { p .problem { (link("tasks", task)) " is in error. Later messages wait until it is retried or cancelled." } }
         (facts([
-            ("EAN", process.ean().map(code)),
+            ("EAN", process.ean().map(|own| ean(Some(own)))),
             ("Party", Some(html! { (process.party) })),
             ("Dossier", process.dossiers.iter().take(10).cloned().reduce(|all, one| format!("{all}, {one}")).map(code)),
             ("CorrelationID", process.correlation_id.as_ref().map(code)),
@@ -103,7 +104,7 @@ fn result(result: &ResultView) -> Markup {
                 strong { (result.operation) } " " (pill("polled")) " " (time(result.received_at)) " " (link("tasks", result.poll))
                 @if let Some(job) = result.job { " " (link("jobs", job)) }
             }
-            @if let Some(ean) = &result.subject.ean { p .muted { (code(ean)) } }
+            p { (ean(result.subject.ean.as_deref())) }
             @for rejection in &result.rejections { p { (rejection) } }
         }
     }

@@ -36,7 +36,7 @@ fn profile(visit: &Visit, profile: &ProfileView) -> Markup {
             @for problem in profile.input_problem.iter().chain(&profile.notice) { p .problem { (problem) } }
             @if let Some(suspension) = &profile.suspension {
                 p .warning {
-                    "Suspended from " (time(suspension.from))
+                    @if profile.suspended { "Suspended from " } @else { "It will be suspended from " } (time(suspension.from))
                     @if let Some(until) = suspension.until { " until " (time(until)) }
                     @if let Some(reason) = &suspension.reason { ": " (reason) }
                 }

@@ -13,7 +13,7 @@ pub async fn list(visit: Visit) -> Shown {
         div .heading {
             h1 { "Services" }
             div .actions {
-                @if services.iter().any(|view| view.pause.is_some()) { (Verb::Resume.on_all(&visit, "", "Resume everything")) }
+                @if services.iter().flat_map(|view| &view.pause).any(|pause| pause.service.is_none()) { (Verb::Resume.on_all(&visit, "", "Resume everything")) }
                 @if services.iter().any(|view| view.pause.is_none()) { (Verb::Pause.on_all(&visit, "", "Pause everything")) }
             }
         }

@@ -89,6 +89,12 @@ impl Visit {
         (records.into_iter().collect(), links)
     }
 
+    /// A list's form with what is wrong in it.
+    pub fn refuse(&self, title: &str, form: Markup, mistake: &Error) -> Shown {
+        let page = self.show(title, html! { (form) p .problem.sentence role="alert" { (mistake) } }, None)?;
+        Ok((mistake.status(), page).into_response())
+    }
+
     /// `live` is kept up to date, and `still`, which may hold a form, is left alone.
     pub fn show(&self, title: &str, still: Markup, live: Option<Markup>) -> Shown {
         Ok(Html(layout::page(self, title, still, live).into_string()).into_response())
@@ -114,8 +120,6 @@ impl<E: Into<Error>> From<E> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let title = self.0.status().canonical_reason().unwrap_or_default();
-        let card = html! { h1 { (title) } p .sentence { (self.0) } a .button href="/" { "Back to the overview" } };
-        (self.0.status(), Html(layout::alone(title, card).into_string())).into_response()
+        layout::refusal(self.0.status(), &self.0.to_string())
     }
 }

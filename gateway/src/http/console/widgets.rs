@@ -5,11 +5,10 @@ use std::fmt::Display;
 use clap::ValueEnum;
 use edsn_schemas::Element;
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
 use super::visit::Visit;
-use crate::model::time::{MARKET_ZONE, zone};
+use crate::model::time::local;
 
 /// A browser would struggle with more.
 const MAX_SHOWN_BYTES: usize = 200_000;
@@ -18,21 +17,22 @@ pub fn pill(state: impl Display) -> Markup {
     html! { span class={ "pill " (state) } { (state) } }
 }
 
-/// On the market's clock.
-pub fn local(time: Timestamp, format: &str) -> String {
-    time.to_zoned_datetime(zone(MARKET_ZONE).unwrap_or(TimeZone::UTC)).strftime(format).to_string()
-}
-
 pub fn time(time: Timestamp) -> Markup {
     html! { time datetime=(time) title=(local(time, "%F %T %Z")) { (local(time, "%-d %b %Y, %T")) } }
 }
 
-/// An ID by its end, which is the random part.
+/// An ID by its end, which a search also takes.
 pub fn link(collection: &str, id: impl Display) -> Markup {
     let id = id.to_string();
     let short =
         id.split_once('_').map_or(id.clone(), |(kind, digits)| format!("{kind} …{}", &digits[digits.len() - 8..]));
     html! { a .id href={ "/" (collection) "/" (id) } title=(id) { (short) } }
+}
+
+/// It leads to its connection.
+pub fn ean(ean: Option<&str>) -> Markup {
+    let encoded = |ean| percent_encoding::utf8_percent_encode(ean, percent_encoding::NON_ALPHANUMERIC);
+    html! { @if let Some(ean) = ean { a href={ "/connections/" (encoded(ean)) } { code { (ean) } } } }
 }
 
 pub fn code(text: impl Display) -> Markup {

@@ -5,6 +5,7 @@ use bytes::Bytes;
 use crate::error::{Error, Result};
 use crate::model::{
     Arrival, Body, Job, JobId, JobKey, KnownHub, NewJob, PolledItem, Problem, ProfileStatus, TakenFile, Unacknowledged,
+    file_name,
 };
 use crate::queue::command::Command;
 use crate::store::{Transaction, Wanted};
@@ -68,7 +69,7 @@ impl Command for AcceptJob {
             return Err(Error::NotAllowed("the profile takes no input now".into()));
         }
         self.notes.apply(tx).await?;
-        Ok(Started { job: tx.add_job(self.new.admitted(&status, tx.now), &self.new.input), stored: None })
+        Ok(Started { job: tx.admit_job(&self.new, &status), stored: None })
     }
 
     fn trace(&self, started: &Started) -> Option<String> {
@@ -117,7 +118,7 @@ impl Command for AcceptPage {
         let status = tx.require::<ProfileStatus>(&self.arrival.profile).await?;
         for (item, new) in &self.jobs {
             let item = tx.require::<PolledItem>(item.task.part(item.number)).await?;
-            let job = Some(tx.add_job(new.admitted(&status, tx.now), &new.input));
+            let job = Some(tx.admit_job(new, &status));
             tx.save(PolledItem { job, ..item });
         }
         tx.delete::<Arrival>(self.arrival.task);
@@ -126,6 +127,12 @@ impl Command for AcceptPage {
 }
 
 impl Transaction {
+    pub fn admit_job(&mut self, new: &NewJob, status: &ProfileStatus) -> JobId {
+        new.eans.iter().for_each(|ean| self.add_term(ean, new.job.id));
+        new.job.source.iter().for_each(|source| self.add_name(file_name(source), new.job.id));
+        self.add_job(new.admitted(status, self.now), &new.input)
+    }
+
     pub fn add_job(&mut self, job: Job, input: &Bytes) -> JobId {
         let (id, sequence) = (job.id, self.number());
         self.save(Body { id: job.input.clone(), bytes: input.clone() });

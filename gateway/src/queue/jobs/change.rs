@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::refusals::unless_forced;
 use crate::error::{Error, Result};
 use crate::model::{Job, JobId, JobPhase, NewJob, Phase, ProfileStatus, RouteRun, RouteState, Task, TaskId, lifecycle};
 use crate::queue::command::Command;
@@ -31,6 +30,14 @@ pub enum JobAction {
 }
 
 impl JobAction {
+    fn forced(self) -> Self {
+        match self {
+            Self::Retry { .. } => Self::Retry { force: true },
+            Self::Restart { .. } => Self::Restart { force: true },
+            other => other,
+        }
+    }
+
     /// As an order, and as a past participle.
     pub fn verbs(self) -> [&'static str; 2] {
         match self {
@@ -43,29 +50,32 @@ impl JobAction {
 }
 
 impl Command for ChangeJob {
-    /// The job that goes on: the new one after a restart. A refusal is `NotAllowed`.
-    type Output = JobId;
+    /// The job that goes on, which after a restart is the new one; and the routes that a retry runs again.
+    type Output = (JobId, Vec<String>);
 
     fn wants(&self, wanted: &mut Wanted) {
         wanted.add::<Job>([self.id]);
     }
 
-    async fn apply(&self, tx: &mut Transaction) -> Result<JobId> {
+    async fn apply(&self, tx: &mut Transaction) -> Result<Self::Output> {
         let mut job = tx.get::<Job>(self.id).await?.ok_or_else(|| Error::not_found("job", self.id))?;
         if let Some(refusal) = tx.refusal(&job, self.action).await? {
-            return Err(Error::NotAllowed(format!("{} {refusal}", self.id)));
+            let refusal = format!("{} {refusal}", self.id);
+            let stands = tx.refusal(&job, self.action.forced()).await?.is_some();
+            return Err(if stands { Error::NotAllowed(refusal) } else { Error::NeedsForce(refusal) });
         }
+        let routes = if matches!(self.action, JobAction::Retry { .. }) { job.routes_to_retry() } else { Vec::new() };
         match (self.action, &self.replacement) {
-            _ if self.dry_run => return Ok(self.id),
+            _ if self.dry_run => return Ok((self.id, routes)),
             (_, Some(new)) => tx.restart(&mut job, new).await?,
             (JobAction::Retry { .. }, _) => tx.retry_job(&mut job).await?,
             (JobAction::Check, _) => job.checked = true,
-            (JobAction::Remove, _) => job.end(JobPhase::Removed, None, tx.now),
+            (JobAction::Remove, _) => job.remove(tx.now),
             (JobAction::Restart { .. }, None) => unreachable!("a restart comes with its replacement"),
         }
         let next = self.replacement.as_ref().map_or(self.id, |new| new.job.id);
         tx.save(job);
-        Ok(next)
+        Ok((next, routes))
     }
 }
 
@@ -93,7 +103,7 @@ impl Transaction {
                 _ => None,
             };
             if let Some(risk) = risk {
-                let veto = unless_forced(&format!("belongs to {}, which {risk}", job.id));
+                let veto = format!("belongs to {}, which {risk}", job.id);
                 vetoes.extend(retried.iter().map(|task| (*task, veto.clone())));
             } else if reopens && !job.ended_by_fail && !dry_run {
                 self.reopen_job(&mut job, retried).await?;
@@ -159,7 +169,7 @@ impl Transaction {
         }
         self.break_off(old, &reason).await?;
         let status = self.require::<ProfileStatus>(&old.profile).await?;
-        old.restarted_as = Some(self.add_job(new.admitted(&status, self.now), &new.input));
+        old.restarted_as = Some(self.admit_job(new, &status));
         Ok(())
     }
 

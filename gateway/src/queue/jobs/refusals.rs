@@ -12,7 +12,7 @@ impl Transaction {
     pub async fn refusal(&mut self, job: &Job, action: JobAction) -> Result<Option<String>> {
         match action {
             JobAction::Retry { force } => match self.refusal_of_retry(job, force).await? {
-                None if !force => Ok(self.risk_of_callers(job).await?.map(|risk| unless_forced(&risk))),
+                None if !force => self.risk_of_callers(job).await,
                 refusal => Ok(refusal),
             },
             // Even by force, or two operators who act at once would each make a job.
@@ -42,7 +42,7 @@ impl Transaction {
                 job.state(false)
             )));
         }
-        Ok(self.risk_of_retry(job).await?.filter(|_| !force).map(|risk| unless_forced(&risk)))
+        Ok(self.risk_of_retry(job).await?.filter(|_| !force))
     }
 
     pub async fn risk_of_retry(&mut self, job: &Job) -> Result<Option<String>> {
@@ -75,7 +75,7 @@ impl Transaction {
             risk = risk.or(purged.map(|id| format!("led to {id}, which is purged and may have taken effect")));
             risk = risk.or(self.tasks_of(job).await?.iter().find_map(may_have_taken_effect));
         }
-        Ok(risk.map(|risk| unless_forced(&risk)))
+        Ok(risk)
     }
 
     /// The jobs that it started or was restarted as, and so on from those.
@@ -94,10 +94,6 @@ impl Transaction {
     pub async fn tasks_of(&mut self, job: &Job) -> Result<Vec<Task>> {
         Ok(self.get_many(&job.routes.iter().flat_map(|route| &route.tasks).collect::<Vec<_>>()).await?)
     }
-}
-
-pub fn unless_forced(risk: &str) -> String {
-    format!("{risk}; add --force to go ahead")
 }
 
 fn may_have_taken_effect(task: &Task) -> Option<String> {

@@ -1,6 +1,7 @@
 //! Makes tasks of requests: of all, or of none.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,9 +9,9 @@ use jiff::Timestamp;
 use super::rows::RowNames;
 use crate::error::{Error, Result};
 use crate::model::{
-    Accepted, Attempt, Body, ItemAnswer, KnownHub, Problem, Process, ProcessKey, ProfileStatus, Request, RequestItem,
-    RequestKey, RowKey, Seed, Submission, SubmissionKey, Target, Task, TaskId, digest, lifecycle, queue_key,
-    scoped_key, time,
+    Accepted, Attempt, Body, ItemAnswer, KnownHub, Marks, Name, Problem, Process, ProcessKey, ProfileStatus, Request,
+    RequestItem, RequestKey, RowKey, Seed, Submission, SubmissionKey, Target, Task, TaskId, digest, file_name,
+    lifecycle, queue_key, scoped_key, time,
 };
 use crate::queue::command::Command;
 use crate::store::{Transaction, Wanted};
@@ -152,7 +153,8 @@ impl Submission {
         }
         let earlier = self.remember_rows(tx, request, task.id);
         task.seed = self.seed_of(tx, request, &earlier);
-        self.process.iter().for_each(|name| tx.add_term(name.as_str(), task.id));
+        let names = self.process.iter().map(Name::as_str).chain(request.source.as_deref().map(file_name));
+        names.for_each(|name| tx.add_name(name, task.id));
         // With a name, the first key is that name's.
         let (id, keys) = (task.id, self.process_keys(request));
         let within = match self.within.filter(|_| self.process.is_none()) {
@@ -206,12 +208,18 @@ impl Submission {
 }
 
 impl Transaction {
+    pub fn add_terms(&mut self, marks: &Marks, owner: impl Display) {
+        marks.terms().for_each(|term| self.add_term(term, &owner));
+        marks.correlation_id.iter().for_each(|id| self.add_name(id, &owner));
+    }
+
     /// Stores what a task sends, under `task.document`, and what it is found by.
     pub fn save_content(&mut self, task: &mut Task, request: &Request) {
         self.save(Body { id: task.document.clone(), bytes: request.document.clone() });
         task.attachments = self.save_files(&task.document, &request.attachments);
         task.subject = request.marks.subject();
-        request.marks.terms().for_each(|term| self.add_term(term, task.id));
+        self.add_terms(&request.marks, task.id);
+        task.connections = request.items.len() as u32;
         for (item, number) in request.items.iter().zip(1..) {
             let topic = item.topic(&task.lane).filter(|_| request.has_results && task.lane.target == Target::Live);
             let (subject, answer) = (item.marks.subject(), topic.map_or(ItemAnswer::Untraceable, ItemAnswer::Awaited));

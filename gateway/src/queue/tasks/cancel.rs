@@ -3,12 +3,13 @@
 use super::change::ActionReport;
 use super::intake::SLICE_WEIGHT;
 use crate::error::Result;
-use crate::model::{Intake, Process, SliceReport, lifecycle};
+use crate::model::{Intake, Process, SliceReport, TaskId, lifecycle};
 use crate::queue::command::Command;
 use crate::queue::writer::Writer;
 use crate::store::{TaskFilter, Transaction, Wanted};
 
-pub struct CancelAll(pub TaskFilter);
+/// With sorted IDs, only those of them.
+pub struct CancelAll(pub TaskFilter, pub Option<Vec<TaskId>>);
 
 /// Its output says whether it has found any.
 struct CancelSlice;
@@ -18,12 +19,20 @@ impl Command for CancelAll {
 
     async fn apply(&self, tx: &mut Transaction) -> Result<ActionReport> {
         let answered = tx.count_answered(&self.0).await? as usize;
-        let (calling, mut growing) = (tx.in_call(&self.0).await?, tx.all::<Intake>().await?);
-        for intake in &mut growing {
-            intake.cancels.extend(serde_urlencoded::to_string(&self.0).ok());
-            tx.save(intake.clone());
+        let (mut calling, mut changed, mut growing) = (tx.in_call(&self.0).await?, Vec::new(), Vec::new());
+        if let Some(shown) = &self.1 {
+            calling.retain(|task| shown.binary_search(&task.id).is_ok());
+            for ids in shown.chunks(SLICE_WEIGHT) {
+                changed.extend(tx.flag_cancel(&self.0.of_changing_conditions(), Some(ids)).await?);
+            }
+        } else {
+            growing = tx.all::<Intake>().await?;
+            for intake in &mut growing {
+                intake.cancels.extend(serde_urlencoded::to_string(&self.0).ok());
+                tx.save(intake.clone());
+            }
+            changed = tx.flag_cancel(&self.0, None).await?;
         }
-        let changed = tx.flag_cancel(&self.0, None).await?;
         let under_way = calling.iter().map(|task| task.id).collect();
         let report =
             ActionReport { changed, gone: answered + calling.len(), under_way, growing, ..ActionReport::default() };
@@ -52,8 +61,8 @@ impl Command for CancelSlice {
 
 impl Writer {
     /// Also waits for the rows of large sheets that were no tasks yet.
-    pub async fn cancel_all(&self, filter: TaskFilter) -> Result<ActionReport> {
-        let mut report = self.run(CancelAll(filter)).await?;
+    pub async fn cancel_all(&self, filter: TaskFilter, shown: Option<Vec<TaskId>>) -> Result<ActionReport> {
+        let mut report = self.run(CancelAll(filter, shown)).await?;
         for intake in std::mem::take(&mut report.growing) {
             self.finish_intakes(|other| other.id == intake.id).await?;
             let slices = Vec::from_iter((intake.done..intake.slices).map(|number| intake.id.slice(number)));

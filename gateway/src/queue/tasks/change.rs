@@ -4,10 +4,14 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::error::{Error, Result};
-use crate::model::{BodyId, Intake, ItemAnswer, Request, RequestItem, Task, TaskId, TaskState, Work, lifecycle};
+use crate::model::{
+    BodyId, ConfirmationId, Intake, ItemAnswer, Pause, Phase, Request, RequestItem, Target, Task, TaskId, TaskState,
+    Work, lifecycle,
+};
 use crate::queue::command::Command;
 use crate::store::{TaskFilter, Transaction, Wanted};
 
+#[derive(Clone)]
 pub struct ChangeTasks {
     pub ids: Vec<TaskId>,
     /// What found them. Then those that do not allow the action are passed over; otherwise all must.
@@ -43,6 +47,12 @@ pub struct ActionReport {
     /// How many of the filter's tasks their jobs kept back, and why the first was.
     pub passed_over: usize,
     pub objection: Option<String>,
+    #[serde(skip)]
+    pub need_force: Vec<TaskId>,
+    /// For a retry: how many of the changed ones wait for a pause or an earlier task.
+    pub held: usize,
+    /// After a dry run by filter: give this to act on only these, once.
+    pub confirmation: Option<ConfirmationId>,
     /// The submissions that were still becoming tasks.
     #[serde(skip)]
     pub growing: Vec<Intake>,
@@ -59,13 +69,12 @@ impl Command for ChangeTasks {
         let (mut tasks, mut report) = (self.chosen(tx).await?, ActionReport::default());
         if matches!(self.action, TaskAction::Retry { .. } | TaskAction::Correct(_)) {
             let vetoes = tx.reopen_jobs_of(&tasks, self.force, self.dry_run).await?;
-            report.objection = vetoes.first_key_value().map(|(id, veto)| format!("{id} {veto}"));
-            report
-                .objection
-                .clone()
-                .filter(|_| self.filter.is_none())
-                .map_or(Ok(()), |why| Err(Error::NotAllowed(why)))?;
-            report.passed_over = vetoes.len();
+            match vetoes.first_key_value().map(|(id, veto)| Error::NeedsForce(format!("{id} {veto}"))) {
+                Some(veto) if self.filter.is_none() => return Err(veto),
+                veto => report.objection = veto.map(|veto| veto.to_string()),
+            }
+            (report.passed_over, report.need_force) = (vetoes.len(), vetoes.keys().copied().collect());
+            tx.all::<Pause>().await?;
             tasks.retain(|task| !vetoes.contains_key(&task.id));
         }
         for mut task in tasks {
@@ -96,6 +105,16 @@ impl Command for ChangeTasks {
             }
         }
         Ok(ActionReport { gone: report.under_way.len(), ..report })
+    }
+
+    fn review(&self, report: &mut ActionReport, tx: &Transaction) {
+        let is_paused =
+            |task: &Task| [Pause::ALL, &task.lane.service].iter().any(|name| tx.peek::<Pause>(name).is_some());
+        let is_held =
+            |task: &&Task| task.phase == Phase::InLine || (task.lane.target == Target::Live && is_paused(task));
+        if matches!(self.action, TaskAction::Retry { .. } | TaskAction::Correct(_)) && !self.dry_run {
+            report.held = report.changed.iter().filter_map(|id| tx.peek(id)).filter(is_held).count();
+        }
     }
 }
 
@@ -132,6 +151,9 @@ async fn correct(tx: &mut Transaction, mut task: Task, request: &Request) -> Res
     }
     earlier.iter().for_each(|item| tx.delete::<RequestItem>(task.id.part(item.number)));
     task.document = BodyId::new(task.id, format_args!("document-{}", tx.number()));
+    task.corrections.push((tx.now, task.document.clone()));
+    task.warnings.retain(|warning| lifecycle::explains_mark(warning));
+    task.warnings.extend(request.warnings.iter().map(ToString::to_string));
     tx.save_content(&mut task, request);
     tx.save(task.clone());
     if let Some(process) = tx.survivor(task.process).await? {
@@ -163,6 +185,9 @@ impl TaskAction {
             }
             (Self::Cancel, _) => None,
             _ if task.owner().is_some() => Some("is in an attempt now; wait for that to end".into()),
+            (Self::Retry { new_id: false }, _) if task.phase == Phase::InLine => {
+                Some("waits behind an earlier task of its process; retry or cancel that one".into())
+            }
             (Self::Correct(request), _) if request.operation != task.operation => {
                 Some(format!("is a {} request, and the new document is a {}", task.operation, request.operation))
             }

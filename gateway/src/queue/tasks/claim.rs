@@ -131,7 +131,7 @@ fn begin(
     let attempt = lifecycle::begin(task, message_id, policy, now);
     if task.doubt.is_none() {
         tx.save(Body { id: attempt.sent.clone(), bytes: bytes.clone() });
-        [&message_id.to_string()].into_iter().chain(correlation_id).for_each(|term| tx.add_term(term, task.id));
+        [&message_id.to_string()].into_iter().chain(correlation_id).for_each(|term| tx.add_name(term, task.id));
         task.correlation_id = correlation_id.clone().or(task.correlation_id.take());
     }
     tx.save(attempt.clone());

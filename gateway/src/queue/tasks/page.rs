@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::model::{
-    Arrival, Dated, Fit, Item, ItemAnswer, Lane, PolledItem, Process, ProcessId, RequestItem, SeenResult, Task, TaskId,
+    Arrival, Dated, Fit, Item, ItemAnswer, PolledItem, Process, ProcessId, RequestItem, SeenResult, Task, TaskId,
     scoped_key, time,
 };
 use crate::store::{StoreError, Transaction, Wanted};
@@ -15,7 +15,8 @@ impl Transaction {
     pub async fn save_page(&mut self, poll: &Task, items: &[Item]) -> Result<Option<ProcessId>> {
         let keys: Vec<_> = items.iter().map(|item| item.marks.keys(&poll.lane, None)).collect();
         self.load_processes(keys.iter().flatten().cloned()).await?;
-        let answered = self.answer_requests(&poll.lane, items).await?;
+        let mut rejected = Vec::new();
+        let answered = self.answer_requests(poll, items, &mut rejected).await?;
         let mut processes = BTreeSet::new();
         for (((item, keys), is_of_batch), number) in items.iter().zip(&keys).zip(answered).zip(1..) {
             let known = self.process_known_by(keys).await?;
@@ -23,9 +24,12 @@ impl Transaction {
             let process = self.link(process, keys).await?.id;
             processes.insert(process);
             // The request that it answers is found by its EAN and reference already.
-            let terms: Vec<_> =
-                if is_of_batch { item.marks.dossiers.iter().collect() } else { item.marks.terms().collect() };
-            terms.into_iter().for_each(|term| self.add_term(term, poll.id.part(number)));
+            if is_of_batch {
+                item.marks.dossiers.iter().for_each(|dossier| self.add_term(dossier, poll.id.part(number)));
+            } else {
+                self.add_terms(&item.marks, poll.id.part(number));
+                rejected.extend((!item.rejections.is_empty()).then_some(poll.id));
+            }
             self.save(PolledItem {
                 task: poll.id,
                 number,
@@ -38,6 +42,11 @@ impl Transaction {
                 job: None,
             });
         }
+        rejected.sort_unstable();
+        for same in rejected.chunk_by(PartialEq::eq) {
+            let task = self.require::<Task>(same[0]).await?;
+            self.save(Task { polled_rejections: task.polled_rejections + same.len() as u32, ..task });
+        }
         if let Some(profile) = poll.poll.as_ref().and_then(|poll| poll.profile.clone()).filter(|_| !items.is_empty()) {
             self.save(Arrival { task: poll.id, profile });
         }
@@ -48,8 +57,10 @@ impl Transaction {
         Ok(survivors.pop_first().filter(|_| survivors.is_empty()))
     }
 
-    /// Says for each item whether it is the result for a connection of a request with many.
-    async fn answer_requests(&mut self, lane: &Lane, items: &[Item]) -> Result<Vec<bool>> {
+    /// Says for each item whether it is the result for a connection of a request with many. `rejected` gets that
+    /// request for each rejection.
+    async fn answer_requests(&mut self, poll: &Task, items: &[Item], rejected: &mut Vec<TaskId>) -> Result<Vec<bool>> {
+        let lane = &poll.lane;
         let topics: Vec<_> = items.iter().map(|item| item.topic(lane)).collect();
         let distinct = Vec::from_iter(topics.iter().flatten().cloned().collect::<BTreeSet<_>>());
         let mut awaiting: HashMap<_, Vec<_>> = HashMap::new();
@@ -63,7 +74,7 @@ impl Transaction {
         let traced = keys.iter().zip(&topics).filter(|(_, topic)| topic.is_some()).map(|(key, _)| key);
         self.load(Wanted::default().add::<Task>(tasks).add::<SeenResult>(traced)).await?;
 
-        let mut answer = |item: &Item, key: String, topic: Option<String>| {
+        let mut answer = |item: &Item, number: u32, key: String, topic: Option<String>| {
             let seen = self.peek::<SeenResult>(&key).map(|seen| seen.task);
             let Some(candidates) = topic.and_then(|topic| awaiting.get_mut(&topic)) else { return seen.is_some() };
             let rank = |(index, asked): (usize, &RequestItem)| {
@@ -78,13 +89,23 @@ impl Transaction {
             let Some((_, task, index)) = candidates.iter().enumerate().filter_map(rank).max() else {
                 return seen.is_some();
             };
-            let answer =
-                ItemAnswer::Received { dossier: item.marks.subject().dossier, rejections: item.rejections.clone() };
+            let answer = ItemAnswer::Received {
+                dossier: item.marks.subject().dossier,
+                rejections: item.rejections.clone(),
+                item: Some(poll.id.part(number)),
+            };
+            rejected.extend((!item.rejections.is_empty()).then_some(task));
             self.save(RequestItem { answer, ..candidates.swap_remove(index) });
             self.save(SeenResult { key, task });
             true
         };
-        Ok(items.iter().zip(keys).zip(topics).map(|((item, key), topic)| answer(item, key, topic)).collect())
+        Ok(items
+            .iter()
+            .zip(1..)
+            .zip(keys)
+            .zip(topics)
+            .map(|(((item, number), key), topic)| answer(item, number, key, topic))
+            .collect())
     }
 }
 

@@ -85,7 +85,7 @@ impl Settle {
             tx.update_task(task.clone()).await?;
         }
         let marks = self.marks();
-        marks.terms().for_each(|term| tx.add_term(term, task.id));
+        tx.add_terms(&marks, task.id);
         let process = match &reply.page {
             Some(items) => tx.save_page(&task, items).await?,
             None => Some(task.process),
@@ -135,7 +135,7 @@ async fn taker(tx: &mut Transaction, mut task: Task, id: MessageId) -> Result<Op
 
 /// It gets copies of the poll's bytes, because each task's are purged with it.
 async fn add_recovery(tx: &mut Transaction, mut task: Task) -> Result<()> {
-    task.doubt.iter().for_each(|doubt| tx.add_term(&doubt.message_id.to_string(), task.id));
+    task.doubt.iter().for_each(|doubt| tx.add_name(&doubt.message_id.to_string(), task.id));
     let sent = task.doubt.as_mut().map(|doubt| (&mut doubt.sent, "0-sent"));
     for (id, part) in sent.into_iter().chain([(&mut task.document, "document")]) {
         let original = tx.get::<Body>(&id).await?;

@@ -11,8 +11,8 @@ const REMEDY: &str = "format the column as text, and fill it in again from its s
 pub fn unmangled(cell: &str) -> Result<&str, String> {
     static SCIENTIFIC: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\A[0-9]([.,][0-9]+)?[eE]\+1[0-9]\z").expect("it is valid"));
-    let marked = cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).or(cell.strip_prefix('\''));
-    let text = marked.filter(|inner| is_digits(inner)).unwrap_or(cell);
+    let quoted = cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).filter(|inner| !inner.contains('"'));
+    let text = quoted.or(cell.strip_prefix('\'').filter(|rest| is_digits(rest))).unwrap_or(cell);
     if SCIENTIFIC.is_match(text) {
         return Err(format!(
             "a spreadsheet has shortened {text} to scientific notation, and its digits are lost; {REMEDY}"

@@ -2,10 +2,12 @@
 
 pub mod cell;
 mod rows;
+mod separator;
 
 use edsn_schemas::{Charset, MAX_DOCUMENT_BYTES, SyntaxError, decode_text};
 pub use rows::Row;
 use rows::Rows;
+pub use separator::Separator;
 
 use crate::model::Problem;
 
@@ -84,30 +86,6 @@ impl Table {
     /// Whether it comes from where a comma marks a fraction, and a point may separate thousands.
     pub fn has_decimal_comma(&self) -> bool {
         self.separator != b','
-    }
-}
-
-/// What stands between the cells of CSV that the gateway writes.
-#[derive(Clone, Copy, Default, serde::Deserialize, utoipa::ToSchema, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Separator {
-    #[default]
-    #[value(alias = ",")]
-    Comma,
-    #[value(alias = ";")]
-    Semicolon,
-}
-
-impl Separator {
-    /// One line. A cell that a spreadsheet would run as a formula gets an apostrophe.
-    pub fn row(self, cells: impl IntoIterator<Item = String>) -> String {
-        let mut builder = csv::WriterBuilder::new();
-        let mut writer =
-            builder.delimiter(if matches!(self, Self::Comma) { b',' } else { b';' }).from_writer(Vec::new());
-        let tamed =
-            |cell: String| if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell };
-        writer.write_record(cells.into_iter().map(tamed)).expect("it writes to memory");
-        String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
     }
 }
 

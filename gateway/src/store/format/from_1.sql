@@ -15,9 +15,37 @@ INSERT INTO counters SELECT 'sequence', '' || (max(number) + 1)
 FROM (SELECT max(position) AS number FROM old_tasks UNION ALL SELECT {now}) AS numbers;
 UPDATE processes SET data = replace(data, '"last_position":', '"used_at":');
 
+-- How many connections each request has, and how many rejections were polled for it or by it.
+CREATE TABLE counted AS
+SELECT substr(id, 1, 37) AS id, sum(asked) AS connections, sum(rejected) AS polled_rejections FROM (
+    SELECT id, 1 AS asked, CASE WHEN {find}(data, '"rejections":[{') > 0 THEN 1 ELSE 0 END AS rejected FROM request_items
+    UNION ALL
+    SELECT id, 0, 1 FROM items WHERE {find}(data, '"rejections":[{') > 0 AND {find}(data, '"is_of_batch":false') > 0
+) AS parts GROUP BY 1;
+CREATE INDEX counted_by_id ON counted (id);
+
 INSERT INTO tasks
-SELECT id, party, service, batch, state, process, fault, cause, marked, replace(data, '"position":', '"sequence":')
-FROM old_tasks ORDER BY id;
+SELECT id, party, service, batch, state, process, fault, cause, marked,
+    CASE state WHEN 'rejected' THEN coalesce(nullif(connections, 0), 1) ELSE coalesce(polled_rejections, 0) END,
+    CASE WHEN state <> 'pending' THEN substr(data, {find}(data, '"updated_at":"') + 14, 26) END,
+    coalesce('{"connections":' || connections || ',"polled_rejections":' || polled_rejections || ',', '{')
+        || substr(replace(data, '"position":', '"sequence":'), 2)
+FROM old_tasks LEFT JOIN counted USING (id) ORDER BY id;
+DROP TABLE counted;
+
+-- Terms lose their letter case and spaces. All but MessageIDs are also kept backwards, and a source's name is one too.
+CREATE TABLE folded AS SELECT {fold(term)} AS term, task FROM terms;
+DELETE FROM terms;
+INSERT INTO terms SELECT * FROM (
+    SELECT term, task FROM folded
+    UNION ALL SELECT ' ' || reverse(term), task FROM folded WHERE length(term) <> 36
+    UNION ALL SELECT {fold(source)}, id FROM old_tasks
+    UNION ALL SELECT {fold(source)}, id FROM old_jobs
+) AS found WHERE length(term) BETWEEN 1 AND 256 ORDER BY term, task ON CONFLICT DO NOTHING;
+DROP TABLE folded;
+
+INSERT INTO access SELECT 'access', '{"is_closed":true,"revoked":[]}'
+WHERE EXISTS (SELECT 1 FROM tokens) OR EXISTS (SELECT 1 FROM audit WHERE {find}(data, '"action":"tokens add"') > 0);
 
 -- A task's job stands in its JSON only.
 INSERT INTO queue (id, batch, sequence, lane, line, held, turn, due_at, since, owner, deadline, job)
@@ -39,6 +67,9 @@ FROM old_jobs;
 
 INSERT INTO jobs
 SELECT id, profile, batch, state, route_states,
+    -- It is the last field.
+    CASE WHEN state NOT IN ('queued', 'running')
+        THEN substr(data, length(data) - 39 + {find}(substr(data, length(data) - 39), '":"') + 2, 26) END,
     '{"sequence":' || sequence || CASE woken WHEN 1 THEN ',"woken":true,' ELSE ',' END || substr(data, 2)
 FROM numbered JOIN old_jobs USING (id) ORDER BY id;
 

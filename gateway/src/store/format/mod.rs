@@ -14,6 +14,9 @@ pub(super) struct Dialect {
     pub now: &'static str,
     /// The function that finds a part of a text.
     pub find: &'static str,
+    /// A migration's `term` as it is searched for, and likewise the file name in the `source` of its `data`.
+    pub folded_term: &'static str,
+    pub folded_source: &'static str,
 }
 
 impl Dialect {
@@ -26,6 +29,7 @@ impl Dialect {
         let versioned = tables.filter(|name| !matches!(*name, "bodies" | "terms"));
         let drops: String = versioned.map(|name| format!("ALTER TABLE {name} DROP COLUMN version;")).collect();
         let script = include_str!("from_1.sql").replace("{drop_versions}", &drops).replace("{new}", NEW);
+        let script = script.replace("{fold(term)}", self.folded_term).replace("{fold(source)}", self.folded_source);
         script.replace("{now}", self.now).replace("{find}", self.find)
     }
 
@@ -51,7 +55,7 @@ mod tests {
 
     fn read(script: &str, query: &str) -> BTreeSet<String> {
         let store = rusqlite::Connection::open_in_memory().unwrap();
-        store.execute_batch(script).unwrap();
+        crate::store::sqlite::add_functions(&store).and_then(|()| store.execute_batch(script)).unwrap();
         store.prepare(query).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
     }
 

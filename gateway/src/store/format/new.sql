@@ -10,10 +10,15 @@ CREATE TABLE tasks (
     fault INTEGER,
     cause TEXT,
     marked INTEGER NOT NULL,
+    rejected INTEGER NOT NULL, -- how many of its connections, in its reply or in polled results
+    ended_at TEXT,
     data TEXT NOT NULL
 );
 CREATE INDEX tasks_by_state ON tasks (state, id) WHERE state <> 'ready';
 CREATE INDEX tasks_by_mark ON tasks (id) WHERE marked = 1;
+CREATE INDEX tasks_by_rejection ON tasks (id, rejected) WHERE rejected > 0;
+CREATE INDEX tasks_by_short_id ON tasks (substr(id, 30));
+CREATE INDEX processes_by_short_id ON processes (substr(id, 33));
 CREATE INDEX tasks_by_batch ON tasks (batch, id);
 CREATE INDEX tasks_by_service ON tasks (lower(service), id);
 CREATE INDEX tasks_by_process ON tasks (process);
@@ -25,9 +30,12 @@ CREATE TABLE jobs (
     profile TEXT NOT NULL,
     batch TEXT NOT NULL,
     state TEXT NOT NULL,
-    route_states INTEGER NOT NULL, -- a bit for each state that one of its routes has, and 32 once it is checked
+    route_states INTEGER NOT NULL, -- a bit for each state that one of its routes has, 32 once checked, 64 while a call fails
+    ended_at TEXT,
     data TEXT NOT NULL
 );
+CREATE INDEX jobs_by_short_id ON jobs (substr(id, 29));
+CREATE INDEX jobs_by_failing_call ON jobs (id) WHERE (route_states & 64) = 64;
 CREATE INDEX jobs_by_batch ON jobs (batch);
 -- On the bare column, counts of unfinished jobs would choose it and walk every finished one.
 CREATE INDEX jobs_by_profile ON jobs (lower(profile), id);
@@ -70,6 +78,10 @@ CREATE TABLE known_hub (id TEXT PRIMARY KEY, data TEXT NOT NULL);
 CREATE TABLE seen_results (id TEXT PRIMARY KEY, data TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE intakes (id TEXT PRIMARY KEY, profile TEXT, data TEXT NOT NULL);
 CREATE TABLE slice_reports (id TEXT PRIMARY KEY, data TEXT NOT NULL);
+
+CREATE TABLE traces (id TEXT PRIMARY KEY, entry TEXT NOT NULL, data TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE confirmations (id TEXT PRIMARY KEY, data TEXT NOT NULL);
+CREATE TABLE access (id TEXT PRIMARY KEY, data TEXT NOT NULL);
 
 -- What inputs and routes remember of their servers.
 CREATE TABLE taken_files (id TEXT PRIMARY KEY, profile TEXT NOT NULL, data TEXT NOT NULL);

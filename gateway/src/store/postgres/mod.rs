@@ -23,8 +23,12 @@ use super::tables::TABLES;
 use super::transfer::Part;
 use crate::config::PostgresAddress;
 
-pub(super) const DIALECT: Dialect =
-    Dialect { now: "(extract(epoch FROM statement_timestamp()) * 1000000)::bigint", find: "strpos" };
+pub(super) const DIALECT: Dialect = Dialect {
+    now: "(extract(epoch FROM statement_timestamp()) * 1000000)::bigint",
+    find: "strpos",
+    folded_term: r#"regexp_replace(lower(term COLLATE "default"), '\s', '', 'g') COLLATE "C""#,
+    folded_source: r#"regexp_replace(lower(substring(data FROM '"source":"(?:[^"]*/)?([^"/]*)"') COLLATE "default"), '\s', '', 'g') COLLATE "C""#,
+};
 const READERS: usize = 5;
 
 pub(super) struct Postgres {

@@ -12,6 +12,7 @@ pub use backup::Archive;
 use bytes::Bytes;
 pub use departure::Departure;
 use parking_lot::Mutex;
+use rusqlite::functions::FunctionFlags;
 use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{Connection, ErrorCode, params_from_iter};
 use tokio::sync::Semaphore;
@@ -20,9 +21,15 @@ pub use writer::SqliteWriter;
 use super::StoreError;
 use super::format::Dialect;
 use super::row::{Query, Row, Value};
+use crate::model::{file_name, fold};
 
 const READERS: usize = 4;
-pub(super) const DIALECT: Dialect = Dialect { now: "CAST(unixepoch('subsec') * 1000000 AS INTEGER)", find: "instr" };
+pub(super) const DIALECT: Dialect = Dialect {
+    now: "CAST(unixepoch('subsec') * 1000000 AS INTEGER)",
+    find: "instr",
+    folded_term: "fold(term)",
+    folded_source: "fold(file_name(data ->> '$.source'))",
+};
 
 pub(super) struct Sqlite {
     pub(super) path: PathBuf,
@@ -46,6 +53,18 @@ impl Sqlite {
         idle().push(reader);
         rows.map_err(|error| explain(&self.path, error))
     }
+}
+
+/// Those that a migration needs.
+pub(super) fn add_functions(connection: &Connection) -> rusqlite::Result<()> {
+    let reverse: fn(&str) -> String = |text| text.chars().rev().collect();
+    [("reverse", reverse), ("fold", fold), ("file_name", |source| file_name(source).to_owned())]
+        .into_iter()
+        .try_for_each(|(name, change)| {
+            connection.create_scalar_function(name, 1, FunctionFlags::SQLITE_UTF8, move |call| {
+                Ok(call.get::<Option<String>>(0)?.as_deref().map(change))
+            })
+        })
 }
 
 fn select(connection: &Connection, query: &Query) -> rusqlite::Result<Vec<Row>> {

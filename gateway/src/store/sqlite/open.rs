@@ -41,6 +41,7 @@ pub(super) fn for_writing(path: &Path) -> Result<Connection, StoreError> {
 /// In one transaction, so that a kill leaves the older format whole.
 pub(super) fn upgrade(connection: &mut Connection, path: &Path) -> Result<(), StoreError> {
     let failed = |error| explain(path, error);
+    super::add_functions(connection).map_err(failed)?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
     // Read under the lock: another process may have been first.
     let script = match transaction.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)? {

@@ -115,7 +115,7 @@ fn a_suspension_has_a_reason_and_may_have_a_start_and_an_end() {
     workspace.run("profiles list").says("suspended").says("maintenance");
     workspace.refuses("profiles suspend --from 1h", "orders", "is suspended now");
     workspace.run("profiles unsuspend orders").exits(0);
-    workspace.refuses("profiles suspend --from 2h --until 1h", "orders", "end before it begins");
+    workspace.refuses("profiles suspend --from 2h --until yesterday", "orders", "end before it begins");
     workspace.run("profiles suspend orders --from 1h --until 2h").exits(0);
     workspace.start("orders").is("success");
 

@@ -20,13 +20,14 @@ fn answered_with(workspace: &Workspace, reply: String) -> Task {
     let mock = Mock::answering([Mock::xml(200, reply)]);
     // Each request is a process of its own, or one in error would hold back the next.
     workspace.write("query.xml", sample(QUERY).replace("order-1", &fastrand::u64(..).to_string()));
-    workspace.configure(&format!("hub.url = '{}'", mock.url())).run(SEND).task()
+    workspace.configure(&format!("hub.url = '{}'", mock.url())).run("hub moved").exits(0);
+    workspace.run(SEND).task()
 }
 
 #[test]
 #[ignore = "needs xmlsec1"]
 fn xmlsec1_verifies_the_signatures_of_gateway_and_simulator() {
-    let Tls { hub, workspace, .. } = &signing().run("hub moved").exits(0);
+    let Tls { hub, workspace, .. } = &signing();
     for algorithm in ["rsa-sha1", "rsa-sha256"] {
         workspace.configure(&format!("services.P4.signature.algorithm = '{algorithm}'")).run(SEND).exits(0);
         let entry = hub.requests().pop().unwrap();

@@ -84,6 +84,29 @@ fn a_token_is_stored_hashed_and_revoking_it_ends_its_login() {
 }
 
 #[test]
+fn access_that_was_closed_stays_closed_until_someone_opens_it() {
+    let workspace = Workspace::on_sqlite("http://127.0.0.1:1");
+    workspace.run("backup open.backup").exits(0);
+    let reader = token(&workspace, "ann", "read");
+    workspace.run("backup closed.backup").exits(0);
+    workspace.run("tokens open").exits(2).says("revoke every token");
+
+    workspace.run("tokens revoke ann").exits(0).says("tokens open");
+
+    for backup in ["open", "closed"] {
+        workspace.serve().post("/v1/services/pause", "").is(401);
+        ["", "-wal", "-shm"]
+            .iter()
+            .for_each(|end| _ = std::fs::remove_file(workspace.path(&format!("gateway.db{end}"))));
+        workspace.run(&format!("restore {backup}.backup")).exits(0);
+        let served = workspace.serve();
+        Answer::to(served.request(Method::GET, "/v1/tasks").bearer_auth(&reader)).is(401);
+    }
+    workspace.run("tokens open").exits(0);
+    workspace.serve().get("/v1/tasks").is(200);
+}
+
+#[test]
 fn the_listener_speaks_tls_and_takes_a_renewed_certificate_without_a_restart() {
     let workspace = Workspace::new("http://127.0.0.1:1");
     let issue = || {

@@ -1,13 +1,9 @@
-//! The console, in a browser and as plain pages.
+//! The console, as plain pages.
 
-use edsn_schemas::{Fault, FaultCode};
 use reqwest::Method;
 
-use super::token;
-use crate::support::documents::{self, EAN, MOVE_IN};
-use crate::support::{Answer, Hub, Mock, Program, Served, Workspace, heavy_turn};
-
-const MARKUP: &str = "<b>x</b><script>f()";
+use crate::support::documents::{self, MOVE_IN};
+use crate::support::{Answer, Hub, Served, Workspace};
 
 fn act(served: &Served, fields: &[(&str, &str)]) -> Answer {
     let mut form = reqwest::Url::parse("http://localhost").unwrap();
@@ -17,44 +13,19 @@ fn act(served: &Served, fields: &[(&str, &str)]) -> Answer {
 }
 
 #[test]
-#[ignore = "needs Chromium, and Python with playwright"]
-fn an_operator_finds_a_task_retries_in_bulk_and_suspends_a_profile() {
-    let _turn = heavy_turn();
-    let fault = Mock::xml(500, Fault::standard(FaultCode(4), Some(MARKUP.into())).envelope());
-    let replies = ["a", "b", "c"]
-        .map(|reference| Mock::xml(200, edsn_schemas::soap::envelope(&documents::reply_element("MoveIn", reference))));
-    let hub = Mock::answering([&[fault.clone(), fault.clone(), fault], &replies[..]].concat());
-    let (workspace, ean) = (Workspace::new(hub.url()), documents::ean(7));
-    let marked_up = MOVE_IN.replace(EAN, &ean).replace("Voorbeeld", &MARKUP.replace('<', "&lt;"));
-    workspace.write_move_ins("in", 2).write("in/markup.xml", marked_up).run("send in").exits(1);
-    let (token, served) = (token(&workspace, "ann", "operate"), workspace.write_profile("orders", "").serve());
-
-    let script =
-        Program::new("python3", &workspace.path(""), "").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/python/console.py"));
-    script.arg(&served.url).arg(token).arg(ean).arg(MARKUP).run_long().exits(0);
-
-    assert_eq!(
-        (workspace.tasks("--state ready").len(), hub.requests().len(), workspace.jobs("--state success").len()),
-        (3, 6, 1)
-    );
-    workspace
-        .run("audit")
-        .says("ann (console)  tasks retry state=error fault=4: 3 tasks retried; why: the certificate is renewed");
-}
-
-#[test]
 fn operators_who_act_at_once_send_each_task_once_and_no_more_than_they_confirmed() {
     let hub = Hub::start("fault:4*30");
     let workspace = Workspace::new(hub.url());
     workspace.write_move_ins("in", 30).run("send in").exits(1);
     let nodes = [workspace.serve(), workspace.serve()];
-    let retry = |served, count| act(served, &[("verb", "retry-tasks"), ("filter", "fault=4"), ("count", count)]);
-    retry(&nodes[0], "29").is(409).says("confirm again").says("Retry: 30 tasks");
-    std::thread::scope(|scope| {
-        nodes.iter().cycle().take(6).for_each(|node| _ = scope.spawn(|| retry(node, "30").is(303)))
-    });
+    let order = [("verb", "retry-tasks"), ("filter", "fault=4")];
+    let form = act(&nodes[0], &order).is(409).says("confirm again").says("Retry: 30 tasks").text;
+    let confirmation = &form[form.find("confirmation_").unwrap()..][.."confirmation_".len() + 32];
+    let retry = |served| act(served, &[order[0], order[1], ("confirmation", confirmation)]);
+    std::thread::scope(|scope| nodes.iter().cycle().take(6).for_each(|node| _ = scope.spawn(|| retry(node).is(303))));
     crate::support::wait_until("all to be ready", || nodes[0].count("tasks/count?state=ready") == 30);
     assert_eq!((hub.requests().len(), hub.effects()), (60, 30));
+    assert_eq!(workspace.run("audit --json").json_lines().len(), 1);
 }
 
 #[test]

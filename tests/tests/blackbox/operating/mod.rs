@@ -2,9 +2,12 @@
 
 mod access;
 mod backup;
+mod browser;
+mod confirmations;
 mod console;
 mod monitoring;
 mod retention;
+mod searching;
 
 use crate::support::Workspace;
 

@@ -4,12 +4,10 @@ Arguments: the gateway's URL, a token, an EAN, and the markup that its surname a
 """
 
 import re
-import sys
 
-from playwright.sync_api import expect, sync_playwright
+from browser import ARGUMENTS, URL, expect, operators
 
-URL, TOKEN, EAN, MARKUP = sys.argv[1:]
-expect.set_options(timeout=30_000)
+TOKEN, EAN, MARKUP = ARGUMENTS
 
 
 def confirm(page, title, reason):
@@ -18,12 +16,9 @@ def confirm(page, title, reason):
     page.keyboard.type(reason + "\n")
 
 
-with sync_playwright() as playwright:
-    browser = playwright.chromium.launch(executable_path="/usr/bin/chromium", args=["--no-proxy-server"])
-    page = browser.new_page()
-    addresses, errors = [], []
+with operators(1) as [page]:
+    addresses = []
     page.on("request", lambda request: addresses.append(request.url))
-    page.on("pageerror", errors.append)
 
     page.goto(URL)
     page.get_by_label("Your token").fill(TOKEN)
@@ -66,5 +61,4 @@ with sync_playwright() as playwright:
     page.get_by_role("button", name="Log out").click()
     page.goto(f"{URL}/tasks")
     expect(page.get_by_label("Your token")).to_be_visible()
-    assert not errors, errors
     assert all(address.startswith((URL, "data:")) for address in addresses), addresses

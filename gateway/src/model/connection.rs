@@ -1,0 +1,83 @@
+//! What has become of one connection in a message, which may differ from what has become of its task.
+
+use edsn_schemas::Rejection;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::poll::{ItemAnswer, PolledItem, RequestItem};
+use super::task::{Subject, Task, TaskState};
+use super::term::fold;
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Connection {
+    #[serde(flatten)]
+    pub subject: Subject,
+    /// In its sheet.
+    pub row: Option<u32>,
+    pub state: TaskState,
+    /// If its result is polled.
+    pub result: Option<Answered>,
+    #[schema(value_type = Vec<Object>)]
+    pub rejections: Vec<Rejection>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Answered {
+    Awaited,
+    Received,
+    AskedAgain,
+    Missing,
+}
+
+impl Connection {
+    /// For a request about one.
+    pub fn of_task(task: &Task) -> Self {
+        let (subject, rejections) = (task.subject.clone(), task.rejections.clone());
+        Self { subject, row: task.rows.first().copied(), state: task.state(), result: None, rejections }
+    }
+
+    pub fn of_request(task: &Task, item: &RequestItem) -> Self {
+        let row = task.rows.get(item.number as usize - 1).copied();
+        let own = Self { subject: item.subject.clone(), row, ..Self::of_task(task) };
+        match &item.answer {
+            ItemAnswer::Received { dossier, rejections, .. } => {
+                Self { subject: Subject { dossier: dossier.clone(), ..own.subject }, ..own }.received(rejections)
+            }
+            ItemAnswer::Awaited(_) if own.state == TaskState::Ready => Self { result: Some(Answered::Awaited), ..own },
+            ItemAnswer::AskedAgain => Self { result: Some(Answered::AskedAgain), ..own },
+            ItemAnswer::Checked => Self { result: Some(Answered::Missing), ..own },
+            ItemAnswer::Awaited(_) | ItemAnswer::Untraceable => own,
+        }
+    }
+
+    pub fn of_result(item: &PolledItem) -> Self {
+        let (subject, rejections) = (item.subject.clone(), Vec::new());
+        Self { subject, row: None, state: TaskState::Ready, result: None, rejections }.received(&item.rejections)
+    }
+
+    /// In one word.
+    pub fn outcome(&self) -> String {
+        self.result
+            .filter(|_| self.state == TaskState::Ready)
+            .map_or(self.state.to_string(), |result| result.to_string())
+    }
+
+    pub fn rejection_text(&self) -> Option<String> {
+        self.rejections.iter().map(ToString::to_string).reduce(|all, one| format!("{all}, {one}"))
+    }
+
+    /// Whether one of its values is `term`, or with `partly` starts or ends with it.
+    pub fn has(&self, term: &str, partly: bool) -> bool {
+        let values = [&self.subject.ean, &self.subject.reference, &self.subject.dossier].into_iter().flatten();
+        values
+            .map(|value| fold(value))
+            .any(|value| value == term || (partly && (value.starts_with(term) || value.ends_with(term))))
+    }
+
+    fn received(self, rejections: &[Rejection]) -> Self {
+        let state = if rejections.is_empty() { self.state } else { TaskState::Rejected };
+        Self { state, result: Some(Answered::Received), rejections: rejections.to_vec(), ..self }
+    }
+}
