@@ -105,7 +105,7 @@ fn goes_on(postgres: Option<&str>) {
     let served = workspace.serve();
     assert_whole(&served, 1);
 
-    for order in ["services resume", "profiles unsuspend calling", "tasks retry --state error --yes"] {
+    for order in ["services resume", "services resume MoveIn", "profiles unsuspend calling", "tasks retry --state error --yes"] {
         workspace.run(order).exits(0);
     }
 

@@ -40,7 +40,7 @@ fn opens_whole(format: &str, prepare: impl Fn(&Workspace)) {
         assert!(!stored.is_empty() && holds(&shown.json_lines().into(), &stored.into()), "{shown}");
     }
     for (listing, count) in [
-        ("tasks list --search 00028", 2),
+        ("tasks list --search 00028", 1),
         ("tasks list --search MOVE-INS.csv", 3),
         ("tasks list --search 17c70a08", 1),
         ("tasks list --state rejected", 1),

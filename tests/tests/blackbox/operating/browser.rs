@@ -92,13 +92,10 @@ fn exports_keep_their_identifiers_in_a_spreadsheet() {
     browse("exports", &workspace, &workspace.serve(), &[]);
 
     for file in ["--infilter=CSV:59,34,76 tasks.csv", "tasks.xlsx"] {
-        let convert = format!("--headless --outdir opened {file} --convert-to");
         let profile = format!("-env:UserInstallation=file://{}", workspace.path("office").display());
-        Program::new("soffice", &workspace.path(""), &convert)
-            .arg("csv:Text - txt - csv (StarCalc):44,34,76")
-            .arg(profile)
-            .run_long()
-            .exits(0);
+        let office = Program::new("soffice", &workspace.path(""), &format!("--headless {file}")).arg(profile);
+        let convert = ["--convert-to", "csv:Text - txt - csv (StarCalc):44,34,76", "--outdir", "opened"];
+        convert.into_iter().fold(office, Program::arg).run_long().exits(0);
         let opened = workspace.read("opened/tasks.csv");
         let rows: Vec<Vec<_>> = opened.lines().map(|line| line.split(',').collect()).collect();
         assert!(rows[1..].iter().map(|row| row[1]).eq((0..60).map(ean)), "{opened}");

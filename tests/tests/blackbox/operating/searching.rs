@@ -73,11 +73,9 @@ fn a_job_is_found_by_its_input_its_file_and_its_tasks() {
 #[test]
 fn a_rejection_in_a_polled_result_is_listed_counted_and_exported_for_its_connection() {
     let (hub, workspace) = with_rejected_reading();
-    let rejection = "<Portaal_Rejection><Rejection><RejectionCode>230</RejectionCode></Rejection></Portaal_Rejection>";
-    hub.queue_item(
-        "RejectionResult",
-        &format!("<Portaal_MeteringPoint><EANID>{}</EANID>{rejection}</Portaal_MeteringPoint>", ean(3)),
-    );
+    let point = format!("<Portaal_MeteringPoint><EANID>{}</EANID></Portaal_MeteringPoint>", ean(3));
+    let rejection = "<Rejection><RejectionCode>230</RejectionCode></Rejection>";
+    hub.queue_item("RejectionResult", &format!("<Portaal_Rejection>{rejection}{point}</Portaal_Rejection>"));
     workspace.write("poll.xml", sample("RejectionResult")).run("send poll.xml").exits(0);
 
     for format in ["text", "csv"] {
