@@ -218,18 +218,24 @@ impl Store {
     }
 
     pub async fn processes(&self, filter: &ProcessFilter, page: &Page) -> Result<Vec<Process>, StoreError> {
+        self.records(page.restrict(self.restrict_processes(filter, Query::records::<Process>()).await?)).await
+    }
+
+    pub async fn total_of_processes(&self, filter: &ProcessFilter, limit: usize) -> Result<u64, StoreError> {
+        let query = self.restrict_processes(filter, Query::new("SELECT count(*) FROM (SELECT 1 FROM processes")).await?;
+        self.count(query.limit(limit).sql(") AS found")).await
+    }
+
+    async fn restrict_processes(&self, filter: &ProcessFilter, query: Query) -> Result<Query, StoreError> {
         let open = "AND id IN (SELECT process FROM tasks WHERE state <> 'ready' AND state IN ('pending', 'error'))";
-        let query = Query::records::<Process>()
+        let query = query
             .sql("WHERE merged = 0")
             .sql(if filter.open { open } else { "" })
             .sql(if filter.held { HELD_BACK } else { "" })
             .bind_some("AND party = ?", filter.party.as_ref().map(Value::text))
             .bind_some("AND id >= ?", filter.since.map(|since| format!("process_{}", earliest_digits(since))));
-        let query = match &filter.search {
-            Some(text) => self.search(text, filter.is_strict).await?.in_processes(query),
-            None => query,
-        };
-        self.records(page.restrict(query)).await
+        let Some(text) = &filter.search else { return Ok(query) };
+        Ok(self.search(text, filter.is_strict).await?.in_processes(query))
     }
 
     pub async fn jobs(&self, filter: &JobFilter, page: &Page) -> Result<Vec<Job>, StoreError> {

@@ -12,7 +12,7 @@ use crate::model::{Cause, Job, JobState, RouteState, Target, Task, TaskState, co
 use crate::store::{JobFilter, Page, TaskFilter};
 
 /// A page updates every few seconds, so it does not count further.
-const MOST_COUNTED: usize = 100_000;
+pub const MOST_COUNTED: usize = 100_000;
 const CONNECTIONS_PER_TASK: usize = 50;
 
 pub async fn tasks(visit: Visit) -> Shown {
@@ -82,7 +82,7 @@ pub async fn task_table(visit: &Visit, tasks: Vec<Task>, filter: &TaskFilter, em
                 td { (link("tasks", task.id)) }
                 td { (state) }
                 td { (about) }
-                td { (task.operation) }
+                td .name title=(task.operation) { (task.operation) }
                 td { (time(task.created_at)) }
                 td .remark title=[&remark] { (remark.as_deref().unwrap_or_default()) }
             }
@@ -172,7 +172,7 @@ pub async fn job_table(visit: &Visit, jobs: Vec<Job>, empty: &str) -> Result<Mar
         rows.push(html! {
             td { (link("jobs", job.id)) }
             td { (pill(job.state)) @if job.test { " " (pill("test")) } }
-            td { (job.profile) }
+            td .name title=(job.profile) { (job.profile) }
             td .dots { @for route in &job.routes { span class={ "dot " (route.state) } role="img" aria-label=(route.state) title={ (route.label) ": " (route.state) } {} } }
             td { (time(job.created_at)) }
             td .remark title=[&remark] { (remark.as_deref().unwrap_or_default()) }
@@ -189,7 +189,7 @@ fn times(visit: &Visit) -> Markup {
     }
 }
 
-fn total_of(count: u64, noun: &str) -> String {
+pub fn total_of(count: u64, noun: &str) -> String {
     let counted = counted(count as usize, noun);
     if count as usize == MOST_COUNTED { format!("At least {counted}") } else { counted }
 }

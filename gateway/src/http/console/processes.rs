@@ -3,7 +3,7 @@
 use axum::extract::Path;
 use maud::{Markup, html};
 
-use super::lists::states;
+use super::lists::{MOST_COUNTED, states, total_of};
 use super::visit::{Shown, Visit};
 use super::widgets::{code, ean, facts, field, filters, link, pill, switch, table, time};
 use crate::admin::{ProcessView, ResultView};
@@ -27,7 +27,13 @@ pub async fn list(visit: Visit) -> Shown {
     } else {
         "No process matches."
     };
-    visit.show("Processes", form, Some(html! { (process_table(&visit, found, empty).await?) (pages) }))
+    let total = visit.store().total_of_processes(&filter, MOST_COUNTED).await?;
+    let live = html! {
+        @if total > 0 { p .bulk.total { (total_of(total, "process")) } }
+        (process_table(&visit, found, empty).await?)
+        (pages)
+    };
+    visit.show("Processes", form, Some(live))
 }
 
 pub async fn process_table(visit: &Visit, processes: Vec<Process>, empty: &str) -> Result<Markup> {

@@ -24,9 +24,9 @@ pub fn time(time: Timestamp) -> Markup {
 /// An ID by its end, which a search also takes.
 pub fn link(collection: &str, id: impl Display) -> Markup {
     let id = id.to_string();
-    let short =
-        id.split_once('_').map_or(id.clone(), |(kind, digits)| format!("{kind} …{}", &digits[digits.len() - 8..]));
-    html! { a .id href={ "/" (collection) "/" (id) } title=(id) { (short) } }
+    let (kind, digits) = id.split_once('_').unwrap_or_default();
+    let short = &digits[digits.len().saturating_sub(8)..];
+    html! { a .id href={ "/" (collection) "/" (id) } title=(id) { span .kind { (kind) " " } "…" (short) } }
 }
 
 /// It leads to its connection.
