@@ -1,6 +1,5 @@
 //! The record of every request and what came of it.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,16 +10,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::Step;
 
-/// Old entries also go when the requests and replies together pass this size.
-const MAX_BYTES: usize = 512 << 20;
-
 /// The ledger at one moment.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Ledger {
     /// Oldest first.
     pub entries: Vec<Arc<Entry>>,
-    /// How many older entries were dropped to keep within the ledger's size.
+    /// How many older entries were dropped to keep within the ledger's size, or were not asked for.
     pub evicted: u64,
     pub totals: Totals,
 }
@@ -133,58 +129,6 @@ impl fmt::Display for Effect {
             Self::Replayed => "replayed",
             Self::None => "no effect",
         })
-    }
-}
-
-/// The newest entries, within a count and a size.
-pub(crate) struct Book {
-    entries: VecDeque<Arc<Entry>>,
-    capacity: usize,
-    bytes: usize,
-    evicted: u64,
-    totals: Totals,
-}
-
-impl Book {
-    pub(crate) fn new(capacity: usize) -> Self {
-        Self { entries: VecDeque::new(), capacity, bytes: 0, evicted: 0, totals: Totals::default() }
-    }
-
-    pub(crate) fn clear(&mut self) {
-        *self = Self::new(self.capacity);
-    }
-
-    pub(crate) fn push(&mut self, entry: Arc<Entry>) {
-        self.totals.requests += 1;
-        self.totals.effects += u64::from(entry.effect == Effect::TookEffect);
-        self.totals.replays += u64::from(entry.effect == Effect::Replayed);
-        self.totals.refusals += u64::from(entry.refusal.is_some());
-        self.totals.violations += u64::from(!entry.violations.is_empty());
-        self.bytes += entry.size();
-        self.entries.push_back(entry);
-    }
-
-    /// Takes out the oldest entry if there are too many.
-    pub(crate) fn evict(&mut self) -> Option<Arc<Entry>> {
-        if self.entries.len() <= self.capacity && self.bytes <= MAX_BYTES {
-            return None;
-        }
-        let oldest = self.entries.pop_front()?;
-        self.bytes -= oldest.size();
-        self.evicted += 1;
-        if self.evicted == 1 {
-            let kept = self.entries.len();
-            tracing::warn!("the ledger is full at {kept} entries: the oldest now go, and their MessageIDs with them");
-        }
-        Some(oldest)
-    }
-
-    pub(crate) fn requests(&self) -> u64 {
-        self.totals.requests
-    }
-
-    pub(crate) fn snapshot(&self) -> Ledger {
-        Ledger { entries: self.entries.iter().cloned().collect(), evicted: self.evicted, totals: self.totals }
     }
 }
 

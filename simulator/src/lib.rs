@@ -32,11 +32,13 @@
 //! # }
 //! ```
 
+mod book;
 mod certificates;
 mod chaos;
 mod hub;
 mod ledger;
 mod market;
+mod packed;
 mod scenario;
 mod script;
 mod server;

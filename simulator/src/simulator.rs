@@ -11,7 +11,9 @@ use tokio_util::sync::DropGuard;
 use crate::hub::{Hub, Signing};
 use crate::market::Market;
 use crate::server::{self, Server};
-use crate::{CertificateError, Chaos, Identity, Ledger, QueueError, Queued, Register, Scenario, ScenarioError, Script};
+use crate::{
+    CertificateError, Chaos, Identity, Ledger, QueueError, Queued, Register, Scenario, ScenarioError, Script, Totals,
+};
 
 /// A running hub, on the Tokio runtime that started it. It stops when it is dropped.
 pub struct Simulator {
@@ -111,7 +113,17 @@ impl Simulator {
 
     /// The requests so far. A request is in it before its client gets any answer.
     pub fn ledger(&self) -> Ledger {
-        self.server.hub.ledger()
+        self.ledger_after(0)
+    }
+
+    /// Likewise, without the first `count`. Pass the last ledger's [`Ledger::requests`] to follow a long run.
+    pub fn ledger_after(&self, count: u64) -> Ledger {
+        self.server.hub.ledger_after(count).unpack()
+    }
+
+    /// The ledger's totals, without the cost of unpacking its entries.
+    pub fn totals(&self) -> Totals {
+        self.server.hub.totals()
     }
 
     /// The ledger, once this many requests have arrived. Add a time-out of your own.
@@ -154,7 +166,7 @@ impl Simulator {
         drop(self.stop);
         // It fails only when the runtime is shutting down, which closes everything too.
         _ = self.task.await;
-        self.server.hub.ledger()
+        self.server.hub.ledger_after(0).unpack()
     }
 }
 

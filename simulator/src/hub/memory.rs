@@ -1,28 +1,28 @@
 //! The MessageIDs that the hub knows. One is known for as long as the ledger mentions it.
 
-use std::collections::{HashMap, hash_map};
+use std::collections::{HashMap, VecDeque, hash_map};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
-use super::Answer;
-use crate::Entry;
+use super::answer::PackedAnswer;
+use crate::tally::digest;
 
 #[derive(Default)]
 pub(super) struct Memory {
     known: HashMap<Key, Known>,
+    /// What each of the ledger's entries mentions.
+    mentioned: VecDeque<Option<Key>>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
-pub(super) struct Key {
-    sender: String,
-    message_id: String,
-}
+/// A hash of the sender and the MessageID.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Key(u64);
 
 pub(super) struct Remembered {
     /// The fingerprint of the first request with this MessageID.
     pub content: u64,
     /// Set once the hub has made a reply or a rejection.
-    pub reply: OnceLock<Answer>,
+    pub reply: OnceLock<PackedAnswer>,
     /// Set under the hub's lock, so it also holds while that reply is being made.
     pub is_processed: AtomicBool,
 }
@@ -34,7 +34,7 @@ struct Known {
 
 impl Key {
     pub(super) fn new(sender: Option<&str>, message_id: Option<&str>) -> Option<Self> {
-        Some(Self { sender: sender.unwrap_or_default().to_owned(), message_id: message_id?.to_owned() })
+        Some(Self(digest((sender.unwrap_or_default(), message_id?))))
     }
 }
 
@@ -50,15 +50,15 @@ impl Memory {
         known.remembered.clone()
     }
 
-    /// Undoes the `recall` of an entry that has left the ledger.
-    pub(super) fn release(&mut self, entry: &Entry) {
-        if entry.refusal.is_none()
-            && let Some(key) = Key::new(entry.sender.as_deref(), entry.message_id.as_deref())
-            && let hash_map::Entry::Occupied(mut known) = self.known.entry(key)
-        {
-            known.get_mut().mentions -= 1;
-            if known.get().mentions == 0 {
-                known.remove();
+    /// The ledger has gained an entry that has recalled this, and has lost its `evicted` oldest.
+    pub(super) fn follow_ledger(&mut self, recalled: Option<Key>, evicted: usize) {
+        self.mentioned.push_back(recalled);
+        for key in self.mentioned.drain(..evicted).flatten() {
+            if let hash_map::Entry::Occupied(mut known) = self.known.entry(key) {
+                known.get_mut().mentions -= 1;
+                if known.get().mentions == 0 {
+                    known.remove();
+                }
             }
         }
     }

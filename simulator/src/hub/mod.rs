@@ -23,11 +23,12 @@ use replies::Replies;
 pub(crate) use signing::Signing;
 use tokio::sync::Notify;
 
+use crate::book::{Book, PackedEntry, Snapshot};
 use crate::chaos::Target;
-use crate::ledger::Book;
 use crate::market::Market;
+use crate::packed::Packer;
 use crate::scenario::Rule;
-use crate::{Chaos, Effect, Entry, Ledger, Scenario, ScenarioError, Script, Step, Violation};
+use crate::{Chaos, Effect, Entry, Scenario, ScenarioError, Script, Step, Totals, Violation};
 
 const END_OF_SESSION: FaultCode = FaultCode(6);
 
@@ -36,6 +37,7 @@ pub(crate) struct Hub {
     not_idempotent: Vec<String>,
     replies: Replies,
     signing: Option<Signing>,
+    packer: Packer,
     state: Mutex<State>,
     /// Requests share it and a reset takes it alone, so no request is half forgotten.
     turn: RwLock<()>,
@@ -82,6 +84,7 @@ impl Hub {
             not_idempotent,
             replies: Replies::new(market),
             signing,
+            packer: Packer::default(),
             state: Mutex::new(state),
             turn: RwLock::default(),
             recorded: Notify::new(),
@@ -123,14 +126,18 @@ impl Hub {
         &self.replies.market
     }
 
-    pub(crate) fn ledger(&self) -> Ledger {
-        self.state().book.snapshot()
+    pub(crate) fn ledger_after(&self, count: u64) -> Snapshot {
+        self.state().book.after(count)
+    }
+
+    pub(crate) fn totals(&self) -> Totals {
+        self.state().book.totals()
     }
 
     pub(crate) async fn wait_for_requests(&self, count: u64) {
         loop {
             let recorded = self.recorded.notified();
-            if self.state().book.requests() >= count {
+            if self.totals().requests >= count {
                 return;
             }
             recorded.await;
@@ -156,7 +163,7 @@ impl Hub {
         }
         let (effect, answer) = self.apply(&mut direction, &reading.call, remembered.as_deref());
         let Direction { step, outage, rule, by_chaos, note } = direction;
-        self.record(Entry {
+        let entry = Entry {
             time,
             connection: request.connection,
             service: reading.operation.as_ref().map(|operation| operation.service().to_owned()),
@@ -175,7 +182,8 @@ impl Hub {
             violations: reading.violations,
             request: request.body,
             reply: answer.as_ref().map(|answer| answer.body.clone()),
-        });
+        };
+        self.record(entry, answer.as_ref(), key.filter(|_| remembered.is_some()));
         Verdict { step, answer, outage }
     }
 
@@ -243,7 +251,7 @@ impl Hub {
         };
         // Of two copies that arrive together, one makes the reply and the other waits for it.
         let answer = match known {
-            Some(known) => known.reply.get_or_init(take_effect).clone(),
+            Some(known) => known.reply.get_or_init(|| take_effect().pack(call.operation.name(), &self.packer)).unpack(),
             None => take_effect(),
         };
         Ok((effect, answer))
@@ -256,7 +264,7 @@ impl Hub {
         };
         let answer = self.answer(call, &rejection, &[]);
         if let Some(known) = known {
-            known.reply.get_or_init(|| answer.clone());
+            known.reply.get_or_init(|| answer.pack(call.operation.name(), &self.packer));
         }
         answer
     }
@@ -266,7 +274,7 @@ impl Hub {
         let signed =
             self.signing.as_ref().zip(call.signed).map(|(hub, algorithm)| hub.signer.envelope(reply, algorithm));
         match signed.unwrap_or_else(|| Ok(soap::envelope(reply))) {
-            Ok(envelope) => Answer::reply(&envelope, files),
+            Ok(envelope) => Answer::reply(envelope, files),
             Err(error) => Answer::fault(&Fault { code: None, text: error.to_string(), details: None }),
         }
     }
@@ -275,18 +283,17 @@ impl Hub {
         !self.not_idempotent.iter().any(|service| service.eq_ignore_ascii_case(call.operation.service()))
     }
 
-    fn record(&self, entry: Entry) {
+    fn record(&self, entry: Entry, answer: Option<&Answer>, recalled: Option<Key>) {
         if entry.refusal.is_some() || entry.note.is_some() || !entry.violations.is_empty() {
             tracing::warn!("{entry}");
         } else {
             tracing::info!("{entry}");
         }
-        let entry = Arc::new(entry);
+        let reply = answer.map(|answer| answer.packed_body(entry.operation.as_deref(), &self.packer));
+        let entry = PackedEntry::of(entry, reply, &self.packer);
         let mut state = self.state();
-        state.book.push(entry);
-        while let Some(evicted) = state.book.evict() {
-            state.memory.release(&evicted);
-        }
+        let evicted = state.book.push(entry);
+        state.memory.follow_ledger(recalled, evicted);
         drop(state);
         self.recorded.notify_waiters();
     }

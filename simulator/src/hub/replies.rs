@@ -75,7 +75,7 @@ impl Replies {
         if !rejected && shape.child("Dossier").is_some() {
             // A request about an existing dossier is answered about that one.
             let given = call.message.find("Dossier").and_then(|dossier| dossier.text_at(&["ID"]));
-            let fresh = || self.market.dossiers.open();
+            let fresh = || self.market.dossiers.open().to_string();
             element.ensure(&["Dossier", "ID"]).text = given.map_or_else(fresh, str::to_owned);
             shape.arrange(element);
         }

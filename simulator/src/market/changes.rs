@@ -13,6 +13,7 @@ use super::{Market, Refusal, today};
 /// The window is far wider than the hub's, so that a stored example keeps working.
 const FIRST_YEAR: i16 = 2000;
 const YEARS_AHEAD: i16 = 10;
+const CASTS_SHARED: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub(super) enum Reason {
@@ -26,22 +27,29 @@ pub(super) enum Reason {
     EndOfSupply,
 }
 
-/// A change that the register has taken.
+/// A change that the register has taken. Very many may wait in the queues, so it is small.
+#[derive(Clone)]
 pub(super) struct Change {
     ean: Ean,
     product: Product,
-    grid_operator: PartyId,
     reason: Reason,
     date: Date,
-    dossier: String,
-    reference: Option<String>,
+    dossier: u64,
+    reference: Option<Box<str>>,
+    cast: Arc<Cast>,
+}
+
+/// The parties to a change. Most changes have the same.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Cast {
+    grid_operator: PartyId,
     /// The supplier that the request names.
     initiator: PartyId,
     old: Parties,
     new: Parties,
 }
 
-#[derive(Default)]
+#[derive(Default, PartialEq, Eq, Hash)]
 struct Parties {
     supplier: Option<PartyId>,
     balance_responsible: Option<PartyId>,
@@ -49,7 +57,7 @@ struct Parties {
 
 impl Market {
     /// Changes the register, and queues the gain and the loss.
-    pub(super) fn change(&self, reason: Reason, point: &Element) -> Result<Arc<Change>, Refusal> {
+    pub(super) fn change(&self, reason: Reason, point: &Element) -> Result<Change, Refusal> {
         let ean = fields::ean(point)?;
         let grid_operator = fields::company(point, GRID_OPERATOR).ok_or(Refusal::UnknownGridOperator)?;
         let supplier = fields::company(point, SUPPLIER)
@@ -71,25 +79,34 @@ impl Market {
             Reason::MoveOut | Reason::EndOfSupply => end(connection, &supplier)?,
         };
         connection.last_change = Some((reason, date));
-        let change = Arc::new(Change {
+        let cast = Cast { grid_operator, initiator: supplier, old, new: Parties::of(connection) };
+        let change = Change {
             ean,
             product: connection.product,
-            grid_operator,
             reason,
             date,
             dossier: self.dossiers.open(),
-            reference: fields::text(point, "ExternalReference").map(str::to_owned),
-            initiator: supplier,
-            old,
-            new: Parties::of(connection),
-        });
-        for (party, poll) in [(&change.new.supplier, "GainResult"), (&change.old.supplier, "LossResult")] {
+            reference: fields::text(point, "ExternalReference").map(Box::from),
+            cast: self.share(cast),
+        };
+        for (party, poll) in [(&change.cast.new.supplier, "GainResult"), (&change.cast.old.supplier, "LossResult")] {
             if let Some(party) = party {
-                let item = Item::Change { change: change.clone(), is_own: *party == change.initiator };
-                self.queue(Address::new(party, poll), item);
+                // A reference is its sender's own, so the other party does not see it.
+                let reference = change.reference.clone().filter(|_| *party == change.cast.initiator);
+                self.queue(Address::new(party, poll), Item::Change(Change { reference, ..change.clone() }));
             }
         }
         Ok(change)
+    }
+
+    fn share(&self, cast: Cast) -> Arc<Cast> {
+        let mut casts = self.casts.lock();
+        if casts.len() > CASTS_SHARED {
+            casts.clear();
+        }
+        let cast = casts.get(&cast).cloned().unwrap_or_else(|| cast.into());
+        casts.insert(cast.clone());
+        cast
     }
 
     /// A batch is only acknowledged. Each connection's outcome is a gain or an item of `RejectionResult`.
@@ -105,25 +122,25 @@ impl Market {
 }
 
 impl Change {
-    /// A reference is its sender's own, so the other party does not see it.
-    pub(super) fn to_element(&self, is_own: bool) -> Element {
+    pub(super) fn to_element(&self) -> Element {
+        let Cast { grid_operator, old, new, .. } = &*self.cast;
         let mut point = Element::new("", POINT);
         put(&mut point, &["EANID"], Some(self.ean));
         put(&mut point, &["ProductType"], Some(self.product));
-        put(&mut point, &[GRID_OPERATOR, "ID"], Some(&self.grid_operator));
+        put(&mut point, &[GRID_OPERATOR, "ID"], Some(grid_operator));
         for (role, party) in [
-            (SUPPLIER, &self.new.supplier),
-            (BALANCE_RESPONSIBLE, &self.new.balance_responsible),
-            ("OldBalanceSupplier_Company", &self.old.supplier),
-            ("OldBalanceResponsibleParty_Company", &self.old.balance_responsible),
+            (SUPPLIER, &new.supplier),
+            (BALANCE_RESPONSIBLE, &new.balance_responsible),
+            ("OldBalanceSupplier_Company", &old.supplier),
+            ("OldBalanceResponsibleParty_Company", &old.balance_responsible),
         ] {
             put(&mut point, &[PARTIES, role, "ID"], party.as_ref());
         }
         let mutation = point.ensure(&[MUTATION]);
-        put(mutation, &["ExternalReference"], self.reference.as_ref().filter(|_| is_own));
+        put(mutation, &["ExternalReference"], self.reference.as_ref());
         put(mutation, &["MutationDate"], Some(self.date));
         put(mutation, &["MutationReason"], Some(self.reason));
-        put(mutation, &["Dossier", "ID"], Some(&self.dossier));
+        put(mutation, &["Dossier", "ID"], Some(self.dossier));
         point
     }
 }

@@ -2,17 +2,19 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
+use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use edsn_schemas::{Element, Header, page_items};
 use parking_lot::Mutex;
-use uuid::Uuid;
 
 use super::fields::text;
 use crate::Violation;
 
 /// A process takes two: one for its dossier and one for its reference.
-const MAX_KEYS: usize = 500_000;
+const MIN_KEYS: usize = 500_000;
+/// What fills a hash table of 2^17 places. One large table would take twice the room, and more while it grows.
+const KEYS_PER_TABLE: usize = 114_688;
 
 pub(crate) struct Dossiers {
     next: AtomicU64,
@@ -22,17 +24,17 @@ pub(crate) struct Dossiers {
 
 /// The hash of a party with a dossier, or with an EAN and a reference. Its size is not up to the client.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Key(u64);
+struct Key(NonZeroU64);
 
 #[derive(Default)]
 struct Issued {
-    by_key: HashMap<Key, Issue>,
-    oldest_first: VecDeque<Key>,
+    newest_first: VecDeque<HashMap<Key, Issue>>,
 }
 
 #[derive(Clone, Copy)]
 struct Issue {
-    correlation_id: Uuid,
+    /// The hash that its CorrelationID is made from.
+    dossier: u64,
     /// The fingerprint of the request whose reply held it.
     earned_by: u64,
     /// A later dossier under this reference continues the process.
@@ -47,8 +49,8 @@ impl Dossiers {
     }
 
     /// The ID of a new dossier.
-    pub(crate) fn open(&self) -> String {
-        self.next.fetch_add(1, Ordering::Relaxed).to_string()
+    pub(crate) fn open(&self) -> u64 {
+        self.next.fetch_add(1, Ordering::Relaxed)
     }
 
     /// The CorrelationID for a reply that is all about one dossier. From now on `party` must use it.
@@ -57,15 +59,12 @@ impl Dossiers {
         if page_items(reply).any(|item| dossier_of(item) != Some(dossier)) {
             return None;
         }
-        let [high, low] = [0, 1].map(|half| u128::from(self.hasher.hash_one((half, dossier))));
-        let correlation_id = uuid::Builder::from_random_bytes((high << 64 | low).to_be_bytes()).into_uuid();
+        let dossier = self.hasher.hash_one(dossier);
         for keys @ [_, reference] in page_items(reply).map(|item| self.keys(party, item)) {
             let mut issued = self.issued.lock();
-            keys.into_iter()
-                .flatten()
-                .for_each(|key| issued.insert(key, Issue { correlation_id, earned_by, reference }));
+            keys.into_iter().flatten().for_each(|key| issued.insert(key, Issue { dossier, earned_by, reference }));
         }
-        Some(correlation_id.to_string())
+        Some(self.correlation_id(dossier))
     }
 
     /// Judges a request's CorrelationID. One header cannot speak for items of several processes, and
@@ -75,14 +74,14 @@ impl Dossiers {
         let party = header.sender?;
         let mut items = page_items(request).map(|item| self.acceptable(party, item));
         let acceptable = items.next()?;
-        let expected = acceptable.first()?.correlation_id;
+        let expected = acceptable.first()?.dossier;
         let is_right = acceptable.iter().any(|issue| {
-            issue.earned_by == fingerprint || header.correlation_id == Some(&issue.correlation_id.to_string())
+            issue.earned_by == fingerprint || header.correlation_id == Some(&self.correlation_id(issue.dossier))
         });
-        if is_right || items.any(|other| other.first().is_none_or(|issue| issue.correlation_id != expected)) {
+        if is_right || items.any(|other| other.first().is_none_or(|issue| issue.dossier != expected)) {
             return None;
         }
-        let expected = expected.to_string();
+        let expected = self.correlation_id(expected);
         Some(match header.correlation_id {
             Some(_) => Violation::WrongCorrelationId { expected },
             None => Violation::MissingCorrelationId { expected },
@@ -93,10 +92,15 @@ impl Dossiers {
         *self.issued.lock() = Issued::default();
     }
 
+    fn correlation_id(&self, dossier: u64) -> String {
+        let bits = u128::from(dossier) << 64 | u128::from(self.hasher.hash_one(dossier));
+        uuid::Builder::from_random_bytes(bits.to_be_bytes()).into_uuid().to_string()
+    }
+
     fn acceptable(&self, party: &str, item: &Element) -> Vec<Issue> {
         let [dossier, reference] = self.keys(party, item);
         let issued = self.issued.lock();
-        let find = |key: Option<Key>| issued.by_key.get(&key?);
+        let find = |key: Option<Key>| issued.newest_first.iter().find_map(|table| table.get(&key?));
         let continued = find(dossier).and_then(|issue| issue.reference);
         [continued, dossier, reference].into_iter().filter_map(find).copied().collect()
     }
@@ -104,20 +108,18 @@ impl Dossiers {
     fn keys(&self, party: &str, item: &Element) -> [Option<Key>; 2] {
         let reference = text(item, "EANID").zip(text(item, "ExternalReference"));
         let by_dossier = dossier_of(item).map(|dossier| self.hasher.hash_one((party, dossier)));
-        [by_dossier, reference.map(|reference| self.hasher.hash_one((party, reference)))].map(|hash| hash.map(Key))
+        [by_dossier, reference.map(|reference| self.hasher.hash_one((party, reference)))]
+            .map(|hash| NonZeroU64::new(hash?).map(Key))
     }
 }
 
 impl Issued {
     fn insert(&mut self, key: Key, issue: Issue) {
-        if self.by_key.insert(key, issue).is_none() {
-            self.oldest_first.push_back(key);
+        if self.newest_first.front().is_none_or(|table| table.len() == KEYS_PER_TABLE) {
+            self.newest_first.truncate(MIN_KEYS.div_ceil(KEYS_PER_TABLE));
+            self.newest_first.push_front(HashMap::new());
         }
-        if self.by_key.len() > MAX_KEYS
-            && let Some(oldest) = self.oldest_first.pop_front()
-        {
-            self.by_key.remove(&oldest);
-        }
+        self.newest_first[0].insert(key, issue);
     }
 }
 

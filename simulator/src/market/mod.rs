@@ -13,9 +13,10 @@ mod readings;
 mod register;
 mod smart_meters;
 
+use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
-use changes::Reason;
+use changes::{Cast, Reason};
 use dossiers::Dossiers;
 use edsn_schemas::{Attachment, Catalogue, Element, Header, Operation, page_items};
 pub(crate) use fields::explain;
@@ -41,6 +42,7 @@ pub(crate) struct Market {
     /// Taken before `queues` where both are held.
     connections: Mutex<Connections>,
     queues: Mutex<Queues>,
+    casts: Mutex<HashSet<Arc<Cast>>>,
     files: Mutex<Files>,
     pub dossiers: Dossiers,
 }
@@ -61,8 +63,8 @@ pub(crate) enum Refusal {
 
 impl Market {
     pub(crate) fn new(catalogue: Arc<Catalogue>, page_size: usize, register: Option<Arc<Register>>) -> Self {
-        let (connections, queues, files) = Default::default();
-        Self { catalogue, page_size, register, connections, queues, files, dossiers: Dossiers::new() }
+        let (connections, queues, casts, files) = Default::default();
+        Self { catalogue, page_size, register, connections, queues, casts, files, dossiers: Dossiers::new() }
     }
 
     /// Carries out a valid request, and returns the parts of the reply that the market decides.
@@ -103,7 +105,7 @@ impl Market {
     /// The connection as the reply shows it, if it shows one.
     fn answer(&self, operation: &Operation, request: &Element) -> Result<Option<Element>, Refusal> {
         let Some(point) = page_items(request).next() else { return Ok(None) };
-        let change = |reason| Ok(Some(self.change(reason, point)?.to_element(true)));
+        let change = |reason| Ok(Some(self.change(reason, point)?.to_element()));
         match (operation.name(), Header::of(request).sender.and_then(|id| id.parse().ok())) {
             ("MoveIn", _) => return change(Reason::MoveIn),
             ("ChangeOfSupplier", _) => return change(Reason::Switch),

@@ -1,6 +1,6 @@
 //! What waits to be polled.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque, hash_map};
 use std::sync::Arc;
 
 use edsn_schemas::{Element, PartyId};
@@ -36,15 +36,17 @@ pub(super) struct Address {
 /// What the market makes itself is kept small, and becomes XML when it is polled.
 pub(super) enum Item {
     Stored { element: Box<Element>, bytes: usize },
-    Change { change: Arc<Change>, is_own: bool },
+    Change(Change),
     Query(Box<Query>),
 }
 
 #[derive(Default)]
 pub(super) struct Queues {
-    /// By order of arrival, so that the oldest of all can go.
-    items: BTreeMap<u64, (Arc<Address>, Item)>,
-    queues: HashMap<Arc<Address>, VecDeque<u64>>,
+    /// Each item has the number of its arrival.
+    queues: HashMap<Arc<Address>, VecDeque<(u64, Item)>>,
+    /// The first of each queue, so that the oldest of all can go.
+    fronts: BTreeMap<u64, Arc<Address>>,
+    items: usize,
     arrivals: u64,
     stored_bytes: usize,
     has_overflowed: bool,
@@ -65,7 +67,7 @@ impl Item {
     pub(super) fn page_bytes(&self) -> usize {
         match self {
             Self::Stored { bytes, .. } => *bytes,
-            Self::Change { .. } => CHANGE_BYTES,
+            Self::Change(_) => CHANGE_BYTES,
             Self::Query(query) => query.page_bytes(),
         }
     }
@@ -73,7 +75,7 @@ impl Item {
     pub(super) fn into_element(self) -> Element {
         match self {
             Self::Stored { element, .. } => *element,
-            Self::Change { change, is_own } => change.to_element(is_own),
+            Self::Change(change) => change.to_element(),
             Self::Query(query) => query.to_element(),
         }
     }
@@ -86,12 +88,14 @@ impl Item {
 impl Queues {
     pub(super) fn push(&mut self, address: Address, item: Item) {
         let queue = self.queues.entry(Arc::new(address));
-        self.arrivals += 1;
+        (self.arrivals, self.items) = (self.arrivals + 1, self.items + 1);
         self.stored_bytes += item.stored_bytes();
-        self.items.insert(self.arrivals, (queue.key().clone(), item));
-        queue.or_default().push_back(self.arrivals);
-        while (self.items.len() > MAX_ITEMS || self.stored_bytes > MAX_STORED_BYTES)
-            && let Some(oldest) = self.items.values().next().map(|(address, _)| address.clone())
+        if let hash_map::Entry::Vacant(new) = &queue {
+            self.fronts.insert(self.arrivals, new.key().clone());
+        }
+        queue.or_default().push_back((self.arrivals, item));
+        while (self.items > MAX_ITEMS || self.stored_bytes > MAX_STORED_BYTES)
+            && let Some(oldest) = self.fronts.values().next().cloned()
         {
             self.pop_if(&oldest, |_| true);
             if !std::mem::replace(&mut self.has_overflowed, true) {
@@ -102,19 +106,21 @@ impl Queues {
 
     pub(super) fn pop_if(&mut self, address: &Address, wanted: impl FnOnce(&Item) -> bool) -> Option<Item> {
         let queue = self.queues.get_mut(address)?;
-        let first = *queue.front().filter(|first| wanted(&self.items[first].1))?;
-        queue.pop_front();
-        if queue.is_empty() {
-            self.queues.remove(address);
+        queue.front().filter(|(_, item)| wanted(item))?;
+        let (arrival, item) = queue.pop_front()?;
+        let address = self.fronts.remove(&arrival)?;
+        match queue.front() {
+            Some((next, _)) => _ = self.fronts.insert(*next, address),
+            None => _ = self.queues.remove(&address),
         }
-        let (_, item) = self.items.remove(&first)?;
+        self.items -= 1;
         self.stored_bytes -= item.stored_bytes();
         Some(item)
     }
 
     pub(super) fn counts(&self) -> Vec<Queued> {
         let sorted: BTreeMap<_, _> = self.queues.iter().collect();
-        let count = |(address, queue): (&Arc<Address>, &VecDeque<u64>)| {
+        let count = |(address, queue): (&Arc<Address>, &VecDeque<_>)| {
             let Address { party, poll, receiver } = Address::clone(address);
             Queued { party, operation: poll, receiver, items: queue.len() }
         };

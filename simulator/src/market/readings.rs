@@ -17,7 +17,7 @@ impl Market {
                 Ok(()) => self.queue(Address::new(&other, poll), Item::stored(item.clone())),
                 Err(refusal) => {
                     let mut point = item.find(POINT).unwrap_or(item).clone();
-                    let dossier = point.find("Dossier").is_none().then(|| self.dossiers.open());
+                    let dossier = point.find("Dossier").is_none().then(|| self.dossiers.open().to_string());
                     put(&mut point, &[MUTATION, "Dossier", "ID"], dossier);
                     let rejection = Item::stored(fields::rejection(point, refusal));
                     self.queue(Address::new(sender, "RejectionMeterReadingRequest"), rejection);

@@ -54,9 +54,7 @@ async fn route(server: &Server, head: &Parts, body: &[u8]) -> Result<Value, Refu
     let done = json!({ "status": "ok" });
     match (head.method.as_str(), head.uri.path()[PREFIX.len()..].trim_matches('/')) {
         ("GET", "health") => Ok(done),
-        ("GET", "ledger") => {
-            ledger_page::page(&hub.ledger(), hub.catalogue(), head.uri.query().unwrap_or_default()).map_err(bad)
-        }
+        ("GET", "ledger") => ledger_page::page(hub, head.uri.query().unwrap_or_default()).map_err(bad),
         ("GET", "queues") => Ok(json!({ "queues": hub.market().queued() })),
         ("POST", "queues") => {
             let NewItem { party, operation, receiver, item } = read(body)?;

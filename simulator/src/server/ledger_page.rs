@@ -4,7 +4,8 @@ use edsn_schemas::{Catalogue, LookupError, MAX_DOCUMENT_BYTES};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Effect, Entry, Ledger};
+use crate::hub::Hub;
+use crate::{Effect, Entry};
 
 const DEFAULT_ENTRIES: usize = 100;
 const MAX_ENTRIES: usize = 10_000;
@@ -25,21 +26,21 @@ struct Query {
     effect: Option<Effect>,
 }
 
-pub(super) fn page(ledger: &Ledger, catalogue: &Catalogue, query: &str) -> Result<Value, String> {
+pub(super) fn page(hub: &Hub, query: &str) -> Result<Value, String> {
     let query: Query = serde_urlencoded::from_str(query).map_err(|error| format!("the query is wrong: {error}"))?;
-    query.refuse_unknown_names(catalogue).map_err(|error| error.to_string())?;
+    query.refuse_unknown_names(hub.catalogue()).map_err(|error| error.to_string())?;
     let limit = query.limit.unwrap_or(DEFAULT_ENTRIES);
     if !(1..=MAX_ENTRIES).contains(&limit) {
         return Err(format!("the limit is from 1 to {MAX_ENTRIES}; pass a page's `next` as `after` for more"));
     }
-    let numbered = ledger.entries.iter().zip(ledger.evicted + 1..);
-    let mut wanted = numbered.filter(|(entry, number)| *number > query.after && query.matches(entry));
+    let ledger = hub.ledger_after(query.after);
+    let mut wanted = ledger.entries().filter(|(entry, _)| query.matches(entry));
     let (mut entries, mut bytes, mut last) = (Vec::new(), 0, None);
     while entries.len() < limit
         && bytes < MAX_DOCUMENT_BYTES
         && let Some((entry, number)) = wanted.next()
     {
-        let mut described = describe(entry, number);
+        let mut described = describe(&entry, number);
         if query.bodies {
             bytes += entry.size();
             described["request"] = json!(String::from_utf8_lossy(&entry.request));
