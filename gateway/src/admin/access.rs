@@ -121,7 +121,9 @@ fn remembered(config: &Config) -> Access {
 
 fn access_file(config: &Config) -> PathBuf {
     match &config.store {
-        Location::File(store) => store.with_extension("access"),
+        Location::File(store) if config.simulation.is_some() => store.with_extension("access"),
+        // A backup may be restored under another name.
+        Location::File(store) => store.with_file_name("gateway.access"),
         Location::Postgres(_) => config.path("gateway.access".as_ref()),
     }
 }

@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::str::FromStr;
+use std::time::Duration;
+
+use jiff::Timestamp;
 
 use super::audit::Actor;
 use crate::error::{Error, Result};
-use crate::model::{Confirmation, ConfirmationId};
+use crate::model::{Confirmation, ConfirmationId, Dated, time};
 use crate::queue::Writer;
 
 pub(super) async fn offer(
@@ -23,15 +26,20 @@ impl Actor {
         Self { confirmation, ..self }
     }
 
+    /// An ID holds whole milliseconds.
+    pub(super) fn shown_at(&self) -> Option<Timestamp> {
+        self.confirmation.map(|id| time::after(id.made_at(), Duration::from_millis(1)))
+    }
+
     /// What an action by filter is limited to, if anything.
     pub(super) async fn shown<Id: FromStr + Ord>(&self, writer: &Writer, action: &str) -> Result<Option<BTreeSet<Id>>> {
         let Some(id) = self.confirmation else { return Ok(None) };
         match writer.store().get::<Confirmation>(id).await? {
             Some(Confirmation { used_by: Some(entry), .. }) => Err(Error::Repeated(entry)),
             Some(given) if given.action == action => Ok(Some(given.shown.iter().flat_map(|one| one.parse()).collect())),
-            _ => {
-                Err(Error::NotAllowed("this confirmation has run out, or is for another action; confirm again".into()))
-            }
+            _ => Err(Error::NotAllowed(
+                "this confirmation has run out, or is for another action or filter; confirm again".into(),
+            )),
         }
     }
 

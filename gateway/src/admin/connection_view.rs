@@ -1,5 +1,6 @@
 //! Everything that was asked and answered about one connection.
 
+use edsn_schemas::Element;
 use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -9,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::hub::{Detail, TaskView};
 use crate::model::{
-    Answered, Connection, ItemAnswer, JobId, PolledItem, ProcessId, Target, Task, TaskId, TaskState, fold, time,
+    Answered, Connection, ItemAnswer, JobId, Marks, PolledItem, ProcessId, Target, Task, TaskId, TaskState, fold, time,
 };
 
 const MESSAGES_PER_PAGE: usize = 200;
@@ -65,7 +66,13 @@ impl ConnectionView {
                 if connection.subject.ean.replace(ean.clone()).as_ref() != Some(&ean) {
                     (connection.subject.reference, connection.subject.dossier) = (None, None);
                 }
-                events.push(Event::of_request(gateway, &task, connection).await?);
+                let mut event = Event::of_request(gateway, &task, connection).await?;
+                if !task.corrections.is_empty() && !is_about(&store.body(&task.document).await?, &ean) {
+                    let other = task.subject.ean.as_deref().unwrap_or("no connection");
+                    (event.connection.state, event.connection.rejections) = (TaskState::Cancelled, Vec::new());
+                    event.next = Some(format!("the request was corrected, and is now about {other}"));
+                }
+                events.push(event);
             }
         }
         events.extend(results.iter().map(Event::of_result));
@@ -126,4 +133,8 @@ impl Event {
             next: None,
         }
     }
+}
+
+fn is_about(document: &[u8], ean: &str) -> bool {
+    Element::parse(document).is_ok_and(|request| Marks::of(&request).connections.iter().any(|(own, _)| own == ean))
 }

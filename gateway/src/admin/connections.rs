@@ -31,9 +31,10 @@ pub(super) async fn connections_of(store: &Store, task: &Task, filter: &TaskFilt
         _ => store.parts::<RequestItem>(task.id).await?.iter().map(|item| Connection::of_request(task, item)).collect(),
     };
     if let Some(term) = filter.search.as_deref().map(fold)
-        && let Some(partly) = [false, true].into_iter().find(|partly| all.iter().any(|one| one.has(&term, *partly)))
+        && let Some(partly) =
+            [false, true].into_iter().find(|partly| all.iter().any(|one| one.subject.has(&term, *partly)))
     {
-        all.retain(|one| one.has(&term, partly));
+        all.retain(|one| one.subject.has(&term, partly));
     }
     all.retain(|one| !only_rejected || one.state == TaskState::Rejected);
     Ok(all)

@@ -46,7 +46,7 @@ pub async fn act_on_jobs(
     let (writer, [order, done]) = (&engine.gateway.writer, action.verbs());
     let order = format!("jobs {order}");
     let Some(actor) = actor else {
-        let mut report = apply(engine, selection, None, action, true).await?;
+        let mut report = apply(engine, selection, None, action, None).await?;
         if selection.filter().is_some() {
             report.confirmation = Some(offer(writer, &order, report.changed.iter().chain(&report.need_force)).await?);
         }
@@ -67,7 +67,7 @@ pub async fn act_on_jobs(
                 .collect(),
         }
     };
-    actor.does(writer, order, describe(selection), apply(engine, selection, shown, action, false), result).await
+    actor.does(writer, order, describe(selection), apply(engine, selection, shown, action, Some(actor)), result).await
 }
 
 async fn apply(
@@ -75,8 +75,9 @@ async fn apply(
     selection: &Selection<JobId, JobFilter>,
     shown: Option<BTreeSet<JobId>>,
     action: JobAction,
-    dry_run: bool,
+    actor: Option<&Actor>,
 ) -> Result<JobReport> {
+    let (shown_at, dry_run) = (actor.and_then(Actor::shown_at), actor.is_none());
     let (mut report, mut chosen) = (JobReport::default(), Vec::new());
     match selection {
         Selection::Ids(ids) => chosen.extend(BTreeSet::from_iter(ids)),
@@ -96,7 +97,9 @@ async fn apply(
     for is_dry in [true].into_iter().chain((!dry_run).then_some(false)) {
         // New jobs are queued in the order in which they are made.
         let at_once = if matches!(action, JobAction::Restart { .. }) && !is_dry { 1 } else { PAGE_SIZE };
-        let with_result = |id| async move { (id, act(engine, id, action, is_dry).await) };
+        let with_result = |id| async move {
+            (id, act(engine, ChangeJob { id, action, replacement: None, shown_at, dry_run: is_dry }).await)
+        };
         let mut results = stream::iter(std::mem::take(&mut chosen)).map(with_result).buffered(at_once);
         (report.changed, report.routes) = Default::default();
         while let Some((id, result)) = results.next().await {
@@ -119,10 +122,10 @@ async fn apply(
     Ok(JobReport { chosen, ..report })
 }
 
-async fn act(engine: &Engine, id: JobId, action: JobAction, dry_run: bool) -> Result<(JobId, Vec<String>)> {
+async fn act(engine: &Engine, change: ChangeJob) -> Result<(JobId, Vec<String>)> {
     let (store, mut replacement) = (&engine.gateway.store, None);
-    if matches!(action, JobAction::Restart { .. }) && !dry_run {
-        let old = find::<Job>(store, id).await?;
+    if matches!(change.action, JobAction::Restart { .. }) && !change.dry_run {
+        let old = find::<Job>(store, change.id).await?;
         let offer = Offer { given: old.given.clone(), ..Offer::input_of(&old, store.body(&old.input).await?) };
         let NewJob { job, .. } = replacement.insert(engine.destination(&old.profile).await?.prepare(engine, &offer));
         (job.restarted_from, job.depth, job.restored) = (Some(old.id), old.depth, old.restored);
@@ -130,7 +133,7 @@ async fn act(engine: &Engine, id: JobId, action: JobAction, dry_run: bool) -> Re
             (job.parent, job.batch) = (old.parent, old.batch);
         }
     }
-    engine.gateway.writer.run(ChangeJob { id, action, replacement, dry_run }).await
+    engine.gateway.writer.run(ChangeJob { replacement, ..change }).await
 }
 
 /// An input entry of a dictionary, as callers write it.

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::connections::connections_of;
 use crate::error::{Error, Result};
-use crate::model::{Connection, RequestItem, Subject, Task, TaskId, TaskState, time};
+use crate::model::{Connection, RequestItem, Subject, Target, Task, TaskId, TaskState, time};
 use crate::requests::table::Separator;
 use crate::store::{Store, TaskFilter};
 
@@ -71,7 +71,8 @@ impl ResultsSheet {
     }
 
     pub async fn add(&mut self, store: &Store, task: &Task, filter: &TaskFilter) -> Result<()> {
-        for cells in connections_of(store, task, filter).await?.iter().map(|connection| cells(task, connection)) {
+        let is_plain = matches!(self, Self::Csv { separator, .. } if !separator.is_for_spreadsheets());
+        for cells in connections_of(store, task, filter).await?.iter().map(|one| cells(task, one, is_plain)) {
             match self {
                 Self::Csv { separator, text } => {
                     let kept = |(cell, (_, _, is_identifier))| {
@@ -134,8 +135,16 @@ fn unwritable(error: XlsxError) -> Error {
     Error::io("write the workbook")(std::io::Error::other(error))
 }
 
-fn cells(task: &Task, Connection { subject, row, state, result, rejections }: &Connection) -> [String; 15] {
-    let marks = [(task.possible_duplicate, "possible_duplicate"), (task.possible_loss, "possible_loss")];
+fn cells(
+    task: &Task,
+    Connection { subject, row, state, result, rejections }: &Connection,
+    is_plain: bool,
+) -> [String; 15] {
+    let marks = [
+        (task.possible_duplicate, "possible_duplicate"),
+        (task.possible_loss, "possible_loss"),
+        (task.lane.target == Target::Test && !is_plain, "test"),
+    ];
     let moment = |moment| time::local(moment, "%F %T %Z");
     [
         row.map(|row| row.to_string()).unwrap_or_default(),

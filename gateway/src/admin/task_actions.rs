@@ -25,17 +25,20 @@ pub async fn act_on_tasks(
 ) -> Result<ActionReport> {
     let (writer, [order, done]) = (&gateway.writer, action.verbs());
     let filter = selection.filter().map(TaskFilter::strict);
-    let change = ChangeTasks { ids: Vec::new(), filter, action: action.clone(), force, dry_run: actor.is_none() };
+    let timeless = filter.as_ref().map(|filter| describe(&Selection::<TaskId, _>::Filter(filter.without_times())));
+    let confirmed = format!("tasks {done} {}", timeless.unwrap_or_default());
+    let (shown_at, dry_run) = (actor.and_then(Actor::shown_at), actor.is_none());
+    let change = ChangeTasks { ids: Vec::new(), filter, action: action.clone(), force, shown_at, dry_run };
     let Some(actor) = actor else {
         let mut report = change_chosen(writer, selection, change, None).await?;
         if selection.filter().is_some() {
             let shown = report.changed.iter().chain(&report.under_way).chain(&report.need_force);
-            report.confirmation = Some(offer(writer, &format!("tasks {done}"), shown).await?);
+            report.confirmation = Some(offer(writer, &confirmed, shown).await?);
         }
         return Ok(report);
     };
     let shown = match selection.filter() {
-        Some(_) => actor.shown(writer, &format!("tasks {done}")).await?.map(Vec::from_iter),
+        Some(_) => actor.shown(writer, &confirmed).await?.map(Vec::from_iter),
         None => None,
     };
     let order = format!("tasks {order}{}", if force { ", forced" } else { "" });

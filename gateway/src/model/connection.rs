@@ -6,7 +6,6 @@ use utoipa::ToSchema;
 
 use super::poll::{ItemAnswer, PolledItem, RequestItem};
 use super::task::{Subject, Task, TaskState};
-use super::term::fold;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Connection {
@@ -66,14 +65,6 @@ impl Connection {
 
     pub fn rejection_text(&self) -> Option<String> {
         self.rejections.iter().map(ToString::to_string).reduce(|all, one| format!("{all}, {one}"))
-    }
-
-    /// Whether one of its values is `term`, or with `partly` starts or ends with it.
-    pub fn has(&self, term: &str, partly: bool) -> bool {
-        let values = [&self.subject.ean, &self.subject.reference, &self.subject.dossier].into_iter().flatten();
-        values
-            .map(|value| fold(value))
-            .any(|value| value == term || (partly && (value.starts_with(term) || value.ends_with(term))))
     }
 
     fn received(self, rejections: &[Rejection]) -> Self {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::id::{JobId, Name, ProcessId, TaskId};
 use super::task::Subject;
+use super::term::fold;
 
 /// What a task knows when it is a poll.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -103,6 +104,15 @@ pub struct SeenResult {
 }
 
 impl RequestItem {
+    /// Of a task's items. A search that names some of them means only those.
+    pub fn awaited(mut all: Vec<Self>, search: Option<&str>) -> Vec<Self> {
+        if let Some(term) = search.map(fold).filter(|term| all.iter().any(|item| item.subject.has(term, false))) {
+            all.retain(|item| item.subject.has(&term, false));
+        }
+        all.retain(Self::is_awaited);
+        all
+    }
+
     pub fn is_awaited(&self) -> bool {
         matches!(self.answer, ItemAnswer::Awaited(_))
     }

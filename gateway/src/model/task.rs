@@ -9,6 +9,7 @@ use super::job::JobLink;
 use super::lane::Lane;
 use super::poll::Poll;
 use super::seed::Seed;
+use super::term::fold;
 
 /// One request that must reach the hub.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -181,6 +182,14 @@ pub struct SubmissionKey {
     pub key: String,
     pub digest: String,
     pub task: TaskId,
+}
+
+impl Subject {
+    /// Whether one of its values is `term`, or with `partly` starts or ends with it.
+    pub fn has(&self, term: &str, partly: bool) -> bool {
+        let mut values = [&self.ean, &self.reference, &self.dossier].into_iter().flatten().map(|value| fold(value));
+        values.any(|value| value == term || (partly && (value.starts_with(term) || value.ends_with(term))))
+    }
 }
 
 impl Task {

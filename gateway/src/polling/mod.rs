@@ -52,8 +52,7 @@ pub async fn repeat_unanswered(
         }
         report.earlier.push(task.id);
         if dry_run {
-            report.connections +=
-                store.parts::<RequestItem>(task.id).await?.iter().filter(|item| item.is_awaited()).count();
+            report.connections += RequestItem::awaited(store.parts(task.id).await?, filter.search.as_deref()).len();
             continue;
         }
         let (Task { lane, operation, source, rows, .. }, document) = (task.clone(), store.body(&task.document).await?);
@@ -67,7 +66,8 @@ pub async fn repeat_unanswered(
             ..Request::default()
         };
         let submission = Submission { batch: report.batch, target: lane.target, ..Submission::new(lane.party) };
-        let (connections, new) = gateway.writer.run(AskAgain { task: task.id, submission, request }).await?;
+        let ask = AskAgain { task: task.id, search: filter.search.clone(), submission, request };
+        let (connections, new) = gateway.writer.run(ask).await?;
         report.connections += connections;
         report.tasks.extend(new);
     }

@@ -9,7 +9,7 @@ use minijinja::{Value, context};
 use super::dictionary::Dictionary;
 use super::expression::json;
 use crate::config::Config;
-use crate::model::{Job, time};
+use crate::model::Job;
 
 pub struct JobScope<'a> {
     dictionary: &'a Dictionary,
@@ -40,7 +40,7 @@ impl<'a> JobScope<'a> {
     }
 
     pub fn set_time(&mut self, now: Timestamp) {
-        self.set("now", time::display(now).into());
+        self.set("now", format!("{now:.0}").into());
     }
 
     /// Gives a variable or dictionary entry its value, here and in the job.

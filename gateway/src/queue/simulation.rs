@@ -218,7 +218,7 @@ impl World {
 
     async fn change(&mut self, id: TaskId, action: TaskAction) {
         let cancels = matches!(action, TaskAction::Cancel);
-        let change = ChangeTasks { ids: vec![id], filter: None, action, force: false, dry_run: false };
+        let change = ChangeTasks { ids: vec![id], filter: None, action, force: false, shown_at: None, dry_run: false };
         match self.writer.run(change).await {
             Ok(report) if cancels => self.note_cancel(report),
             Ok(_) if self.too_late.remove(&id) => _ = self.cancelled.remove(&id),

@@ -205,8 +205,18 @@ impl Store {
     /// The connections that the hub has accepted a request for, and whose result has not been polled.
     pub async fn unanswered(&self, filter: &TaskFilter, page: &Page) -> Result<Vec<RequestItem>, StoreError> {
         let query = Query::records::<RequestItem>().sql("WHERE topic IS NOT NULL AND EXISTS (SELECT 1 FROM tasks");
-        self.records(page.restrict(filter.restrict(query).sql("AND state = 'ready' AND id = request_items.task)")))
-            .await
+        let query = filter.restrict(query).sql("AND state = 'ready' AND id = request_items.task)");
+        let Some(search) = &filter.search else { return self.records(page.restrict(query)).await };
+        let (mut found, mut next) = (Vec::new(), Page { limit: 1, ..page.clone() });
+        while found.len() < page.limit
+            && let Some(first) = self.records::<RequestItem>(next.restrict(query.clone())).await?.pop()
+        {
+            let named = RequestItem::awaited(self.parts(first.task).await?, Some(search));
+            found.extend(named.into_iter().filter(|item| item.number >= first.number));
+            next.after = Some(first.task.part(99_999_999));
+        }
+        found.truncate(page.limit);
+        Ok(found)
     }
 
     /// How many unanswered connections were asked for before `time`.
@@ -222,7 +232,8 @@ impl Store {
     }
 
     pub async fn total_of_processes(&self, filter: &ProcessFilter, limit: usize) -> Result<u64, StoreError> {
-        let query = self.restrict_processes(filter, Query::new("SELECT count(*) FROM (SELECT 1 FROM processes")).await?;
+        let query =
+            self.restrict_processes(filter, Query::new("SELECT count(*) FROM (SELECT 1 FROM processes")).await?;
         self.count(query.limit(limit).sql(") AS found")).await
     }
 
@@ -315,6 +326,13 @@ impl TaskFilter {
             && self.fault.is_none_or(|code| task.fault().is_some_and(|fault| fault.code == Some(code)))
             && self.cause.is_none_or(|cause| task.trouble.as_ref().is_some_and(|trouble| trouble.cause == cause))
             && (!self.marked || task.has_open_mark())
+    }
+
+    /// A time such as `2h` means another one each time that it is given.
+    pub fn without_times(&self) -> Self {
+        let any = |time: Option<Timestamp>| time.map(|_| Timestamp::UNIX_EPOCH);
+        let (since, ended_since, ended_before) = (any(self.since), any(self.ended_since), any(self.ended_before));
+        Self { since, ended_since, ended_before, ..self.clone() }
     }
 
     pub fn strict(&self) -> Self {

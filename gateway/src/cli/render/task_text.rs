@@ -7,7 +7,7 @@ use edsn_schemas::Element;
 use super::output;
 use crate::cli::Exit;
 use crate::hub::{AttemptView, TaskView};
-use crate::model::{Connection, OutcomeKind, Subject, TaskState, time};
+use crate::model::{Connection, OutcomeKind, Subject, Target, TaskState, time};
 
 /// How the tasks of one command ended.
 #[derive(Default)]
@@ -53,6 +53,7 @@ fn line_about(
 ) -> String {
     let TaskView { id, operation, .. } = task;
     let remarks = [
+        (task.target == Target::Test).then(|| "test".into()),
         source,
         task.possible_duplicate.then(|| "possible duplicate".into()),
         task.possible_loss.then(|| "possible loss".into()),

@@ -90,9 +90,9 @@ impl Source for Schedule {
             loop {
                 inlet.report(None).await;
                 let tick = self.tick(inlet, "").await?;
-                let time = time::display(tick);
-                let bytes = serde_json::json!({ "time": time }).to_string().into();
-                let key = Some(format!("schedule {time}"));
+                // In UTC, so that the key is the same on every node.
+                let bytes = serde_json::json!({ "time": tick }).to_string().into();
+                let key = Some(format!("schedule {tick}"));
                 let offer = Offer { bytes, format: Some(Format::Json), source: key.clone(), key, ..Offer::default() };
                 inlet.persist(|| inlet.store(&offer)).await;
                 self.done(inlet, "", tick).await;
@@ -112,7 +112,7 @@ mod tests {
     #[test]
     fn the_time_follows_its_zone_through_a_change_of_clocks() {
         let schedule = Schedule::parse(&mut Section::parse("cron = '30 6 * * *'").unwrap()).unwrap();
-        let next = |after: &str| time::display(schedule.next_after(after.parse().unwrap()).unwrap());
+        let next = |after: &str| schedule.next_after(after.parse().unwrap()).unwrap().to_string();
         assert_eq!(next("2027-03-27T00:00:00.5Z"), "2027-03-27T05:30:00Z");
         assert_eq!(next("2027-03-27T05:30:00.001Z"), "2027-03-28T04:30:00Z");
     }

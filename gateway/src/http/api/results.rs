@@ -65,15 +65,22 @@ async fn show_attachment(app: Shared, Path((id, number)): Path<(TaskId, usize)>)
 /// All tasks that a filter finds as a sheet, with a row for each connection
 #[utoipa::path(get, path = "/v1/tasks/sheet", tag = "tasks", params(TaskFilter, Layout),
     responses((status = 200, description = "CSV, or a workbook", content_type = "text/csv")))]
-async fn show_sheet(app: Shared, Query(filter): Query<TaskFilter>, Query(layout): Query<Layout>) -> impl IntoResponse {
+async fn show_sheet(
+    app: Shared,
+    Query(filter): Query<TaskFilter>,
+    Query(layout): Query<Layout>,
+) -> Answer<impl IntoResponse> {
     let store = app.engine.gateway.store.clone();
+    if let Some(note) = store.note_on_search(&filter.search).await? {
+        return Err(Error::NotAllowed(format!("the sheet would lack rows: {note}")).into());
+    }
     let start = Some((ResultsSheet::new(layout.format, layout.separator), Page::first(20)));
     let parts = stream::try_unfold(start, move |state| next_part(store.clone(), filter.clone(), state));
     let media_type = match layout.format {
         SheetFormat::Csv => "text/csv; charset=utf-8",
         SheetFormat::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     };
-    ([(header::CONTENT_TYPE, media_type)], Body::from_stream(parts))
+    Ok(([(header::CONTENT_TYPE, media_type)], Body::from_stream(parts)))
 }
 
 /// Everything that was asked and answered about one connection

@@ -46,8 +46,9 @@ pub async fn tasks(visit: Visit) -> Shown {
         let unfinished = TaskFilter { state: Some(state), ..filter.clone() };
         has_unfinished |= !text.is_empty() && !store.tasks(&unfinished, &Page::first(1)).await?.is_empty();
     }
+    let note = store.note_on_search(&filter.search).await?;
     let live = html! {
-        @if let Some(note) = store.note_on_search(&filter.search).await? { p .warning.sentence { (note) } }
+        @if let Some(note) = note { p .warning.sentence { (note) } }
         @if total > 0 {
             div .actions.bulk {
                 p .total { (total_of(total, "task")) @if rejected > 0 { ", with " (counted(rejected as usize, "rejected connection")) } }
@@ -55,7 +56,7 @@ pub async fn tasks(visit: Visit) -> Shown {
                 @if filter.marked || filter.unanswered { (Verb::CheckTasks.on_all(&visit, &text, "Mark all as checked")) }
                 @if filter.unanswered { (Verb::AskAgain.on_all(&visit, &text, "Ask again")) }
                 @else if found.iter().any(|task| task.possible_loss) { (Verb::AskAgain.on_all(&visit, "service=P4", "Ask again for missing readings")) }
-                (downloads(&text))
+                @if note.is_none() { (downloads(&text)) }
             }
         }
         (task_table(&visit, found, &filter, if text.is_empty() { "No task yet. Send one with edsn-gateway send, or POST /v1/tasks." } else { "No task matches." }).await?)

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use jiff::Timestamp;
+
 use crate::error::{Error, Result};
 use crate::model::{Job, JobId, JobPhase, NewJob, Phase, ProfileStatus, RouteRun, RouteState, Task, TaskId, lifecycle};
 use crate::queue::command::Command;
@@ -12,6 +14,8 @@ pub struct ChangeJob {
     pub action: JobAction,
     /// For a restart, the job that takes its place.
     pub replacement: Option<NewJob>,
+    /// When the operator saw it.
+    pub shown_at: Option<Timestamp>,
     /// Only says whether it is refused.
     pub dry_run: bool,
 }
@@ -63,6 +67,9 @@ impl Command for ChangeJob {
             let refusal = format!("{} {refusal}", self.id);
             let stands = tx.refusal(&job, self.action.forced()).await?.is_some();
             return Err(if stands { Error::NotAllowed(refusal) } else { Error::NeedsForce(refusal) });
+        }
+        if self.shown_at.is_some() && job.ended_at > self.shown_at {
+            return Err(Error::NotAllowed(format!("{} has run since it was shown; look at it again", self.id)));
         }
         let routes = if matches!(self.action, JobAction::Retry { .. }) { job.routes_to_retry() } else { Vec::new() };
         match (self.action, &self.replacement) {

@@ -77,7 +77,10 @@ async fn a_step_that_saw_a_task_in_error_does_not_count_after_its_retry() {
     stale.routes[0].state = RouteState::Error;
 
     let action = TaskAction::Retry { new_id: false };
-    writer.run(ChangeTasks { ids: vec![task.id], filter: None, action, force: false, dry_run: false }).await.unwrap();
+    writer
+        .run(ChangeTasks { ids: vec![task.id], filter: None, action, force: false, shown_at: None, dry_run: false })
+        .await
+        .unwrap();
 
     assert_eq!(store(&writer, stale).await.routes[0].state, RouteState::Running);
 }

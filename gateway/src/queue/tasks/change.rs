@@ -1,5 +1,6 @@
 //! What an operator does to some tasks: retry, correct, check or cancel.
 
+use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -19,6 +20,8 @@ pub struct ChangeTasks {
     pub action: TaskAction,
     /// Also retries a task whose job has acted on its failure.
     pub force: bool,
+    /// When the operator saw them.
+    pub shown_at: Option<Timestamp>,
     /// Reports what would happen, and changes nothing.
     pub dry_run: bool,
 }
@@ -67,21 +70,37 @@ impl Command for ChangeTasks {
 
     async fn apply(&self, tx: &mut Transaction) -> Result<ActionReport> {
         let (mut tasks, mut report) = (self.chosen(tx).await?, ActionReport::default());
+        for task in tasks.extract_if(.., |task| self.has_changed(task)) {
+            let objection = format!("{} has changed since it was shown; look at it again", task.id);
+            if self.filter.is_none() {
+                return Err(Error::NotAllowed(objection));
+            }
+            report.passed_over += 1;
+            report.objection.get_or_insert(objection);
+        }
         if matches!(self.action, TaskAction::Retry { .. } | TaskAction::Correct(_)) {
             let vetoes = tx.reopen_jobs_of(&tasks, self.force, self.dry_run).await?;
             match vetoes.first_key_value().map(|(id, veto)| Error::NeedsForce(format!("{id} {veto}"))) {
                 Some(veto) if self.filter.is_none() => return Err(veto),
-                veto => report.objection = veto.map(|veto| veto.to_string()),
+                veto => report.objection = veto.map(|veto| veto.to_string()).or(report.objection),
             }
-            (report.passed_over, report.need_force) = (vetoes.len(), vetoes.keys().copied().collect());
+            (report.passed_over, report.need_force) =
+                (report.passed_over + vetoes.len(), vetoes.keys().copied().collect());
             tx.all::<Pause>().await?;
             tasks.retain(|task| !vetoes.contains_key(&task.id));
         }
         for mut task in tasks {
             match &self.action {
                 TaskAction::Check if task.has_open_mark() => task.checked = true,
-                TaskAction::Check if self.dry_run => {}
-                TaskAction::Check => write_off(tx, task.id).await?,
+                TaskAction::Check => {
+                    let search = self.filter.as_ref().and_then(|filter| filter.search.as_deref());
+                    let items = RequestItem::awaited(tx.parts(task.id).await?, search);
+                    if items.is_empty() {
+                        continue;
+                    } else if !self.dry_run {
+                        items.into_iter().for_each(|item| tx.save(RequestItem { answer: ItemAnswer::Checked, ..item }));
+                    }
+                }
                 TaskAction::Cancel => lifecycle::cancel(&mut task, tx.now),
                 TaskAction::Retry { new_id: false } => lifecycle::retry(&mut task, tx.now),
                 TaskAction::Retry { new_id: true } | TaskAction::Correct(_) => {
@@ -119,6 +138,14 @@ impl Command for ChangeTasks {
 }
 
 impl ChangeTasks {
+    /// Whether it has been corrected, or has failed anew for a retry, since the operator saw it.
+    fn has_changed(&self, task: &Task) -> bool {
+        let corrected = task.corrections.last().map(|(at, _)| *at);
+        let is_retry = matches!(self.action, TaskAction::Retry { .. });
+        let failed = (is_retry && task.phase == Phase::Error).then_some(task.updated_at);
+        self.shown_at.is_some() && corrected.max(failed) > self.shown_at
+    }
+
     async fn chosen(&self, tx: &mut Transaction) -> Result<Vec<Task>> {
         let mut tasks = Vec::new();
         let checks = matches!(self.action, TaskAction::Check);
@@ -135,13 +162,6 @@ impl ChangeTasks {
         }
         Ok(tasks)
     }
-}
-
-async fn write_off(tx: &mut Transaction, task: TaskId) -> Result<()> {
-    for item in tx.parts::<RequestItem>(task).await?.into_iter().filter(RequestItem::is_awaited) {
-        tx.save(RequestItem { answer: ItemAnswer::Checked, ..item });
-    }
-    Ok(())
 }
 
 async fn correct(tx: &mut Transaction, mut task: Task, request: &Request) -> Result<()> {

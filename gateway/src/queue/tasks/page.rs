@@ -45,7 +45,9 @@ impl Transaction {
         rejected.sort_unstable();
         for same in rejected.chunk_by(PartialEq::eq) {
             let task = self.require::<Task>(same[0]).await?;
-            self.save(Task { polled_rejections: task.polled_rejections + same.len() as u32, ..task });
+            // So that a list of what has ended today has them.
+            let updated_at = if task.is_unfinished() { task.updated_at } else { self.now };
+            self.save(Task { polled_rejections: task.polled_rejections + same.len() as u32, updated_at, ..task });
         }
         if let Some(profile) = poll.poll.as_ref().and_then(|poll| poll.profile.clone()).filter(|_| !items.is_empty()) {
             self.save(Arrival { task: poll.id, profile });

@@ -27,6 +27,7 @@ pub enum Draining {
 /// Sends those connections of a task again that still have no result. `request` is that task's.
 pub struct AskAgain {
     pub task: TaskId,
+    pub search: Option<String>,
     pub submission: Submission,
     pub request: Request,
 }
@@ -67,9 +68,9 @@ impl Command for AskAgain {
     type Output = (usize, Option<TaskId>);
 
     async fn apply(&self, tx: &mut Transaction) -> Result<Self::Output> {
-        let mut items = tx.parts::<RequestItem>(self.task).await?;
-        let wanted: Vec<_> = items.iter().map(RequestItem::is_awaited).collect();
-        items.retain(RequestItem::is_awaited);
+        let all = tx.parts::<RequestItem>(self.task).await?;
+        let (mut wanted, items) = (vec![false; all.len()], RequestItem::awaited(all, self.search.as_deref()));
+        items.iter().for_each(|item| wanted[item.number as usize - 1] = true);
         if items.is_empty() {
             return Ok((0, None));
         }

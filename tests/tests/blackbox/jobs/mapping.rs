@@ -32,6 +32,7 @@ fn the_constants_describe_the_job() {
         let result = job["dictionary"]["result"].as_array().unwrap();
         assert_eq!(json!(result[..5]), json!([job.id(), test, false, "main", PARTY]));
         let now: jiff::Timestamp = result[5].as_str().unwrap().parse().unwrap();
+        assert_eq!(result[5], now.to_string(), "it is in UTC, and in whole seconds");
         assert!((before..=jiff::Timestamp::now().as_second()).contains(&now.as_second()));
     }
 }

@@ -95,10 +95,7 @@ fn access_that_was_closed_stays_closed_until_someone_opens_it() {
 
     for backup in ["open", "closed"] {
         workspace.serve().post("/v1/services/pause", "").is(401);
-        ["", "-wal", "-shm"]
-            .iter()
-            .for_each(|end| _ = std::fs::remove_file(workspace.path(&format!("gateway.db{end}"))));
-        workspace.run(&format!("restore {backup}.backup")).exits(0);
+        workspace.store_at(&format!("{backup}.db")).run(&format!("restore {backup}.backup")).exits(0);
         let served = workspace.serve();
         Answer::to(served.request(Method::GET, "/v1/tasks").bearer_auth(&reader)).is(401);
     }

@@ -93,9 +93,9 @@ fn exports_keep_their_identifiers_in_a_spreadsheet() {
 
     for file in ["--infilter=CSV:59,34,76 tasks.csv", "tasks.xlsx"] {
         let profile = format!("-env:UserInstallation=file://{}", workspace.path("office").display());
-        let office = Program::new("soffice", &workspace.path(""), &format!("--headless {file}")).arg(profile);
+        let office = Program::new("soffice", &workspace.path(""), "--headless").arg(profile);
         let convert = ["--convert-to", "csv:Text - txt - csv (StarCalc):44,34,76", "--outdir", "opened"];
-        convert.into_iter().fold(office, Program::arg).run_long().exits(0);
+        convert.into_iter().chain(file.split(' ')).fold(office, Program::arg).run_long().exits(0);
         let opened = workspace.read("opened/tasks.csv");
         let rows: Vec<Vec<_>> = opened.lines().map(|line| line.split(',').collect()).collect();
         assert!(rows[1..].iter().map(|row| row[1]).eq((0..60).map(ean)), "{opened}");

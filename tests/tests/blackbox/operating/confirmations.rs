@@ -15,12 +15,33 @@ fn a_confirmation_holds_for_what_its_dry_run_found_and_works_once() {
     served.post("/v1/tasks", move_in("unseen")).is(202);
 
     served.post(&format!("/v1/tasks/retry?state=pending&confirmation={first}"), "").is(409).says("another action");
+    served.post(&format!("/v1/tasks/cancel?search=unseen&confirmation={first}"), "").is(409).says("or filter");
     workspace.run(&format!("tasks cancel --state pending --confirm {first}")).says("1 task cancelled");
     served.post(&format!("/v1/tasks/cancel?state=pending&confirmation={first}"), "").is(409).says("has been used");
 
     assert_eq!(workspace.run("tasks list --state cancelled --json").task().id(), seen);
     workspace.run("tasks cancel --state pending").exits(2).says("1 task would").says("--confirm confirmation_");
     workspace.run(&format!("audit --subject {seen}")).says("tasks cancel state=pending");
+}
+
+#[test]
+fn what_has_failed_anew_since_its_confirmation_is_left_alone() {
+    for all in ["tasks", "jobs"] {
+        let hub = Hub::start("fault:4*3");
+        let workspace = Workspace::new(hub.url());
+        workspace.write_profile("orders", "routes = [{ type = 'edsn' }]").run("jobs start orders move-in.xml").exits(1);
+        let (served, retry) = (workspace.serve(), format!("/v1/{all}/retry?state=error"));
+        let shown = [(); 2].map(|()| served.post(&format!("{retry}&dry_run=true"), "").is(200));
+        let [first, second] =
+            shown.map(|one| format!("{retry}&confirmation={}", one["confirmation"].as_str().unwrap()));
+        served.post(&first, "").is(200);
+        hub.wait_for_requests(2);
+        served.wait_for_jobs("error", 1);
+
+        let late = served.post(&second, "").is(200).says("since it was shown");
+
+        assert!(late["changed"][0].is_null() && hub.requests().len() == 2, "{late:?}");
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Finding a connection, and its own outcome, by command and API.
 
-use crate::support::documents::{ean, move_in, move_ins, sample};
+use crate::support::documents::{EAN, MOVE_IN, ean, move_in, move_ins, sample};
 use crate::support::{Hub, Workspace};
 
 /// One P4 request for two connections. The first has no result, and the second's is a rejection.
@@ -54,6 +54,7 @@ fn a_search_says_so_when_it_has_too_many_matches_and_pages_through_a_common_valu
     workspace.write("all.csv", move_ins(0..2100, "A")).run("send --operation MoveIn all.csv --wait 0s").exits(3);
 
     workspace.run("tasks list --search 871999 --limit 1").says("type more");
+    workspace.serve().get("/v1/tasks/sheet?search=871999").is(409).says("would lack rows");
     assert_eq!(workspace.run("tasks list --search ALL.csv").never_says("type more").stdout.lines().count(), 2100);
 }
 
@@ -84,10 +85,50 @@ fn a_rejection_in_a_polled_result_is_listed_counted_and_exported_for_its_connect
     }
     workspace.run(&format!("tasks list --search {}", ean(1))).says("awaited").never_says(&ean(2));
     workspace.run(&format!("connection {}", ean(1))).says("awaited").says("a poll brings its result");
+    let polled = workspace.tasks("")[1].text("created_at");
+    workspace.run(&format!("tasks list --state rejected --ended-since {polled}")).says(&ean(2));
     let (served, batch) = (workspace.serve(), workspace.tasks("")[0].text("batch"));
     assert_eq!(served.get(&format!("/v1/connections/{}", ean(3))).is(200)["events"][0]["state"], "rejected");
     assert_eq!(served.get(&format!("/v1/batches/{batch}")).is(200)["rejected_connections"], 1);
     workspace.run(&format!("batch {batch}")).says("Week 9.csv").says("1 rejected, 1 unanswered");
+}
+
+#[test]
+fn an_action_on_one_connection_leaves_the_others_of_its_request() {
+    let hub = Hub::start("");
+    let workspace = Workspace::new(hub.url());
+    let rows: String = (1..=4).map(|number| format!("{},meter-{number},DAY\n", ean(number))).collect();
+    workspace.write("list.csv", format!("EANID,ExternalReference,QueryReason\n{rows}"));
+    workspace.run("send --operation P4CollectedDataBatchRequest --receiver 8719999000039 list.csv").exits(0);
+    let unanswered = |search: &str| workspace.run(&format!("tasks unanswered --json {search}")).json_lines().len();
+    assert_eq!(["", "--search METER-2", "--search list.csv"].map(unanswered), [4, 1, 4]);
+
+    workspace.run("tasks check --unanswered --search meter-2 --yes").exits(0);
+    workspace.run(&format!("tasks ask-again --search {} --yes", ean(3))).says("1 connection");
+
+    let sheet = workspace.run("tasks list --format csv --limit 1").stdout;
+    let results = Vec::from_iter(sheet.lines().skip(1).flat_map(|row| row.split(',').nth(7)));
+    assert_eq!(results, ["awaited", "missing", "asked-again", "awaited"]);
+}
+
+#[test]
+fn a_connection_is_not_ready_because_of_a_test_or_of_a_request_that_was_corrected_to_another() {
+    let hub = Hub::start("fault:2");
+    let workspace = Workspace::new(hub.url());
+    let task = workspace.run("send move-in.xml --json").task().id();
+    workspace.write("other.xml", MOVE_IN.replace(EAN, &ean(5)));
+    workspace.run(&format!("tasks retry {task} --document other.xml")).exits(0);
+    workspace.run("run").exits(0);
+    workspace.run(&format!("connection {EAN}")).says(&format!("now about {}", ean(5))).never_says("ready");
+
+    workspace
+        .write_profile("orders", "routes = [{ type = 'edsn' }]")
+        .run("jobs start orders other.xml --test")
+        .exits(0);
+
+    for listing in [&format!("connection {}", ean(5)), "tasks list", "tasks list --format csv --separator semicolon"] {
+        assert_eq!(workspace.run(listing).stdout.matches("test").count(), 1, "{listing}");
+    }
 }
 
 #[test]
