@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
 use super::pages;
@@ -70,9 +71,11 @@ impl JobLanes {
     /// The steps run together, and are stored in the order of their jobs.
     async fn start_group(self: Arc<Self>, jobs: Vec<Job>, _in_hand: Vec<InHand>) {
         let lane = QueueLane::Start(jobs[0].profile.clone());
-        let steps = futures_util::future::join_all(jobs.into_iter().map(|job| self.step(job))).await;
+        let shares = jobs.chunks(jobs.len().div_ceil(Handle::current().metrics().num_workers()));
+        let steps =
+            futures_util::future::join_all(shares.map(|share| self.clone().step_together(share.to_vec()))).await;
         let mut together = Vec::<Step>::new();
-        for step in steps.into_iter().map_while(|step| step) {
+        for step in steps.into_iter().flatten().map_while(|step| step) {
             together.push(step);
             let is_full = together.iter().map(Step::weight).sum::<usize>() >= SLICE_WEIGHT;
             if is_full && !self.store(std::mem::take(&mut together)).await {

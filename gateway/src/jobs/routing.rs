@@ -50,7 +50,7 @@ pub async fn proceed(
     let tree = input.as_ref().map(|bytes| tree::of_stored_job(&job, bytes, &engine.gateway.catalogue));
     let input = Payload { bytes: input.unwrap_or_default(), media_type: job.format.media_type(), charset: job.charset };
     let scope = JobScope::new(&job, tree.unwrap_or_default(), &profile.dictionary, &engine.gateway.config);
-    let (job, now) = (Job { server: None, ..job }, Timestamp::now());
+    let (job, now) = (Job { server: None, ends_with_tasks: false, ..job }, Timestamp::now());
     let mut run = Run { engine, profile, job, effects, now, input, scope, results: Results::default() };
     let call = run.all().await?;
     Ok((Step { job: run.job, effects: run.effects }, call))
@@ -68,7 +68,12 @@ impl Run<'_> {
             let progress = self.route(index).await?;
             let route = &mut self.job.routes[index];
             (route.state, route.remark) = match progress {
-                Progress::Waiting => return Ok(None),
+                Progress::Waiting => {
+                    let is_last = index + 1 == self.job.routes.len();
+                    let has_tasks = matches!(self.profile.routes[index].action, Action::Edsn(_));
+                    self.job.ends_with_tasks = is_last && has_tasks && self.failing_route().is_none();
+                    return Ok(None);
+                }
                 Progress::Call(call) => return Ok(Some(*call)),
                 Progress::Skipped(reason) => (RouteState::Skipped, Some(reason)),
                 Progress::Ended(Ok(())) => (RouteState::Success, None),
@@ -248,14 +253,19 @@ impl Run<'_> {
         self.job.end(JobPhase::Error, Some(error), self.now);
     }
 
-    fn conclude(&mut self) {
+    /// A route that is still open counts as a success.
+    fn failing_route(&self) -> Option<usize> {
         let ended = self.profile.routes.iter().zip(&self.job.routes).map(|(route, run)| Ended {
-            state: run.state,
+            state: if run.is_open() { RouteState::Success } else { run.state },
             fail_job: route.fail_job,
             has_dependency: route.has_dependency(),
         });
         let strict = self.engine.gateway.config.handle_responses_without_dependencies_as_error;
-        let error = failing_route(&ended.collect::<Vec<_>>(), strict).map(|index| {
+        failing_route(&ended.collect::<Vec<_>>(), strict)
+    }
+
+    fn conclude(&mut self) {
+        let error = self.failing_route().map(|index| {
             let route = &self.job.routes[index];
             format!("route {} ({}) failed: {}", index + 1, route.label, route.remark.as_deref().unwrap_or_default())
         });

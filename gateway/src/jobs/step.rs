@@ -3,9 +3,14 @@
 //! All that a step does inside the store is one commit. That comes before a route acts outside, so a crash repeats
 //! that one route at most.
 
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::join_all;
 use jiff::Timestamp;
+use tokio::runtime::Handle;
 
 use super::call::OutsideCall;
 use super::lanes::JobLanes;
@@ -18,30 +23,48 @@ use crate::store::StoreError;
 /// How long a job is left alone when its version of the profile does not fit the configuration.
 const UNFIT_PAUSE: Duration = Duration::from_secs(30);
 
+/// What a step is called on.
+#[derive(Clone, Copy, PartialEq)]
+enum Thread {
+    Shared,
+    /// It may be kept busy.
+    Own,
+}
+
 impl JobLanes {
     /// Nothing if the node has given up.
     pub async fn step(&self, job: Job) -> Option<Step> {
-        Some(self.proceed(Step { job, effects: Vec::new() }).await?.0)
+        Some(self.proceed(Step { job, effects: Vec::new() }, Thread::Shared).await?.0)
+    }
+
+    /// On one thread, since handing over a small step costs as much as running it.
+    pub async fn step_together(self: Arc<Self>, jobs: Vec<Job>) -> Vec<Option<Step>> {
+        let (lanes, runtime, _thread) = (self.clone(), Handle::current(), self.threads.acquire().await);
+        let all = move || {
+            let steps = jobs.into_iter().map(|job| lanes.proceed(Step { job, effects: Vec::new() }, Thread::Own));
+            runtime.block_on(join_all(steps)).into_iter().map(|done| Some(done?.0)).collect()
+        };
+        tokio::task::spawn_blocking(all).await.unwrap_or_else(|_| vec![None])
     }
 
     /// Makes the call that the job's last step has left it with.
     pub async fn call(&self, mut job: Job) -> Option<Step> {
         let index = job.routes.iter().position(RouteRun::is_open);
         job.routes.iter_mut().for_each(|route| route.next_try_at = None);
-        let (mut step, call) = self.proceed(Step { job, effects: Vec::new() }).await?;
+        let (mut step, call) = self.proceed(Step { job, effects: Vec::new() }, Thread::Shared).await?;
         // If the route has failed before its call, a later one must not call before that is stored.
         let Some(call) = call.filter(|call| Some(call.route) == index) else { return Some(step) };
         self.node.abandon.run_until_cancelled(call.make(&mut step)).await?;
         if step.job.server.is_some() {
             return Some(step);
         }
-        Some(self.proceed(step).await?.0)
+        Some(self.proceed(step, Thread::Shared).await?.0)
     }
 
-    async fn proceed(&self, mut start: Step) -> Option<(Step, Option<OutsideCall>)> {
+    async fn proceed(&self, mut start: Step, thread: Thread) -> Option<(Step, Option<OutsideCall>)> {
         start.job.phase = JobPhase::Waiting;
         loop {
-            let error = match self.on_own_thread(start.clone()).await {
+            let error = match self.on_own_thread(start.clone(), thread).await {
                 Ok((step, call)) => return Some((Step { job: Job { crashes: 0, ..step.job }, ..step }, call)),
                 Err(error) => error,
             };
@@ -63,9 +86,9 @@ impl JobLanes {
         }
     }
 
-    async fn on_own_thread(&self, start: Step) -> Result<(Step, Option<OutsideCall>)> {
+    async fn on_own_thread(&self, start: Step, thread: Thread) -> Result<(Step, Option<OutsideCall>)> {
         let job = &start.job;
-        let (engine, runtime) = (self.engine.clone(), tokio::runtime::Handle::current());
+        let (engine, runtime) = (self.engine.clone(), Handle::current());
         let profile = engine.profile(job.version.as_ref().ok_or_else(|| StoreError::missing("its profile"))?).await?;
         // A route that waits for its tasks or its job only looks whether they have ended.
         let reads_input =
@@ -73,8 +96,14 @@ impl JobLanes {
         if !job.is_starting() && !job.routes.iter().any(reads_input) {
             return routing::proceed(&engine, &profile, start, None).await;
         }
-        let (input, _thread) = (engine.gateway.store.body(&job.input).await?, self.threads.acquire().await);
-        let step = move || runtime.block_on(routing::proceed(&engine, &profile, start, Some(input)));
-        tokio::task::spawn_blocking(step).await.map_err(|_| Error::invalid("the gateway has a fault; see its log"))?
+        let input = engine.gateway.store.body(&job.input).await?;
+        let step = async move { routing::proceed(&engine, &profile, start, Some(input)).await };
+        let done = if thread == Thread::Own {
+            AssertUnwindSafe(step).catch_unwind().await.ok()
+        } else {
+            let _thread = self.threads.acquire().await;
+            tokio::task::spawn_blocking(move || runtime.block_on(step)).await.ok()
+        };
+        done.ok_or_else(|| Error::invalid("the gateway has a fault; see its log"))?
     }
 }

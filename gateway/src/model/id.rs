@@ -92,6 +92,11 @@ impl JobId {
 }
 
 impl TaskId {
+    /// For a process that it starts. The same digits pack smaller.
+    pub(super) fn own_process(self) -> ProcessId {
+        ProcessId(self.0)
+    }
+
     pub(super) fn seed(self) -> Seed {
         Seed(self.0)
     }

@@ -30,6 +30,9 @@ pub struct Job {
     /// Something that it waits for has happened since its last step began.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub woken: bool,
+    /// It waits at its last route, and succeeds if that one's tasks are all `ready`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ends_with_tasks: bool,
     /// The server that its running route must call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,

@@ -45,9 +45,21 @@ impl NewJob {
 impl Job {
     pub fn end(&mut self, phase: JobPhase, error: Option<String>, now: Timestamp) {
         (self.phase, self.error, self.ended_at) = (phase, error, Some(now));
-        (self.woken, self.server, self.delay) = Default::default();
+        (self.woken, self.ends_with_tasks, self.server, self.delay) = Default::default();
         for route in self.routes.iter_mut().filter(|route| route.is_open()) {
             (route.state, route.remark) = (RouteState::Skipped, Some("the job ended before it".into()));
+        }
+    }
+
+    /// None of its tasks is pending. Where its last step has said what follows, it needs no other.
+    pub fn wake(&mut self, is_ready: impl Fn(&TaskId) -> bool, now: Timestamp) {
+        let is_foreseen = self.ends_with_tasks && self.phase == JobPhase::Waiting;
+        match self.routes.last_mut().filter(|last| is_foreseen && !last.tasks.is_empty()) {
+            Some(last) if last.state == RouteState::Running && last.tasks.iter().all(is_ready) => {
+                (last.state, last.remark) = (RouteState::Success, None);
+                self.end(JobPhase::Success, None, now);
+            }
+            _ => self.woken = true,
         }
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::body::BodyId;
 use super::digest::digest;
-use super::id::{BatchId, ProcessId, TaskId};
+use super::id::{BatchId, TaskId};
 use super::lane::Lane;
 use super::marks::{Item, Marks};
 use super::poll::Poll;
@@ -96,7 +96,7 @@ impl Request {
             source: self.source.clone(),
             job: None,
             subject: Default::default(),
-            process: ProcessId::generate(),
+            process: id.own_process(),
             sequence: 0,
             phase: Phase::Due(now),
             document: BodyId::new(id, "document"),

@@ -120,6 +120,7 @@ impl Destination {
             version: None,
             phase: JobPhase::Queued,
             woken: false,
+            ends_with_tasks: false,
             server: None,
             delay: None,
             claims: 0,

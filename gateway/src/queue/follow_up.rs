@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use crate::error::Result;
-use crate::model::{Job, JobId, JobPhase, ProcessId, QueueLane, Standing, Task, Work};
+use crate::model::{Job, JobId, JobPhase, Phase, ProcessId, QueueLane, Standing, Task, Work};
 use crate::store::{Move, SetAside, StoreError, Transaction};
 
 #[derive(Default)]
@@ -90,10 +90,17 @@ impl Freed {
                 (_, line) => self.lines.extend(line),
             }
         }
-        let mut woken = tx.without_pending_tasks(&Vec::from_iter(self.jobs_of_tasks)).await?;
-        woken.retain(|job| !job.has_ended());
-        woken.extend(tx.readable::<Job>(&Vec::from_iter(self.callers)).await?);
-        for job in woken.into_iter().filter(|job| !job.woken && !job.is_queued()) {
+        let is_asleep = |job: &Job| !job.woken && !job.is_queued();
+        let waiting = tx.without_pending_tasks(&Vec::from_iter(self.jobs_of_tasks)).await?;
+        for mut job in waiting.into_iter().filter(|job| is_asleep(job) && !job.has_ended()) {
+            job.wake(|id| tx.peek::<Task>(id).is_some_and(|task| task.phase == Phase::Ready), tx.now);
+            if job.has_ended() {
+                self.lines.extend(job.line.clone());
+                self.callers.extend(job.parent.as_ref().map(|caller| caller.id));
+            }
+            tx.save(job);
+        }
+        for job in tx.readable::<Job>(&Vec::from_iter(self.callers)).await?.into_iter().filter(is_asleep) {
             tx.save(Job { woken: true, ..job });
         }
         let fronts = tx.fronts::<Job>(&Vec::from_iter(self.lines)).await?;

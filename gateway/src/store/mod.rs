@@ -19,6 +19,7 @@ mod summaries;
 mod tables;
 mod transaction;
 mod transfer;
+mod unwritten;
 
 use std::sync::Arc;
 

@@ -13,8 +13,14 @@ pub trait Record: Clone + Send + Sync + 'static {
 
     fn id(&self) -> String;
 
-    /// One for each column.
-    fn values(&self) -> Vec<Value>;
+    /// For its fixed columns, after the ID.
+    fn fixed(&self) -> Vec<Value>;
+
+    /// For the columns after those, but the last.
+    fn changing(&self) -> Vec<Value>;
+
+    /// For the last.
+    fn data(&self, id: &str) -> Value;
 
     /// From its first column and its last.
     fn read(row: &Row) -> Result<Self, StoreError>;
@@ -32,14 +38,38 @@ pub struct Table {
     pub fixed: usize,
 }
 
-/// What is written to one table at once. It has each row once at most.
+/// What is written to one table at once. It has each row once at most, and makes a row when that is asked for.
 pub struct Writes {
     pub table: &'static Table,
-    pub saved: Vec<Vec<Value>>,
-    pub deleted: Vec<Value>,
+    pub rows: Box<dyn Iterator<Item = (Change, Vec<Value>)> + Send>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Change {
+    /// Whether it exists or not.
+    Save,
+    /// Of a row that exists, the columns whose bit is set. Naming another would rewrite its indexes.
+    Update(u16),
+    Delete,
+}
+
+impl Writes {
+    pub(super) fn saving(table: &'static Table, rows: Vec<Vec<Value>>) -> Self {
+        Self { table, rows: Box::new(rows.into_iter().map(|row| (Change::Save, row))) }
+    }
 }
 
 impl Table {
+    /// Those that such a change has values for. The ID is first.
+    pub(super) fn columns_of(&self, change: Change) -> Vec<&'static str> {
+        let is_given = |index: usize| match change {
+            Change::Save => true,
+            Change::Update(bits) => index == 0 || bits & 1 << index != 0,
+            Change::Delete => index == 0,
+        };
+        self.columns.iter().enumerate().filter(|(index, _)| is_given(*index)).map(|(_, name)| *name).collect()
+    }
+
     /// The statement that saves the rows which `source` gives.
     pub(super) fn save(&self, source: &str) -> String {
         let settings: Vec<_> =
@@ -53,7 +83,7 @@ impl Table {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Null,
     Integer(i64),
@@ -96,6 +126,7 @@ impl Row {
     pub(super) fn bytes(&self, column: usize) -> Result<Bytes, StoreError> {
         match self.0.get(column) {
             Some(Value::Blob(bytes)) => Ok(bytes.clone()),
+            Some(Value::Text(text)) => Ok(text.clone().into()),
             _ => Err(wrong_type()),
         }
     }

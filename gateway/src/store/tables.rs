@@ -2,10 +2,14 @@
 //!
 //! So a new field needs a migration only when a query must see it.
 
+use std::fmt::Display;
+
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::StoreError;
+use super::format::{dictionaries, packing};
 use super::row::{Record, Row, Table, Value};
 use crate::model::{
     Access, Arrival, Attempt, AuditEntry, Body, BodyId, Confirmation, HubQueue, InputHealth, Intake, ItemAnswer, Job,
@@ -31,7 +35,7 @@ pub(super) struct Counter(pub i64);
 /// For each table: its name, its record's ID, the fixed columns and the changing ones.
 macro_rules! tables {
     ($($name:literal $it:ident: $record:ty = $id:expr, [$($fixed:ident: $f:expr),*] [$($changing:ident: $c:expr),*]
-        $(in queue by $entry:ident)?;)*) => {
+        $(packed with $dictionary:ident)? $(, in queue by $entry:ident)?;)*) => {
         /// All that a copy of a store holds. Leases belong to running processes, so they stay behind.
         pub(super) const TABLES: &[&Table] = &[&TERMS, &QUEUE, Body::TABLE, $(<$record>::TABLE),*];
 
@@ -47,15 +51,24 @@ macro_rules! tables {
                 $id.to_string()
             }
 
-            fn values(&self) -> Vec<Value> {
+            fn fixed(&self) -> Vec<Value> {
                 let $it = self;
-                let data = serde_json::to_string($it).expect("records have only text as map keys");
-                vec![self.id().into(), $($f.into(),)* $($c.into(),)* data.into()]
+                _ = $it;
+                vec![$($f.into()),*]
+            }
+
+            fn changing(&self) -> Vec<Value> {
+                let $it = self;
+                _ = $it;
+                vec![$($c.into()),*]
+            }
+
+            fn data(&self, id: &str) -> Value {
+                to_data(self, id, None$(.or(Some(dictionaries::$dictionary)))?)
             }
 
             fn read(row: &Row) -> Result<Self, StoreError> {
-                serde_json::from_str(row.text(1)?)
-                    .map_err(|error| StoreError::Damaged(format!("a row of {} is unreadable: {error}", $name)))
+                of_data(row, $name, None$(.or(Some(dictionaries::$dictionary)))?)
             }
 
             $(fn entry(&self) -> Option<QueueEntry> {
@@ -76,7 +89,7 @@ tables! {
             marked: task.has_open_mark(),
             rejected: i64::from(task.count_rejected()),
             ended_at: (task.state() != TaskState::Pending).then(|| time_text(task.updated_at))
-        ] in queue by queue_entry;
+        ] packed with TASK, in queue by queue_entry;
     "jobs" job: Job = job.id,
         [profile: job.profile.to_string(), batch: job.batch.to_string()]
         [
@@ -85,15 +98,15 @@ tables! {
                 all | one.state.bit() | i64::from(one.is_failing()) << 6
             }),
             ended_at: job.ended_at.map(time_text)
-        ] in queue by queue_entry;
+        ] packed with JOB, in queue by queue_entry;
     "counters" _it: Counter = "sequence", [] [];
-    "attempts" it: Attempt = it.task.part(it.number), [] [];
+    "attempts" it: Attempt = it.task.part(it.number), [] [] packed with ATTEMPT;
     "submission_keys" it: SubmissionKey = it.key, [] [];
     "row_keys" it: RowKey = it.key, [] [];
     "intakes" it: Intake = it.id, [profile: it.submission.job.as_ref().map(|job| job.profile.to_string())] [];
     "slice_reports" it: SliceReport = it.intake.slice(it.number), [] [];
-    "processes" it: Process = it.id, [party: it.party.to_string()] [merged: it.merged_into.is_some()];
-    "process_keys" it: ProcessKey = it.key, [] [];
+    "processes" it: Process = it.id, [party: it.party.to_string()] [merged: it.merged_into.is_some()] packed with PROCESS;
+    "process_keys" it: ProcessKey = it.key, [] [] packed with PROCESS_KEY;
     "lanes" it: LaneStatus = it.lane.key(), [] [];
     "known_hub" _it: KnownHub = KnownHub::ID, [] [];
     "seen_results" it: SeenResult = it.key, [] [];
@@ -127,13 +140,40 @@ impl Record for Body {
         self.id.to_string()
     }
 
-    fn values(&self) -> Vec<Value> {
-        vec![self.id().into(), Value::Blob(self.bytes.clone())]
+    fn fixed(&self) -> Vec<Value> {
+        Vec::new()
+    }
+
+    fn changing(&self) -> Vec<Value> {
+        Vec::new()
+    }
+
+    fn data(&self, _: &str) -> Value {
+        Value::Blob(packing::pack_body(&self.bytes))
     }
 
     fn read(row: &Row) -> Result<Self, StoreError> {
-        Ok(Self { id: BodyId(row.text(0)?.to_owned()), bytes: row.bytes(1)? })
+        Ok(Self { id: BodyId(row.text(0)?.to_owned()), bytes: packing::unpack_body(row.bytes(1)?)? })
     }
+}
+
+fn to_data(record: &impl Serialize, id: &str, dictionary: Option<&str>) -> Value {
+    let mut json = Vec::with_capacity(1000);
+    serde_json::to_writer(&mut json, record).expect("records have only text as map keys");
+    match dictionary {
+        Some(dictionary) => Value::Blob(packing::pack_record(&json, dictionary, id)),
+        None => String::from_utf8(json).expect("JSON is text").into(),
+    }
+}
+
+fn of_data<R: DeserializeOwned>(row: &Row, table: &str, dictionary: Option<&str>) -> Result<R, StoreError> {
+    let unreadable = |cause: &dyn Display| StoreError::Damaged(format!("a row of {table} is unreadable: {cause}"));
+    let unpacked = dictionary.map(|words| packing::unpack_record(row.bytes(1)?, words, row.text(0)?)).transpose()?;
+    let json = match &unpacked {
+        Some(bytes) => str::from_utf8(bytes).map_err(|error| unreadable(&error))?,
+        None => row.text(1)?,
+    };
+    serde_json::from_str(json).map_err(|error| unreadable(&error))
 }
 
 /// A time as text that sorts, which a migration can take from JSON.

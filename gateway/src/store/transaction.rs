@@ -13,10 +13,11 @@ use super::postgres::PostgresWriter;
 use super::queue::SetAside;
 use super::row::{Query, Record, Row, Table, Value, Writes};
 use super::sqlite::SqliteWriter;
-use super::tables::{Counter, QUEUE, TERMS, queue_row};
+use super::tables::{Counter, TERMS, queue_row};
+use super::unwritten::{Slot, Unwritten};
 use super::{IDS_PER_QUERY, Store, StoreError};
 use crate::config::Config;
-use crate::model::{Body, Intake, QueueEntry, Standing, Work, backwards, fold};
+use crate::model::{QueueEntry, Standing, Work, backwards, fold};
 
 /// Longer values are no EAN, reference or ID, and would not fit in an index.
 const MAX_TERM_BYTES: usize = 256;
@@ -33,9 +34,8 @@ pub struct Transaction {
     failure: Option<StoreError>,
     has_written_body: bool,
     next_number: i64,
-    rows: HashMap<(&'static str, String), Result<Slot, StoreError>>,
-    unwritten: BTreeMap<&'static str, (&'static Table, BTreeMap<String, Slot>)>,
-    unwritten_entries: BTreeMap<String, Option<Vec<Value>>>,
+    rows: HashMap<(&'static str, String), Result<Slot, StoreError>, foldhash::fast::RandomState>,
+    unwritten: Unwritten,
     terms: Vec<Vec<Value>>,
     history: Vec<(&'static Table, String, Slot)>,
     moves: Vec<Move>,
@@ -63,14 +63,7 @@ pub(super) enum Writing {
     Postgres(Box<PostgresWriter>),
 }
 
-/// `None` for a row that is known not to exist.
-type Slot = Option<Arc<dyn AnyRecord>>;
 type Reader = fn(&Row) -> Result<Slot, StoreError>;
-
-trait AnyRecord: Any + Send + Sync {
-    fn row(&self) -> Vec<Value>;
-    fn queued(&self) -> Option<QueueEntry>;
-}
 
 impl Wanted {
     pub fn add<R: Record>(&mut self, ids: impl IntoIterator<Item = impl ToString>) -> &mut Self {
@@ -84,7 +77,7 @@ impl Wanted {
 impl Transaction {
     pub(super) fn new(store: Store, connection: Writing, config: Arc<Config>) -> Self {
         let (now, failure, has_written_body, next_number, rows) = Default::default();
-        let (unwritten, unwritten_entries, terms, history, moves) = Default::default();
+        let (unwritten, terms, history, moves) = Default::default();
         Self {
             now,
             config,
@@ -96,7 +89,6 @@ impl Transaction {
             next_number,
             rows,
             unwritten,
-            unwritten_entries,
             terms,
             history,
             moves,
@@ -110,7 +102,8 @@ impl Transaction {
             Writing::Postgres(postgres) => postgres.begin().await,
         };
         self.note(begun)?;
-        self.now = clock();
+        // Finer digits would only take up room.
+        self.now = Timestamp::from_microsecond(clock().as_microsecond()).expect("it is a time");
         self.load(wanted.add::<Counter>(["sequence"])).await?;
         self.next_number = self.get("sequence").await?.map_or(1, |Counter(next)| next);
         Ok(())
@@ -139,7 +132,7 @@ impl Transaction {
         if self.failure.is_some() || self.has_written_body {
             self.store.set_failure(self.failure.take());
         }
-        (self.has_written_body, self.rows, self.unwritten, self.unwritten_entries) = Default::default();
+        (self.has_written_body, self.rows, self.unwritten) = Default::default();
         (self.terms, self.history, self.moves, self.set_aside) = Default::default();
     }
 
@@ -287,60 +280,32 @@ impl Transaction {
                 (Work::Task(_), Standing::Due) => queue_row(entry, self.number()),
                 _ => queue_row(entry, entry.sequence),
             });
-            self.unwritten_entries.insert(id.clone(), row);
+            self.unwritten.set_entry(id.clone(), row);
             self.moves.push(Move { before, after });
         }
-        self.unwritten.entry(table.name).or_insert((table, BTreeMap::new())).1.insert(id.clone(), record);
+        self.unwritten.set(table, id.clone(), &earlier, record);
         self.history.push((table, id, earlier));
     }
 
-    fn take_writes(&mut self, with_records: bool) -> Vec<Writes> {
-        let mut writes = vec![Writes::of(&QUEUE, std::mem::take(&mut self.unwritten_entries))];
-        let is_wanted = |name: &&str, _: &mut _| with_records || *name == Intake::TABLE.name;
-        for (_, (table, rows)) in self.unwritten.extract_if(.., is_wanted) {
-            writes.push(Writes::of(table, rows.into_iter().map(|(id, slot)| (id, slot.map(|one| one.row())))));
-        }
-        if with_records {
-            writes.push(Writes { table: &TERMS, saved: std::mem::take(&mut self.terms), deleted: Vec::new() });
+    fn take_writes(&mut self, all: bool) -> Vec<Writes> {
+        self.has_written_body |= all && self.unwritten.has_body();
+        let mut writes = self.unwritten.take(all);
+        if all && !self.terms.is_empty() {
+            writes.push(Writes::saving(&TERMS, std::mem::take(&mut self.terms)));
         }
         writes
     }
 
-    async fn exchange(&mut self, mut writes: Vec<Writes>, queries: &[Query]) -> Result<Vec<Vec<Row>>, StoreError> {
+    async fn exchange(&mut self, writes: Vec<Writes>, queries: &[Query]) -> Result<Vec<Vec<Row>>, StoreError> {
         self.failure.clone().map_or(Ok(()), Err)?;
-        writes.retain(|writes| !writes.saved.is_empty() || !writes.deleted.is_empty());
-        self.has_written_body |= writes.iter().any(|one| one.table.name == Body::TABLE.name && !one.saved.is_empty());
         let rows = match &mut self.connection {
-            Writing::Sqlite(sqlite) => sqlite.exchange(&writes, queries),
-            Writing::Postgres(postgres) => postgres.exchange(&writes, queries).await,
+            Writing::Sqlite(sqlite) => sqlite.exchange(writes, queries),
+            Writing::Postgres(postgres) => postgres.exchange(writes, queries).await,
         };
         self.note(rows)
     }
 
     fn note<T>(&mut self, result: Result<T, StoreError>) -> Result<T, StoreError> {
         result.inspect_err(|error| self.failure = Some(error.clone()))
-    }
-}
-
-impl Writes {
-    fn of(table: &'static Table, rows: impl IntoIterator<Item = (String, Option<Vec<Value>>)>) -> Self {
-        let mut writes = Self { table, saved: Vec::new(), deleted: Vec::new() };
-        for (id, row) in rows {
-            match row {
-                Some(row) => writes.saved.push(row),
-                None => writes.deleted.push(id.into()),
-            }
-        }
-        writes
-    }
-}
-
-impl<R: Record> AnyRecord for R {
-    fn row(&self) -> Vec<Value> {
-        self.values()
-    }
-
-    fn queued(&self) -> Option<QueueEntry> {
-        self.entry()
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tokio::sync::mpsc;
 
-use super::row::{Table, Value, Writes};
+use super::row::{Table, Value};
 use super::sqlite::{Archive, Departure};
 use super::{Backend, Store, StoreError};
 
@@ -13,14 +13,14 @@ const BYTES_PER_PART: usize = 8 << 20;
 
 /// A copy comes in parts. One that stops before its end is not kept.
 pub(super) enum Part {
-    Rows(Writes),
+    Rows(&'static Table, Vec<Vec<Value>>),
     End,
 }
 
 /// Gathers rows into parts, on a thread that may block.
 pub(super) struct Export {
     parts: mpsc::Sender<Part>,
-    rows: Option<Writes>,
+    rows: Option<(&'static Table, Vec<Vec<Value>>)>,
     bytes: usize,
 }
 
@@ -70,12 +70,12 @@ impl Store {
 
 impl Export {
     pub fn add(&mut self, table: &'static Table, row: Vec<Value>) {
-        let is_full = |rows: &Writes| rows.table.name != table.name || rows.saved.len() >= ROWS_PER_PART;
+        let is_full = |(of, rows): &(&Table, Vec<_>)| of.name != table.name || rows.len() >= ROWS_PER_PART;
         if self.rows.as_ref().is_some_and(is_full) || self.bytes >= BYTES_PER_PART {
             self.flush();
         }
         self.bytes += row.iter().map(Value::size).sum::<usize>();
-        self.rows.get_or_insert(Writes { table, saved: Vec::new(), deleted: Vec::new() }).saved.push(row);
+        self.rows.get_or_insert((table, Vec::new())).1.push(row);
     }
 
     fn finish(mut self) {
@@ -86,6 +86,6 @@ impl Export {
     /// A receiver that has gone reports its own failure.
     fn flush(&mut self) {
         self.bytes = 0;
-        _ = self.rows.take().map(|rows| self.parts.blocking_send(Part::Rows(rows)));
+        _ = self.rows.take().map(|(table, rows)| self.parts.blocking_send(Part::Rows(table, rows)));
     }
 }

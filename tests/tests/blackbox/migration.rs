@@ -105,7 +105,9 @@ fn goes_on(postgres: Option<&str>) {
     let served = workspace.serve();
     assert_whole(&served, 1);
 
-    for order in ["services resume", "services resume MoveIn", "profiles unsuspend calling", "tasks retry --state error --yes"] {
+    for order in
+        ["services resume", "services resume MoveIn", "profiles unsuspend calling", "tasks retry --state error --yes"]
+    {
         workspace.run(order).exits(0);
     }
 
@@ -139,7 +141,7 @@ fn survives_a_kill(postgres: Option<&str>) {
     workspace.gateway("services pause").run_long().exits(0);
     let served = workspace.serve();
     assert_whole(&served, COPIES);
-    workspace.run("services resume").exits(0);
+    ["services resume", "services resume MoveIn"].into_iter().for_each(|order| _ = workspace.run(order).exits(0));
     served.wait_for_tasks("ready", 3 * COPIES + 200);
 }
 

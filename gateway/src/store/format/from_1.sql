@@ -28,8 +28,8 @@ INSERT INTO tasks
 SELECT id, party, service, batch, state, process, fault, cause, marked,
     CASE state WHEN 'rejected' THEN coalesce(nullif(connections, 0), 1) ELSE coalesce(polled_rejections, 0) END,
     CASE WHEN state <> 'pending' THEN substr(data, {find}(data, '"updated_at":"') + 14, 26) END,
-    coalesce('{"connections":' || connections || ',"polled_rejections":' || polled_rejections || ',', '{')
-        || substr(replace(data, '"position":', '"sequence":'), 2)
+    {bytes}(coalesce('{"connections":' || connections || ',"polled_rejections":' || polled_rejections || ',', '{')
+        || substr(replace(data, '"position":', '"sequence":'), 2))
 FROM old_tasks LEFT JOIN counted USING (id) ORDER BY id;
 DROP TABLE counted;
 
@@ -70,7 +70,7 @@ SELECT id, profile, batch, state, route_states,
     -- It is the last field.
     CASE WHEN state NOT IN ('queued', 'running')
         THEN substr(data, length(data) - 39 + {find}(substr(data, length(data) - 39), '":"') + 2, 26) END,
-    '{"sequence":' || sequence || CASE woken WHEN 1 THEN ',"woken":true,' ELSE ',' END || substr(data, 2)
+    {bytes}('{"sequence":' || sequence || CASE woken WHEN 1 THEN ',"woken":true,' ELSE ',' END || substr(data, 2))
 FROM numbered JOIN old_jobs USING (id) ORDER BY id;
 
 -- A line's JSON ends with the job that has its turn.

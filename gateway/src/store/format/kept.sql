@@ -1,7 +1,7 @@
 -- The tables that a store of format 1 keeps. Types are SQLite's, in capitals, and are translated for PostgreSQL.
--- Times are microseconds since 1970. `data` is the whole record as JSON.
+-- Times are microseconds since 1970. `data` is the whole record as JSON, which is packed in a BLOB.
 
-CREATE TABLE attempts (id TEXT PRIMARY KEY, data TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE attempts (id TEXT PRIMARY KEY, data BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE bodies (id TEXT PRIMARY KEY, bytes BLOB NOT NULL);
 -- `task` is a task or a polled item.
 CREATE TABLE terms (term TEXT, task TEXT, PRIMARY KEY (term, task)) WITHOUT ROWID;
@@ -9,9 +9,9 @@ CREATE TABLE submission_keys (id TEXT PRIMARY KEY, data TEXT NOT NULL) WITHOUT R
 CREATE TABLE row_keys (id TEXT PRIMARY KEY, data TEXT NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE processes (
-    id TEXT PRIMARY KEY, party TEXT NOT NULL, merged INTEGER NOT NULL, data TEXT NOT NULL
+    id TEXT PRIMARY KEY, party TEXT NOT NULL, merged INTEGER NOT NULL, data BLOB NOT NULL
 ) WITHOUT ROWID;
-CREATE TABLE process_keys (id TEXT PRIMARY KEY, data TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE process_keys (id TEXT PRIMARY KEY, data BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE lanes (id TEXT PRIMARY KEY, data TEXT NOT NULL);
 
 CREATE TABLE hub_queues (id TEXT PRIMARY KEY, data TEXT NOT NULL);

@@ -1,5 +1,8 @@
 //! The store's format, and the migration to it.
 
+pub mod dictionaries;
+pub mod packing;
+
 use super::StoreError;
 
 /// A store with a higher version is refused.
@@ -17,6 +20,9 @@ pub(super) struct Dialect {
     /// A migration's `term` as it is searched for, and likewise the file name in the `source` of its `data`.
     pub folded_term: &'static str,
     pub folded_source: &'static str,
+    /// The function that makes bytes of a text, and the statement that lets the `data` of `{table}` hold bytes.
+    pub as_bytes: &'static str,
+    pub holds_bytes: &'static str,
 }
 
 impl Dialect {
@@ -30,7 +36,9 @@ impl Dialect {
         let drops: String = versioned.map(|name| format!("ALTER TABLE {name} DROP COLUMN version;")).collect();
         let script = include_str!("from_1.sql").replace("{drop_versions}", &drops).replace("{new}", NEW);
         let script = script.replace("{fold(term)}", self.folded_term).replace("{fold(source)}", self.folded_source);
-        script.replace("{now}", self.now).replace("{find}", self.find)
+        let packed = ["attempts", "processes", "process_keys"].map(|name| self.holds_bytes.replace("{table}", name));
+        script.replace("{now}", self.now).replace("{find}", self.find).replace("{bytes}", self.as_bytes)
+            + &packed.concat()
     }
 
     /// Gives a row if a gateway of format 1 is at work.

@@ -12,7 +12,7 @@ CREATE TABLE tasks (
     marked INTEGER NOT NULL,
     rejected INTEGER NOT NULL, -- how many of its connections, in its reply or in polled results
     ended_at TEXT,
-    data TEXT NOT NULL
+    data BLOB NOT NULL
 );
 CREATE INDEX tasks_by_state ON tasks (state, id) WHERE state <> 'ready';
 CREATE INDEX tasks_by_mark ON tasks (id) WHERE marked = 1;
@@ -32,7 +32,7 @@ CREATE TABLE jobs (
     state TEXT NOT NULL,
     route_states INTEGER NOT NULL, -- a bit for each state that one of its routes has, 32 once checked, 64 while a call fails
     ended_at TEXT,
-    data TEXT NOT NULL
+    data BLOB NOT NULL
 );
 CREATE INDEX jobs_by_short_id ON jobs (substr(id, 29));
 CREATE INDEX jobs_by_failing_call ON jobs (id) WHERE (route_states & 64) = 64;

@@ -28,6 +28,8 @@ pub(super) const DIALECT: Dialect = Dialect {
     find: "strpos",
     folded_term: r#"regexp_replace(lower(term COLLATE "default"), '\s', '', 'g') COLLATE "C""#,
     folded_source: r#"regexp_replace(lower(substring(data FROM '"source":"(?:[^"]*/)?([^"/]*)"') COLLATE "default"), '\s', '', 'g') COLLATE "C""#,
+    as_bytes: "textsend",
+    holds_bytes: "ALTER TABLE {table} ALTER data TYPE bytea USING textsend(data);",
 };
 const READERS: usize = 5;
 

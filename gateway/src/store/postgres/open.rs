@@ -8,6 +8,7 @@ use super::DIALECT;
 use super::connections::Connections;
 use crate::store::StoreError;
 use crate::store::format::{FORMAT_VERSION, in_use};
+use crate::store::row::Writes;
 use crate::store::tables::TABLES;
 use crate::store::transfer::Part;
 
@@ -35,7 +36,9 @@ pub(super) async fn load(client: &Object, mut parts: mpsc::Receiver<Part>) -> Re
     client.batch_execute(&format!("TRUNCATE {all}")).await?;
     loop {
         match parts.recv().await {
-            Some(Part::Rows(rows)) => _ = super::writer::exchange(client, &[rows], &[]).await?,
+            Some(Part::Rows(table, rows)) => {
+                _ = super::writer::exchange(client, vec![Writes::saving(table, rows)], &[]).await?
+            }
             Some(Part::End) => break,
             None => return Ok(Err("was left empty")),
         }
@@ -69,7 +72,11 @@ async fn migrate(client: &mut Object) -> Result<Option<u32>, Error> {
             types.iter().fold(DIALECT.upgrade_from(found), |script, (sqlite, own)| script.replace(sqlite, own));
         let record = "CREATE TABLE receipts (writer bigint PRIMARY KEY, number bigint NOT NULL, at timestamptz NOT NULL); \
                       CREATE TABLE IF NOT EXISTS edsn_format (version integer PRIMARY KEY); INSERT INTO edsn_format";
-        transaction.batch_execute(&format!("{script}; {record} VALUES ({FORMAT_VERSION})")).await?;
+        // A row's next version then fits in its page, which spares its indexes.
+        let roomy =
+            ["tasks", "jobs", "attempts", "processes"].map(|name| format!("ALTER TABLE {name} SET (fillfactor = 50);"));
+        let script = script + &roomy.concat();
+        transaction.batch_execute(&format!("{script} {record} VALUES ({FORMAT_VERSION})")).await?;
     }
     transaction.commit().await.map(|()| Some(found))
 }

@@ -16,6 +16,8 @@ impl ToSql for Value {
         match self {
             Self::Null => Ok(IsNull::Yes),
             Self::Integer(integer) => integer.to_sql_checked(kind, out),
+            // From a SQLite file that has rows of format 1.
+            Self::Text(text) if *kind == Type::BYTEA => text.as_bytes().to_sql(kind, out),
             // PostgreSQL's text cannot hold it. JSON escapes it, so this is only ever a term to search for.
             Self::Text(text) if text.contains('\0') => text.replace('\0', "\u{fffd}").to_sql_checked(kind, out),
             Self::Text(text) => text.to_sql_checked(kind, out),

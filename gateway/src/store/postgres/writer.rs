@@ -1,16 +1,17 @@
 //! The connection that writes. The writers of all nodes take turns under one advisory lock.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use deadpool_postgres::Object;
 use futures_util::future::try_join_all;
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use tokio_postgres::error::SqlState;
-use tokio_postgres::types::ToSql;
 use tokio_postgres::{Error, Statement};
 
 use super::connections::{Connections, select};
 use crate::store::StoreError;
-use crate::store::row::{Query, Row, Table, Writes};
+use crate::store::row::{Change, Query, Row, Table, Value, Writes};
 
 /// The lock's key is this store's own, since one database may hold several.
 const BEGIN: &str = "BEGIN; SET LOCAL lock_timeout = '1s'; \
@@ -54,7 +55,7 @@ impl PostgresWriter {
         self.connections.answer(take_turn).await
     }
 
-    pub async fn exchange(&mut self, writes: &[Writes], queries: &[Query]) -> Result<Vec<Vec<Row>>, StoreError> {
+    pub async fn exchange(&mut self, writes: Vec<Writes>, queries: &[Query]) -> Result<Vec<Vec<Row>>, StoreError> {
         let client = self.client.as_ref().expect("a transaction is open");
         self.connections.answer(exchange(client, writes, queries)).await
     }
@@ -102,34 +103,48 @@ impl PostgresWriter {
     }
 }
 
-/// One round trip, in order: a statement with arrays for each table, and then the queries.
-pub(super) async fn exchange(client: &Object, writes: &[Writes], queries: &[Query]) -> Result<Vec<Vec<Row>>, Error> {
-    let mut changes = Vec::new();
-    for Writes { table, saved, deleted } in writes {
-        if !saved.is_empty() {
-            let column = |index| saved.iter().map(|row| &row[index]).collect::<Vec<_>>();
-            changes.push((saving(client, table).await?, (0..table.columns.len()).map(column).collect()));
-        }
-        if !deleted.is_empty() {
-            let delete = client.prepare_cached(&format!("DELETE FROM {} WHERE id = ANY ($1)", table.name)).await?;
-            changes.push((delete, vec![deleted.iter().collect()]));
-        }
-    }
-    let mut statements = Vec::new();
-    for query in queries {
-        statements.push(client.prepare_cached(&query.text).await?);
-    }
-    let changes = changes.iter().map(|(statement, columns): &(_, Vec<Vec<_>>)| {
-        client.execute_raw(statement, columns.iter().map(|column| column as &(dyn ToSql + Sync)))
+/// One round trip, in order: statements with arrays for each table, and then the queries.
+/// The server works on one table while the rows of the next are made.
+pub(super) async fn exchange(client: &Object, writes: Vec<Writes>, queries: &[Query]) -> Result<Vec<Vec<Row>>, Error> {
+    let changes = stream::iter(writes).then(|writes| as_arrays(client, writes)).map_ok(|statements| {
+        let run = move |(statement, columns): (_, Vec<_>)| async move { client.execute_raw(&statement, columns).await };
+        try_join_all(statements.into_iter().map(run)).map(|done| done.map(|_| Vec::new())).left_future()
     });
-    let reads = statements.iter().zip(queries).map(|(statement, query)| select(client, statement, query));
-    Ok(futures_util::future::try_join(try_join_all(changes), try_join_all(reads)).await?.1)
+    let prepare = |index: usize| async move { Ok((client.prepare_cached(&queries[index].text).await?, index)) };
+    let reads = stream::iter(0..queries.len()).then(prepare).map_ok(|(statement, index)| {
+        async move { Ok(vec![select(client, &statement, &queries[index]).await?]) }.right_future()
+    });
+    changes.chain(reads).try_buffered(usize::MAX).try_concat().await
 }
 
-async fn saving(client: &Object, table: &Table) -> Result<Statement, Error> {
-    let described = client.prepare_cached(&format!("SELECT {} FROM {}", table.columns.join(", "), table.name)).await?;
+async fn as_arrays(client: &Object, writes: Writes) -> Result<Vec<(Statement, Vec<Vec<Value>>)>, Error> {
+    // Lets the connection send what came before.
+    tokio::task::yield_now().await;
+    let mut arrays = BTreeMap::<_, Vec<Vec<_>>>::new();
+    for (change, row) in writes.rows {
+        let columns = arrays.entry(change).or_insert_with(|| vec![Vec::new(); row.len()]);
+        columns.iter_mut().zip(row).for_each(|(column, value)| column.push(value));
+    }
+    let mut statements = Vec::new();
+    for (change, columns) in arrays {
+        statements.push((prepare(client, writes.table, change).await?, columns));
+    }
+    Ok(statements)
+}
+
+async fn prepare(client: &Object, table: &Table, change: Change) -> Result<Statement, Error> {
+    let (name, columns) = (table.name, table.columns_of(change));
+    let described = client.prepare_cached(&format!("SELECT {} FROM {name}", columns.join(", "))).await?;
     let arrays = described.columns().iter().zip(1..).map(|(column, number)| format!("${number}::{}[]", column.type_()));
-    client
-        .prepare_cached(&table.save(&format!("SELECT * FROM unnest({})", arrays.collect::<Vec<_>>().join(", "))))
-        .await
+    let given = format!("unnest({}) AS given ({})", arrays.collect::<Vec<_>>().join(", "), columns.join(", "));
+    let sql = match change {
+        Change::Save => table.save(&format!("SELECT * FROM {given}")),
+        // A join on the ID may be planned, while the table is small, as a walk through all of it.
+        Change::Update(_) => format!(
+            "UPDATE {name} AS old SET {} FROM {given} WHERE old.ctid = (SELECT ctid FROM {name} WHERE id = given.id)",
+            columns[1..].iter().map(|column| format!("{column} = given.{column}")).collect::<Vec<_>>().join(", ")
+        ),
+        Change::Delete => format!("DELETE FROM {name} WHERE id = ANY ($1)"),
+    };
+    client.prepare_cached(&sql).await
 }

@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use super::open;
 
 /// A larger checkpoint holds up the writer's sync for longer; a smaller one copies the same pages more often.
-const PAGES_PER_CHECKPOINT: usize = 1000;
+const PAGES_PER_CHECKPOINT: usize = 2500;
 /// However few its writes, a group changes a page of most indexes.
 const PAGES_PER_GROUP: usize = 30;
 
@@ -34,7 +34,7 @@ impl Checkpoints {
 
     /// Counts a group, at about a page for each write.
     pub(super) fn count(&mut self, writes: usize) {
-        self.pages += PAGES_PER_GROUP + writes;
+        self.pages += PAGES_PER_GROUP + writes / 2;
         if self.pages >= PAGES_PER_CHECKPOINT {
             self.pages = 0;
             self.running.iter().for_each(|(wanted, _)| _ = wanted.try_send(()));

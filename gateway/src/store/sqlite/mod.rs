@@ -29,6 +29,8 @@ pub(super) const DIALECT: Dialect = Dialect {
     find: "instr",
     folded_term: "fold(term)",
     folded_source: "fold(file_name(data ->> '$.source'))",
+    as_bytes: "",
+    holds_bytes: "",
 };
 
 pub(super) struct Sqlite {

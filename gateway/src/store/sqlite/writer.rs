@@ -9,7 +9,7 @@ use rusqlite::{Connection, params_from_iter};
 use super::checkpoints::Checkpoints;
 use super::{explain, select};
 use crate::store::StoreError;
-use crate::store::row::{Query, Row, Writes};
+use crate::store::row::{Change, Query, Row, Table, Writes};
 
 /// SQLite keeps no queue of writers. After this long without a pause, another process gets its chance.
 const LONGEST_TURN: Duration = Duration::from_millis(100);
@@ -19,8 +19,7 @@ pub struct SqliteWriter {
     checkpoints: Checkpoints,
     connection: Connection,
     path: PathBuf,
-    /// The statements that save and delete in each table.
-    statements: HashMap<&'static str, [String; 2]>,
+    statements: HashMap<(&'static str, Change), String>,
     rows_written: usize,
     turn_began: Instant,
     idle_since: Instant,
@@ -42,8 +41,8 @@ impl SqliteWriter {
         self.run("BEGIN IMMEDIATE")
     }
 
-    pub fn exchange(&mut self, writes: &[Writes], queries: &[Query]) -> Result<Vec<Vec<Row>>, StoreError> {
-        let written = writes.iter().try_for_each(|writes| self.write(writes));
+    pub fn exchange(&mut self, writes: Vec<Writes>, queries: &[Query]) -> Result<Vec<Vec<Row>>, StoreError> {
+        let written = writes.into_iter().try_for_each(|writes| self.write(writes));
         let rows = written.and_then(|()| queries.iter().map(|query| select(&self.connection, query)).collect());
         rows.map_err(|error| explain(&self.path, error))
     }
@@ -61,19 +60,33 @@ impl SqliteWriter {
         }
     }
 
-    fn write(&mut self, Writes { table, saved, deleted }: &Writes) -> rusqlite::Result<()> {
-        let [save, delete] = self.statements.entry(table.name).or_insert_with(|| {
-            let values = format!("VALUES ({})", vec!["?"; table.columns.len()].join(", "));
-            [table.save(&values), format!("DELETE FROM {} WHERE id = ?", table.name)]
-        });
-        self.rows_written += saved.len() + deleted.len();
-        let mut save = self.connection.prepare_cached(save)?;
-        saved.iter().try_for_each(|row| save.execute(params_from_iter(row)).map(drop))?;
-        deleted.iter().try_for_each(|id| self.connection.prepare_cached(delete)?.execute([id]).map(drop))
+    fn write(&mut self, Writes { table, rows }: Writes) -> rusqlite::Result<()> {
+        let mut rows = rows.peekable();
+        while let Some(&(change, _)) = rows.peek() {
+            let sql = self.statements.entry((table.name, change)).or_insert_with(|| statement(table, change));
+            let mut statement = self.connection.prepare_cached(sql)?;
+            while let Some((_, row)) = rows.next_if(|(next, _)| *next == change) {
+                statement.execute(params_from_iter(&row))?;
+                self.rows_written += 1;
+            }
+        }
+        Ok(())
     }
 
     fn run(&self, sql: &str) -> Result<(), StoreError> {
         let ran = self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute([]));
         ran.map(drop).map_err(|error| explain(&self.path, error))
+    }
+}
+
+fn statement(table: &Table, change: Change) -> String {
+    let columns = table.columns_of(change);
+    match change {
+        Change::Save => table.save(&format!("VALUES ({})", vec!["?"; columns.len()].join(", "))),
+        Change::Update(_) => {
+            let settings = columns[1..].iter().zip(2..).map(|(column, number)| format!("{column} = ?{number}"));
+            format!("UPDATE {} SET {} WHERE id = ?1", table.name, settings.collect::<Vec<_>>().join(", "))
+        }
+        Change::Delete => format!("DELETE FROM {} WHERE id = ?", table.name),
     }
 }
