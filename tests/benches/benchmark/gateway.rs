@@ -12,7 +12,7 @@ pub const JOBS: &str = "/v1/profiles/orders/jobs";
 
 pub struct Gateway {
     pub served: Served,
-    _workspace: Workspace,
+    workspace: Workspace,
 }
 
 impl Gateway {
@@ -24,7 +24,7 @@ impl Gateway {
         let workspace = Workspace::on_sqlite(&hub.url);
         workspace.store_at(store).configure("hub.concurrency = 200");
         workspace.write_profile("orders", "concurrency = 100\nroutes = [{ type = 'edsn' }]");
-        Self { served: workspace.serve(), _workspace: workspace }
+        Self { served: workspace.serve(), workspace }
     }
 
     /// Messages a second, from the first POST to the last stored reply.
@@ -56,6 +56,14 @@ impl Gateway {
         });
         self.require_ready(backlog);
         backlog as f64 / time
+    }
+
+    /// All of a SQLite store, indexes and free pages too.
+    pub fn kilobytes_per_task(&self) -> f64 {
+        let store = rusqlite::Connection::open(self.workspace.path("gateway.db")).unwrap();
+        let size = "SELECT 1e-3 * page_count * page_size / (SELECT count(*) FROM tasks) \
+                    FROM pragma_page_count, pragma_page_size";
+        store.query_row(size, [], |row| row.get(0)).unwrap()
     }
 
     fn post(&self, route: &str) -> usize {

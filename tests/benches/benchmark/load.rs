@@ -19,7 +19,7 @@ pub fn message() -> String {
 pub fn post(url: &str, message: &str) -> usize {
     let folder = Workspace::empty();
     folder.write("load.lua", include_str!("load.lua")).write("message.xml", message);
-    let (duration, prefix) = (setting("BENCH_SECONDS", 8), jiff::Timestamp::now().as_millisecond());
+    let (duration, prefix) = (duration(), jiff::Timestamp::now().as_millisecond());
     let arguments = format!("-t1 -c64 -d{duration}s --timeout 30s -s load.lua {url} -- message.xml {prefix}-");
     let output = Program::new("wrk", &folder.path(""), &arguments).run().exits(0);
     let (requests, errors) = output.stdout.lines().last().and_then(|line| line.split_once('\t')).unwrap();
@@ -29,5 +29,9 @@ pub fn post(url: &str, message: &str) -> usize {
 
 /// Requests a second, where the answer is the end of the work.
 pub fn rate(url: &str, message: &str) -> f64 {
-    post(url, message) as f64 / setting("BENCH_SECONDS", 8) as f64
+    post(url, message) as f64 / duration() as f64
+}
+
+fn duration() -> usize {
+    setting("BENCH_SECONDS", 4, 3)
 }

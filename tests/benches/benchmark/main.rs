@@ -23,12 +23,19 @@ const PARTS: [(&str, fn()); 5] = [
     ("large-store", large_store::run),
 ];
 
+/// Those that the table needs.
+const QUICK_PARTS: [&str; 3] = ["throughput", "simulator", "large-store"];
+
 fn main() {
-    let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let names = PARTS.map(|(name, _)| name);
-    assert!(chosen.iter().all(|name| names.contains(&name.as_str())), "choose from {names:?}");
-    for (name, run) in PARTS.into_iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|one| one == name)) {
+    let arguments: Vec<_> = std::env::args().skip(1).filter(|one| !one.starts_with('-') && one != "quick").collect();
+    let (mut chosen, names) = (Vec::from_iter(arguments.iter().map(String::as_str)), PARTS.map(|(name, _)| name));
+    assert!(chosen.iter().all(|name| names.contains(name)), "choose from {names:?}, and add `quick` if you like");
+    if chosen.is_empty() {
+        chosen = if figures::is_quick() { QUICK_PARTS.into() } else { names.into() };
+    }
+    for (name, run) in PARTS.into_iter().filter(|(name, _)| chosen.contains(name)) {
         println!("\n{name}");
         run();
     }
+    figures::print_headlines();
 }

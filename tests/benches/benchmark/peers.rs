@@ -1,5 +1,7 @@
-//! graphile-worker and WireMock, installed from npm.
+//! BullMQ, graphile-worker and WireMock, installed from npm.
 
+use std::any::Any;
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -9,15 +11,26 @@ use reqwest::Client;
 use crate::figures::seconds;
 use crate::load;
 use crate::nginx::Nginx;
-use crate::support::postgres::{Postgres, sql};
-use crate::support::{Answer, Process, Program};
+use crate::support::postgres::{Postgres, free_port};
+use crate::support::{Answer, Process, Program, Workspace, wait_until};
+
+const JOBS_PER_CALL: usize = 5000;
+
+/// A job queue with a SOAP client behind it.
+pub struct Peer {
+    url: String,
+    client: Client,
+    _process: Process,
+    _database: Box<dyn Any>,
+}
 
 pub fn folder() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("peers");
         std::fs::create_dir_all(&folder).unwrap();
-        std::fs::write(folder.join("package.json"), include_str!("../peers/package.json")).unwrap();
-        std::fs::write(folder.join("queue.js"), include_str!("../peers/queue.js")).unwrap();
+        for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers")).unwrap().flatten() {
+            std::fs::copy(file.path(), folder.join(file.file_name())).unwrap();
+        }
         Program::new("npm", &folder, "install --no-audit --no-fund").run_long().exits(0);
         folder
     });
@@ -29,21 +42,22 @@ pub fn client() -> Client {
     Client::builder().no_proxy().build().unwrap()
 }
 
-pub struct GraphileWorker {
-    url: String,
-    _process: Process,
-    database: Postgres,
-}
-
-impl GraphileWorker {
-    pub fn start(hub: &Nginx) -> Self {
+impl Peer {
+    pub fn graphile_worker(hub: &Nginx) -> Self {
         let database = Postgres::start();
-        let process = Program::new("node", folder(), "queue.js").arg(database.url()).arg(&hub.url).spawn();
-        Self { url: process.first_line(), _process: process, database }
+        Self::start(&format!("graphile.js {}", database.url()), hub, database)
+    }
+
+    pub fn bullmq(hub: &Nginx) -> Self {
+        let (folder, port) = (Workspace::empty(), free_port());
+        let settings = format!("bind 127.0.0.1\nport {port}\nsave \"\"\nappendonly yes\nappendfsync always\n");
+        let redis = Program::new("redis-server", &folder.write("redis.conf", settings).path(""), "redis.conf").spawn();
+        wait_until("Redis to listen", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+        Self::start(&format!("bullmq.js {port}"), hub, (redis, folder))
     }
 
     pub fn end_to_end(&self) -> f64 {
-        self.start_workers();
+        self.post("start", "");
         let mut acknowledged = 0;
         let time = seconds(|| {
             acknowledged = load::post(&self.url, &load::message());
@@ -53,24 +67,29 @@ impl GraphileWorker {
     }
 
     pub fn drain(&self, backlog: usize) -> f64 {
-        let jobs = format!("SELECT ('send', json_build_object('body', $body${}$body$), ", load::message())
-            + "null, null, null, null, null, null)::graphile_worker.job_spec";
-        let add = format!("graphile_worker.add_jobs(ARRAY({jobs} FROM generate_series(1, {backlog})))");
-        sql(&self.database.url(), &format!("SELECT count(*) FROM {add}; ANALYZE"));
+        let calls = backlog.div_ceil(JOBS_PER_CALL);
+        (0..calls).for_each(|_| self.post(&format!("many/{JOBS_PER_CALL}"), &load::message()));
         let time = seconds(|| {
-            self.start_workers();
-            self.wait_for_replies(backlog);
+            self.post("start", "");
+            self.wait_for_replies(calls * JOBS_PER_CALL);
         });
-        backlog as f64 / time
+        (calls * JOBS_PER_CALL) as f64 / time
     }
 
-    fn start_workers(&self) {
-        Answer::to(client().post(format!("{}/start", self.url))).is(202);
+    fn start(script: &str, hub: &Nginx, database: impl Any) -> Self {
+        let process = Program::new("node", folder(), script).arg(&hub.url).spawn();
+        Self { url: process.first_line(), client: client(), _process: process, _database: Box::new(database) }
+    }
+
+    fn post(&self, route: &str, body: &str) {
+        Answer::to(self.client.post(format!("{}/{route}", self.url)).body(body.to_owned())).is(202);
     }
 
     fn wait_for_replies(&self, wanted: usize) {
-        while sql(&self.database.url(), "SELECT count(*) FROM replies").trim().parse::<usize>().unwrap() < wanted {
-            std::thread::sleep(Duration::from_millis(200));
+        while Answer::to(self.client.get(format!("{}/replies", self.url))).is(200).text.parse::<usize>().unwrap()
+            < wanted
+        {
+            std::thread::sleep(Duration::from_millis(100));
         }
     }
 }

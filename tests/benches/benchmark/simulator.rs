@@ -2,20 +2,43 @@
 
 use serde_json::json;
 
-use crate::figures::{compare, peak_megabytes, show};
+use crate::figures::{compare, headline, is_quick, peak_megabytes, show};
 use crate::support::postgres::free_port;
-use crate::support::{Answer, Program, Workspace, documents, wait_until};
+use crate::support::{Answer, Process, Program, Workspace, documents, wait_until};
 use crate::{load, peers};
 
 const PATH: &str = "/b2b/synchroon/ResponderMoveInRespondingActivity";
+const FILLS_THE_LEDGER: usize = 100_000;
 
 pub fn run() {
-    let (folder, port) = (Workspace::empty(), free_port());
+    let folder = Workspace::empty();
     // The reference is also the MessageID, or the simulator would only replay.
     let message = load::message();
     let (start, end) = (message.find("<MessageID>").unwrap(), message.find("</MessageID>").unwrap());
     let message = format!("{}<MessageID>order-1001{}", &message[..start], &message[end..]);
 
+    let simulator = folder.simulator("serve --listen 127.0.0.1:0").env("RUST_LOG", "error").spawn();
+    let ours = simulator.first_line().rsplit(' ').next().unwrap().to_owned();
+    let ours = format!("{}{PATH}", ours.trim_end_matches('/'));
+    let mut requests = 0;
+    while requests < FILLS_THE_LEDGER {
+        requests += load::post(&ours, &message);
+    }
+    if !is_quick() {
+        let (wiremock, theirs) = start_wiremock(&folder, &message);
+        let [our_rate, their_rate] = compare(
+            "/s",
+            [("simulator", &|| load::rate(&ours, &message)), ("WireMock", &|| load::rate(&theirs, &message))],
+        );
+        show(our_rate / their_rate, "x WireMock");
+        show(peak_megabytes(&wiremock), "MB, WireMock");
+    }
+    let memory = format!("{:.0} MB", peak_megabytes(&simulator));
+    headline("The simulator's memory under load, default ledger", memory, "150 MB");
+}
+
+fn start_wiremock(folder: &Workspace, message: &str) -> (Process, String) {
+    let port = free_port();
     let template = "{{xPath request.body '//ExternalReference/text()'}}";
     let reply = documents::reply("MoveIn").replace("order-1001", template);
     let pattern = json!({ "matchesXPath": "//*[local-name()='MoveInRequestEnvelope']" });
@@ -30,18 +53,8 @@ pub fn run() {
     let wiremock = options.split(' ').fold(java, Program::arg).spawn();
     wait_until("WireMock to listen", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
     let theirs = format!("http://127.0.0.1:{port}{PATH}");
-    Answer::to(peers::client().post(&theirs).body(message.clone())).is(200).says(">order-1001<");
+    Answer::to(peers::client().post(&theirs).body(message.to_owned())).is(200).says(">order-1001<");
     // Warms up its compiler.
-    (0..4).for_each(|_| _ = load::post(&theirs, &message));
-
-    let simulator = folder.simulator("serve --listen 127.0.0.1:0").env("RUST_LOG", "error").spawn();
-    let ours = simulator.first_line().rsplit(' ').next().unwrap().to_owned();
-    let ours = format!("{}{PATH}", ours.trim_end_matches('/'));
-    let [our_rate, their_rate] = compare(
-        "/s",
-        [("simulator", &|| load::rate(&ours, &message)), ("WireMock", &|| load::rate(&theirs, &message))],
-    );
-    show(our_rate / their_rate, "x WireMock");
-    show(peak_megabytes(&simulator), "MB, the simulator");
-    show(peak_megabytes(&wiremock), "MB, WireMock");
+    (0..4).for_each(|_| _ = load::post(&theirs, message));
+    (wiremock, theirs)
 }
