@@ -16,32 +16,38 @@ const FREEZE: Duration = Duration::from_secs(2);
 pub struct Cluster<'a> {
     workspace: &'a Workspace,
     nodes: Vec<Served>,
-    postgres: Option<Postgres>,
+    primary: Option<Postgres>,
+    replica: Option<Postgres>,
     pub urls: Arc<Mutex<Vec<String>>>,
+    rounds: usize,
     freezes: usize,
     database_crashes: usize,
 }
 
 impl<'a> Cluster<'a> {
-    pub fn start(workspace: &'a Workspace, postgres: Option<Postgres>) -> Self {
-        postgres.iter().for_each(|postgres| _ = workspace.store_at(&postgres.url()));
+    pub fn start(workspace: &'a Workspace, primary: Option<Postgres>, rounds: usize) -> Self {
+        let replica = primary.as_ref().map(Postgres::synchronous_replica);
+        primary.iter().zip(&replica).for_each(|(primary, replica)| _ = workspace.store_at(&primary.url_with(replica)));
         let nodes = Vec::from_iter((0..NODES).map(|_| workspace.serve()));
         let urls = Arc::new(Mutex::new(nodes.iter().map(|node| node.url.clone()).collect()));
-        Self { workspace, nodes, postgres, urls, freezes: 0, database_crashes: 0 }
+        Self { workspace, nodes, primary, replica, urls, rounds, freezes: 0, database_crashes: 0 }
     }
 
-    /// Kills a gateway and starts another. Some rounds first freeze one, or crash the database.
+    /// Kills a gateway and starts another. Some rounds first freeze one, or crash the database. Halfway it fails over.
     pub fn strike(&mut self, round: usize, random: &mut fastrand::Rng) {
-        if round % 5 == 2 {
+        if round % 20 == 1 {
             let frozen = &self.nodes[random.usize(..NODES)].process;
             frozen.signal(Signal::STOP);
             std::thread::sleep(FREEZE);
             frozen.signal(Signal::CONT);
             self.freezes += 1;
         }
-        if let Some(postgres) = self.postgres.as_mut().filter(|_| round % 10 == 4) {
-            postgres.crash();
-            postgres.resume("");
+        if let Some(replica) = self.replica.take_if(|_| round > self.rounds / 2) {
+            self.primary.iter_mut().for_each(Postgres::crash);
+            self.primary = Some(replica.promote());
+        } else if let Some(primary) = self.primary.as_mut().filter(|_| round % 10 == 2) {
+            primary.crash();
+            primary.resume("");
             self.database_crashes += 1;
         }
         let victim = random.usize(..NODES);
@@ -55,11 +61,10 @@ impl<'a> Cluster<'a> {
 
 impl fmt::Display for Cluster<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let store = if self.postgres.is_some() { "PostgreSQL" } else { "SQLite" };
-        write!(
-            formatter,
-            "{NODES} nodes on {store}, {} freezes, {} database crashes",
-            self.freezes, self.database_crashes
-        )
+        let Self { freezes, database_crashes, .. } = self;
+        match self.primary {
+            Some(_) => write!(formatter, "PostgreSQL, {database_crashes} crashes, a failover, {freezes} freezes"),
+            None => write!(formatter, "SQLite, {freezes} freezes"),
+        }
     }
 }

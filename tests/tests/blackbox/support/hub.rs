@@ -53,19 +53,26 @@ impl Hub {
         self.0.ledger().entries
     }
 
+    /// Those after the first `count`, of which none may have been evicted.
+    pub fn requests_after(&self, count: u64) -> Vec<Arc<Entry>> {
+        let ledger = self.0.ledger_after(count);
+        assert_eq!(ledger.evicted, count);
+        ledger.entries
+    }
+
     #[track_caller]
     pub fn wait_for_requests(&self, count: usize) {
-        let arrived = poll(|| (self.requests().len() >= count).then_some(()));
+        let arrived = poll(|| (self.totals().requests >= count as u64).then_some(()));
         assert!(arrived.is_some(), "expected {count} requests, got {:#?}", self.requests());
     }
 
     pub fn totals(&self) -> Totals {
-        self.0.ledger().totals
+        self.0.totals()
     }
 
     /// How many requests took effect.
     pub fn effects(&self) -> usize {
-        self.0.ledger().effects()
+        self.totals().effects as usize
     }
 
     /// The ExternalReference of each request, in order of arrival.

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use edsn_schemas::soap;
-use wiremock::{MockServer, Request, Respond, ResponseTemplate, matchers};
+use wiremock::{MockServer, MockServerBuilder, Request, Respond, ResponseTemplate, matchers};
 
 use super::{block_on, hub};
 
@@ -17,8 +17,17 @@ impl Mock {
     }
 
     pub fn with(responder: impl Respond + 'static) -> Self {
+        Self::start(MockServer::builder(), responder)
+    }
+
+    /// For more requests than can be kept.
+    pub fn unrecorded(responder: impl Respond + 'static) -> Self {
+        Self::start(MockServer::builder().disable_request_recording(), responder)
+    }
+
+    fn start(builder: MockServerBuilder, responder: impl Respond + 'static) -> Self {
         block_on(async {
-            let server = MockServer::builder().start().await;
+            let server = builder.start().await;
             wiremock::Mock::given(matchers::any()).respond_with(responder).mount(&server).await;
             Self(server)
         })

@@ -16,12 +16,32 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn start() -> Self {
+        Self::made_by("initdb", "--no-sync -A trust -U postgres -E UTF8 -D data")
+    }
+
+    /// From now on a commit waits for it.
+    pub fn synchronous_replica(&self) -> Self {
+        let copy = format!("--no-sync --checkpoint fast --write-recovery-conf -D data -d {}", self.url());
+        let replica = Self::made_by("pg_basebackup", &copy);
+        sql(&self.url(), "ALTER SYSTEM SET synchronous_standby_names = '*'; SELECT pg_reload_conf()");
+        wait_until("the replica", || sql(&self.url(), "SELECT sync_state FROM pg_stat_replication").trim() == "sync");
+        replica
+    }
+
+    pub fn promote(self) -> Self {
+        assert_eq!(sql(&self.url(), "SELECT pg_promote()").trim(), "t");
+        self
+    }
+
+    /// For whichever of the two takes writes.
+    pub fn url_with(&self, other: &Self) -> String {
+        format!("postgres://postgres@127.0.0.1:{},127.0.0.1:{}/postgres", self.port, other.port)
+    }
+
+    fn made_by(program: &str, arguments: &str) -> Self {
         let folder = TempDir::new().unwrap();
         Program::give_to_server(folder.path());
-        Program::new("initdb", folder.path(), "--no-sync -A trust -U postgres -E UTF8 -D data")
-            .unprivileged()
-            .run()
-            .exits(0);
+        Program::new(program, folder.path(), arguments).unprivileged().run().exits(0);
         let mut postgres = Self { server: None, port: free_port(), folder };
         postgres.resume("");
         postgres

@@ -110,7 +110,8 @@ impl Process {
     /// Waits for the first line on stdout.
     #[track_caller]
     pub fn first_line(&self) -> String {
-        wait_for(&format!("a line from {}", self.line), || Some(read(&self.stdout).split_once('\n')?.0.to_owned()))
+        let line = poll_for(DEADLINE, || Some(read(&self.stdout).split_once('\n')?.0.to_owned()));
+        line.unwrap_or_else(|| panic!("{} has printed no line:\n{}", self.line, self.log()))
     }
 
     #[track_caller]
