@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use edsn_schemas::Catalogue;
 use edsn_simulator::Simulator;
+use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
 use crate::cached::Cached;
 use crate::config::{Config, ServiceSettings};
 use crate::error::{Error, Result};
-use crate::model::{Lane, Pause, Target};
+use crate::model::{Lane, Pause, QueueLane, Target};
 use crate::queue::{CheckHub, Meter, Writer};
 use crate::store::{Record, Store};
 
@@ -58,6 +59,21 @@ impl Gateway {
             .cloned())
     }
 
+    /// Whether a task or job will move by itself. A job that awaits a polled item will not.
+    pub async fn has_moving_work(&self) -> Result<bool> {
+        let paused: Option<Vec<_>> = self.pauses().await?.iter().map(|pause| pause.service.clone()).collect();
+        let (store, Some(paused)) = (&self.store, paused) else { return Ok(false) };
+        let (profiles, now) = (store.profiles().await?, Timestamp::now());
+        let startable = profiles.iter().filter(|status| status.version.is_some() && !status.is_suspended(now));
+        let startable: Vec<_> = startable.map(|status| status.name.clone()).collect();
+        let is_held = |lane: &QueueLane| match lane {
+            QueueLane::Hub(lane) => lane.target == Target::Live && paused.contains(&lane.service),
+            QueueLane::Start(profile) => !startable.contains(profile),
+            _ => false,
+        };
+        Ok(store.has_moving_work(&startable, is_held).await?)
+    }
+
     /// A lane's settings, with the embedded simulator's address where that is its hub.
     pub async fn settings(&self, lane: &Lane) -> Result<ServiceSettings> {
         let mut settings = self.config.service_for(&lane.service, lane.target);
@@ -71,6 +87,7 @@ impl Gateway {
         let script = self.config.simulation.clone().unwrap_or_default();
         let not_idempotent = self.catalogue.service_names().filter(|name| !self.config.service(name).policy.idempotent);
         let builder = Simulator::builder().catalogue(self.catalogue.clone()).script(script).ledger_size(10_000);
+        let builder = self.config.rehearsal.into_iter().fold(builder, |builder, now| builder.frozen_at(now));
         let started = not_idempotent.fold(builder, |builder, name| builder.not_idempotent(name)).start().await;
         started.map_err(std::io::Error::other).map_err(Error::io("start the simulator"))
     }

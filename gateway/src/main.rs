@@ -25,5 +25,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main]
 async fn main() -> std::process::ExitCode {
+    // Each group frees much, on other threads than made it. Keeping that for a second takes a third more memory.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     cli::run().await
 }

@@ -36,7 +36,7 @@ pub use ean::{check_digit_warnings, refuse_rounded_ean, rounded_eans, with_check
 pub use fault::{Fault, FaultCode};
 pub use header::{HEADER, Header, MessageId, Stamp};
 pub use json::decode_json;
-pub use model::{Field, SchemaError, Shape, Violation, respell_number};
+pub use model::{Field, SchemaError, Shape, Violation, read_moment, respell_number};
 pub use package::{Attachment, MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS, Package, PackageError};
 pub use page::page_items;
 pub use party::{Party, PartyId, Role};

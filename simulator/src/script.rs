@@ -65,6 +65,17 @@ enum Line {
 }
 
 impl Script {
+    /// The same steps, with no `down` longer than this.
+    #[must_use]
+    pub fn with_outages_of(mut self, longest: Duration) -> Self {
+        for line in &mut self.lines {
+            if let Line::Down(duration) = line {
+                *duration = longest.min(*duration);
+            }
+        }
+        self
+    }
+
     pub(crate) fn take_step(&mut self) -> Step {
         let Some(Line::Steps(step, left)) = self.lines.front_mut() else { return Step::Ok };
         let step = step.clone();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use edsn_schemas::{Catalogue, Element, PartyId};
+use jiff::Timestamp;
 use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
@@ -35,6 +36,7 @@ pub struct Builder {
     not_idempotent: Vec<String>,
     ledger_size: usize,
     page_size: usize,
+    frozen_at: Option<Timestamp>,
     register: Option<Arc<Register>>,
     tls: Option<(Identity, String)>,
     signing: Option<(Identity, String)>,
@@ -75,6 +77,7 @@ impl Simulator {
             not_idempotent: vec!["TMR".into(), "P4".into()],
             ledger_size: Self::DEFAULT_LEDGER_SIZE,
             page_size: Self::DEFAULT_PAGE_SIZE,
+            frozen_at: None,
             register: None,
             tls: None,
             signing: None,
@@ -218,6 +221,11 @@ impl Builder {
         Self { page_size: page_size.max(1), ..self }
     }
 
+    /// Stops the market's clock and numbers its dossiers from a fixed start, so that each run gives the same.
+    pub fn frozen_at(self, now: Timestamp) -> Self {
+        Self { frozen_at: Some(now), ..self }
+    }
+
     /// Knows only these connections, rather than making one up when it is first named.
     pub fn register(self, register: Register) -> Self {
         Self { register: Some(Arc::new(register)), ..self }
@@ -237,7 +245,7 @@ impl Builder {
     pub async fn start(self) -> Result<Simulator, StartError> {
         let tls = self.tls.map(|(identity, authority_pem)| server::acceptor(&identity, &authority_pem)).transpose()?;
         let catalogue = self.catalogue.unwrap_or_else(|| Arc::new(Catalogue::bundled()));
-        let market = Market::new(catalogue.clone(), self.page_size, self.register);
+        let market = Market::new(catalogue.clone(), self.page_size, self.register, self.frozen_at);
         let signing = self.signing.map(|(hub, authority_pem)| Signing::new(&hub, &authority_pem)).transpose()?;
         let hub = Hub::new(catalogue, self.not_idempotent, self.ledger_size, market, signing);
         hub.set_scenario(self.scenario)?;

@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, stderr};
 
+use tracing::Level;
 use tracing_subscriber::EnvFilter;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -10,8 +11,8 @@ pub enum Format {
     Json,
 }
 
-pub fn start(format: Format, is_daemon: bool) {
-    let usual = if is_daemon { "error,edsn_gateway=info" } else { "error,edsn_gateway=warn" };
+pub fn start(format: Format, level: Level) {
+    let usual = format!("error,edsn_gateway={level}");
     let filter = EnvFilter::try_from_env("EDSN_LOG").unwrap_or_else(|_| EnvFilter::new(usual));
     // Its traces hold passwords and messages, and the input reports its failures.
     let filter = filter.add_directive("lapin=off".parse().expect("it is valid"));

@@ -92,7 +92,7 @@ enum Command {
     /// Start, list, show, retry, restart and remove jobs
     #[command(subcommand)]
     Jobs(jobs::Command),
-    /// List, reload, suspend and activate profiles
+    /// List, reload, suspend, activate, render and test profiles
     #[command(subcommand)]
     Profiles(profiles::Command),
     /// Say what needs attention, with the remedies
@@ -143,7 +143,13 @@ pub async fn run() -> ExitCode {
         time::use_zone(config.time_zone);
     }
     let Cli { global, command } = Cli::parse();
-    logging::start(global.log_format, matches!(command, Command::Serve));
+    let level = match command {
+        Command::Serve => tracing::Level::INFO,
+        // Their failures are their results.
+        Command::Profiles(profiles::Command::Render(_) | profiles::Command::Test(_)) => tracing::Level::ERROR,
+        _ => tracing::Level::WARN,
+    };
+    logging::start(global.log_format, level);
     let exit = dispatch(&global, command).await.unwrap_or_else(|error| {
         output::error(&error);
         if matches!(error, Error::InDoubt { .. }) { Exit::Pending } else { Exit::Refused }

@@ -24,13 +24,17 @@ pub struct Setup {
 impl Setup {
     /// For commands that work without a configuration.
     pub fn optional(global: &Global) -> Result<Self> {
+        Self::of(Self::config(global)?)
+    }
+
+    pub fn config(global: &Global) -> Result<Config> {
         let mut config = Config::load(global.config.as_deref())?;
         config.assume_example_party();
         if let Some(script) = &global.simulate {
             config.store = Location::File(config.path(Path::new(SIMULATED_STORE)));
             config.simulation = Some(script.clone());
         }
-        Self::of(config)
+        Ok(config)
     }
 
     /// With `--simulate` no configuration is needed after all.

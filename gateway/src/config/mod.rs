@@ -51,6 +51,8 @@ pub struct Config {
     pub handle_responses_without_dependencies_as_error: bool,
     /// With `--simulate`: the script of the simulator that takes the place of the hub.
     pub simulation: Option<Script>,
+    /// While a profile is tried out: the time that it starts at. The simulator is then the same in each run.
+    pub rehearsal: Option<jiff::Timestamp>,
     source: Source,
     schemas: Option<PathBuf>,
     hub: HubSection,
@@ -198,6 +200,7 @@ impl Config {
             listen: file.listen.unwrap_or((Ipv4Addr::LOCALHOST, 8600).into()),
             handle_responses_without_dependencies_as_error: file.handle_responses_without_dependencies_as_error,
             simulation: None,
+            rehearsal: None,
             schemas: file.schemas.map(|folder| source.path(&folder)),
             hub: file.hub,
             services: file.services,

@@ -83,11 +83,17 @@ impl Config {
                 replay_window: period(|layer| layer.replay_window, 24 * 3600),
             },
         };
-        match &self.simulation {
+        let mut settings = match &self.simulation {
             Some(script) if *script != Script::default() => settings.simulated(SCRIPTED_TIMEOUT),
             None if target == Target::Live || settings.url.is_some() => settings,
             _ => settings.simulated(UNSCRIPTED_TIMEOUT),
+        };
+        if self.rehearsal.is_some() {
+            // One at a time and without pauses, so that the script's steps meet the same requests.
+            (settings.concurrency, settings.policy.backoff) =
+                (1, Backoff { first: Duration::ZERO, max: Duration::ZERO });
         }
+        settings
     }
 
     /// Whether an operation is known to change nothing.

@@ -4,27 +4,140 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use minijinja::Value;
 
-use crate::model::{Backoff, Body, BodyId, Delay, RouteState, time};
-use crate::profiles::{Action, Call, Failure, Profile};
-use crate::queue::{Effect, Step};
+use super::item_calls::ItemCalls;
+use crate::model::{Backoff, Body, BodyId, Delay, ItemKey, Job, JobId, RouteRun, RouteState, digest, time};
+use crate::profiles::{Action, Call, Content, Engine, Failure, Outlet, Payload, Profile, Receipt, Sent};
+use crate::queue::{Effect, Node, Step};
 
 const BACKOFF: Backoff = Backoff { first: Duration::from_millis(500), max: Duration::from_secs(30) };
 
+/// What a step has left to be done outside.
 pub struct OutsideCall {
+    pub caller: Caller,
+    pub work: Calls,
+}
+
+pub enum Calls {
+    One(Call),
+    Each(ItemCalls),
+}
+
+/// Makes the calls of one route of one job.
+pub struct Caller {
+    pub engine: Arc<Engine>,
     pub profile: Arc<Profile>,
     pub route: usize,
-    pub call: Call,
+    job: JobId,
+    is_test: bool,
+    input: Payload,
+    /// What the job's routes have written.
+    written: Vec<String>,
 }
 
 impl OutsideCall {
-    pub async fn make(self, Step { job, effects }: &mut Step) {
-        let Action::Outside(_, outlet) = &self.profile.routes[self.route].action else {
+    pub async fn make(self, node: &Node, Step { job, effects }: &mut Step) {
+        let Self { caller, work } = self;
+        let is_done = match work {
+            Calls::One(call) => {
+                effects.extend(caller.make(&call, None, &mut job.routes[caller.route]).await.map(Effect::Keep));
+                true
+            }
+            Calls::Each(calls) => calls.make(&caller, node, job).await,
+        };
+        let (run, now) = (&job.routes[caller.route], caller.engine.now());
+        job.delay = run.next_try_at.map(|until| Delay { since: now, until });
+        job.server.take_if(|_| is_done && job.delay.is_none());
+        if let Some((rehearsal, delay)) = caller.engine.rehearsal.as_ref().zip(job.delay) {
+            rehearsal.skip_to(delay.until);
+            job.delay = None;
+        }
+    }
+}
+
+impl Caller {
+    pub fn new(engine: &Arc<Engine>, profile: &Arc<Profile>, job: &Job, route: usize, input: &Payload) -> Self {
+        let written = job.routes.iter().filter_map(|run| run.written.clone()).collect();
+        let is_test = job.test || engine.gateway.config.simulation.is_some();
+        Self {
+            engine: engine.clone(),
+            profile: profile.clone(),
+            route,
+            job: job.id,
+            is_test,
+            input: input.clone(),
+            written,
+        }
+    }
+
+    /// The content, and a digest of all that is asked.
+    pub fn render(&self, scope: &Value) -> Result<(Payload, String), String> {
+        let (content, outlet) = self.action();
+        let payload = content.render(scope, &self.input)?;
+        let asked = digest((digest(&payload.bytes) + &outlet.address(scope)?).as_bytes());
+        Ok((payload, asked))
+    }
+
+    /// `run` is the route's, or its item's.
+    pub fn prepare(
+        &self,
+        run: &mut RouteRun,
+        item: Option<&ItemKey>,
+        is_new: bool,
+        scope: Value,
+    ) -> Result<Call, String> {
+        let (payload, asked) = self.render(&scope)?;
+        // After a retry by hand it may have something else to say, which the earlier key would swallow.
+        if is_new && run.in_doubt && run.asked.as_ref().is_some_and(|earlier| *earlier != asked) {
+            (run.round, run.in_doubt) = (run.round + 1, false);
+        }
+        run.asked = Some(asked);
+        let (job, position, item) = (self.job, self.route + 1, item.map(|key| format!("-{key}")).unwrap_or_default());
+        Ok(Call {
+            payload,
+            scope,
+            key: format!("{job}-{position}-{}{item}", run.round),
+            place: format!("{job}/{position}{item}"),
+            is_test: self.is_test,
+            is_in_doubt: run.in_doubt,
+            written: self.written.iter().chain(&run.written).cloned().collect(),
+            writer: self.engine.gateway.writer.clone(),
+        })
+    }
+
+    /// Returns the reply, if that is to be kept.
+    pub async fn make(&self, call: &Call, item: Option<&ItemKey>, run: &mut RouteRun) -> Option<Body> {
+        let receipt = self.send(call, item).await;
+        self.note(&receipt, run, self.engine.now());
+        self.log(run);
+        let bytes = receipt.reply.filter(|_| run.state != RouteState::Running)?;
+        let id = BodyId(format!("{}-reply-{}", call.place, Timestamp::now().as_microsecond()));
+        run.reply_type = receipt.reply_type;
+        Some(Body { id: run.reply.insert(id).clone(), bytes })
+    }
+
+    fn action(&self) -> (&Content, &dyn Outlet) {
+        let Action::Outside(content, outlet) = &self.profile.routes[self.route].action else {
             unreachable!("only outlets make calls")
         };
-        let (receipt, retry_for) = (outlet.send(&self.call).await, outlet.retry_for());
-        let (id, position, now) = (job.id, self.route + 1, Timestamp::now());
-        let run = &mut job.routes[self.route];
+        (content, &**outlet)
+    }
+
+    async fn send(&self, call: &Call, item: Option<&ItemKey>) -> Receipt {
+        let (_, outlet) = self.action();
+        let Some(rehearsal) = &self.engine.rehearsal else { return outlet.send(call).await };
+        let header = match outlet.header(&call.scope) {
+            Ok(header) => header,
+            Err(cause) => return Failure::Final(cause).into(),
+        };
+        let (address, appends) = (outlet.address(&call.scope).ok(), outlet.appends());
+        rehearsal.note(self.job, self.route, item, Sent { address, header, appends, payload: call.payload.clone() });
+        rehearsal.answer(&self.profile.routes[self.route].answered_as(self.route + 1), &outlet.server(), call)
+    }
+
+    fn note(&self, receipt: &Receipt, run: &mut RouteRun, now: Timestamp) {
+        let retry_for = self.action().1.retry_for();
         let deadline = time::after(run.resumed_at.or(run.started_at).unwrap_or(now), retry_for);
         (run.status, run.next_try_at) = (receipt.status, None);
         run.in_doubt = receipt.failure.is_some() && (run.in_doubt || receipt.is_in_doubt);
@@ -49,6 +162,10 @@ impl OutsideCall {
                 (RouteState::Running, Some(cause.clone()), run.failures + 1)
             }
         };
+    }
+
+    fn log(&self, run: &RouteRun) {
+        let (id, position) = (self.job, self.route + 1);
         match (run.state, &run.remark) {
             // Without an answer, the cause may quote a path, a template or the message.
             (RouteState::Error, _) if run.failures == 0 && run.status.is_none() => {
@@ -62,12 +179,5 @@ impl OutsideCall {
             }
             _ => {}
         }
-        if let Some(reply) = receipt.reply.clone().filter(|_| run.state != RouteState::Running) {
-            let body = BodyId::new(id, format_args!("{position}-reply-{}", now.as_microsecond()));
-            run.reply_type.clone_from(&receipt.reply_type);
-            effects.push(Effect::Keep(Body { id: run.reply.insert(body).clone(), bytes: reply }));
-        }
-        job.delay = run.next_try_at.map(|until| Delay { since: now, until });
-        job.server.take_if(|_| job.delay.is_none());
     }
 }

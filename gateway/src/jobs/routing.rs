@@ -5,34 +5,32 @@ use std::sync::Arc;
 use bytes::Bytes;
 use jiff::Timestamp;
 
-use super::call::OutsideCall;
+use super::call::{Caller, Calls, OutsideCall};
+use super::item_calls::ItemCalls;
 use super::results::Results;
 use crate::error::{Error, Result};
 use crate::model::{
-    Delay, Ended, Job, JobPhase, Name, ProfileStatus, RouteRun, RouteState, Task, Verdict, decide_route, digest,
+    Delay, Ended, ItemKey, Job, JobPhase, Name, ProfileStatus, RouteRun, RouteState, Verdict, decide_route,
     failing_route,
 };
-use crate::profiles::{
-    Abort, Action, Call, Engine, JobScope, Mode, Payload, Profile, ProfileCall, outcome_of_callee, outcome_of_tasks,
-    tree,
-};
+use crate::profiles::expression::RoutesUse;
+use crate::profiles::{Abort, Action, Engine, Fail, JobScope, Payload, Profile, ProfileCall, tree};
 use crate::queue::{Effect, Step};
-use crate::store::StoreError;
 
 /// A job with all that its expressions need.
-struct Run<'a> {
-    engine: &'a Engine,
-    profile: &'a Arc<Profile>,
-    job: Job,
-    effects: Vec<Effect>,
-    now: Timestamp,
-    input: Payload,
-    scope: JobScope<'a>,
+pub(super) struct Run<'a> {
+    pub engine: &'a Arc<Engine>,
+    pub profile: &'a Arc<Profile>,
+    pub job: Job,
+    pub effects: Vec<Effect>,
+    pub now: Timestamp,
+    pub input: Payload,
+    pub scope: JobScope,
     results: Results,
 }
 
-/// Where a route stands after it has been looked at.
-enum Progress {
+/// Where a route or an item stands after it has been looked at.
+pub(super) enum Progress {
     Ended(Result<(), String>),
     Skipped(String),
     Waiting,
@@ -40,17 +38,36 @@ enum Progress {
     Fail(String),
 }
 
+impl Progress {
+    /// Any error but the store's is the route's.
+    pub fn or_failure(progress: Result<Self>) -> Result<Self> {
+        match progress {
+            Err(error) if !matches!(error, Error::Store(_)) => Ok(Self::Ended(Err(error.to_string()))),
+            progress => progress,
+        }
+    }
+
+    pub fn note_in(self, run: &mut RouteRun) {
+        (run.state, run.remark) = match self {
+            Self::Waiting | Self::Call(_) => (RouteState::Running, None),
+            Self::Skipped(reason) => (RouteState::Skipped, Some(reason)),
+            Self::Ended(Ok(())) => (RouteState::Success, None),
+            Self::Ended(Err(cause)) | Self::Fail(cause) => (RouteState::Error, Some(cause)),
+        };
+    }
+}
+
 /// Leaves the job ended or waiting. If that is for a call, the call is returned too.
 pub async fn proceed(
-    engine: &Engine,
+    engine: &Arc<Engine>,
     profile: &Arc<Profile>,
     Step { job, effects }: Step,
     input: Option<Bytes>,
 ) -> Result<(Step, Option<OutsideCall>)> {
     let tree = input.as_ref().map(|bytes| tree::of_stored_job(&job, bytes, &engine.gateway.catalogue));
     let input = Payload { bytes: input.unwrap_or_default(), media_type: job.format.media_type(), charset: job.charset };
-    let scope = JobScope::new(&job, tree.unwrap_or_default(), &profile.dictionary, &engine.gateway.config);
-    let (job, now) = (Job { server: None, ends_with_tasks: false, ..job }, Timestamp::now());
+    let (job, now) = (Job { server: None, ends_with_tasks: false, ..job }, engine.now());
+    let scope = JobScope::new(&job, tree.unwrap_or_default(), profile, &engine.gateway.config, now);
     let mut run = Run { engine, profile, job, effects, now, input, scope, results: Results::default() };
     let call = run.all().await?;
     Ok((Step { job: run.job, effects: run.effects }, call))
@@ -66,28 +83,28 @@ impl Run<'_> {
         }
         while let Some(index) = self.job.routes.iter().position(RouteRun::is_open) {
             let progress = self.route(index).await?;
-            let route = &mut self.job.routes[index];
-            (route.state, route.remark) = match progress {
+            match progress {
                 Progress::Waiting => {
-                    let is_last = index + 1 == self.job.routes.len();
+                    let (is_last, run) = (index + 1 == self.job.routes.len(), &self.job.routes[index]);
                     let has_tasks = matches!(self.profile.routes[index].action, Action::Edsn(_));
-                    self.job.ends_with_tasks = is_last && has_tasks && self.failing_route().is_none();
+                    let has_flaws = run.items.as_ref().is_some_and(|items| items.flawed > 0);
+                    self.job.ends_with_tasks = is_last && has_tasks && !has_flaws && self.failing_route().is_none();
                     return Ok(None);
                 }
                 Progress::Call(call) => return Ok(Some(*call)),
-                Progress::Skipped(reason) => (RouteState::Skipped, Some(reason)),
-                Progress::Ended(Ok(())) => (RouteState::Success, None),
-                Progress::Ended(Err(cause)) => {
-                    // The cause may quote the message, so it stays out of the log.
-                    tracing::warn!(job = %self.job.id, route = route.label, "route {} failed; see `jobs show`", index + 1);
-                    (RouteState::Error, Some(cause))
-                }
                 Progress::Fail(message) => {
-                    (route.state, route.remark) = (RouteState::Error, Some(message.clone()));
+                    Progress::Fail(message.clone()).note_in(&mut self.job.routes[index]);
                     self.abort(Abort::Fail(message));
-                    break;
                 }
-            };
+                ended => {
+                    let run = &mut self.job.routes[index];
+                    ended.note_in(run);
+                    if run.state == RouteState::Error {
+                        // The cause may quote the message, so it stays out of the log.
+                        tracing::warn!(job = %self.job.id, route = run.label, "route {} failed; see `jobs show`", index + 1);
+                    }
+                }
+            }
         }
         if !self.job.has_ended() {
             self.conclude();
@@ -128,123 +145,72 @@ impl Run<'_> {
     }
 
     async fn route(&mut self, index: usize) -> Result<Progress> {
-        let (route, now) = (&self.profile.routes[index], self.now);
-        let (earlier, [run, ..]) = self.job.routes.split_at_mut(index) else { unreachable!("the route exists") };
+        let (route, run) = (&self.profile.routes[index], &mut self.job.routes[index]);
         let is_new = run.state == RouteState::Pending;
-        match &route.action {
-            Action::Edsn(_) | Action::Message(_) if !is_new => return self.look_again(index).await,
-            _ => {}
-        }
         // The same for every try, so that a repeat writes the same content to the same place.
-        self.scope.set_time(*run.started_at.get_or_insert(now));
-        if route.reads_routes {
-            self.scope.set("routes", self.results.value(&self.engine.gateway, &self.effects, earlier).await?);
+        self.scope.set_time(*run.started_at.get_or_insert(self.now));
+        if route.reads_routes > RoutesUse::Nothing && (is_new || route.renders_again()) {
+            let with_items = self.profile.routes[index..].iter().any(|later| later.reads_routes == RoutesUse::Items);
+            let results = self.results.value(&self.engine.gateway, &self.job, index, &self.effects, with_items).await?;
+            self.scope.set("routes", results);
         }
         if is_new {
-            let states: Vec<_> = earlier.iter().map(|route| route.state).collect();
+            let states: Vec<_> = self.job.routes[..index].iter().map(|route| route.state).collect();
+            let run = &mut self.job.routes[index];
             match decide_route(route.gate(&self.scope.value(), &self.profile.routes[..index]), &states, self.job.test) {
                 Verdict::Run => run.state = RouteState::Running,
+                // It was opened only to see whether it has new items.
+                _ if run.items.as_ref().is_some_and(|items| items.had_succeeded) => return Ok(Progress::Ended(Ok(()))),
                 Verdict::Skip(reason) => return Ok(Progress::Skipped(reason)),
                 Verdict::Error(cause) => return Ok(Progress::Ended(Err(cause))),
             }
         }
-        match self.act(index, is_new).await {
-            Err(error) if !matches!(error, Error::Store(_)) => Ok(Progress::Ended(Err(error.to_string()))),
-            progress => progress,
-        }
+        Progress::or_failure(match &route.action {
+            Action::Edsn(route) if is_new => self.send(index, route).await,
+            Action::Edsn(_) => self.look_at_tasks(index).await,
+            Action::Await(route) => Box::pin(self.await_items(index, route)).await,
+            Action::Message(route) => Box::pin(self.message(index, route, is_new)).await,
+            Action::Fail(fail) => self.fail(index, fail),
+            Action::Outside(_, outlet) => self.call(index, outlet.server(), is_new).await,
+        })
     }
 
-    /// Any error but the store's is the route's.
-    async fn act(&mut self, index: usize, is_new: bool) -> Result<Progress> {
-        let (gateway, scope) = (&self.engine.gateway, self.scope.value());
-        match &self.profile.routes[index].action {
-            Action::Fail(fail) => {
-                let message = fail.run(&mut self.job, &mut self.scope).map_err(Error::invalid)?;
-                Ok(message.map_or(Progress::Ended(Ok(())), Progress::Fail))
-            }
-            Action::Outside(content, outlet) => {
-                let payload = content.render(&scope, &self.input).map_err(Error::invalid)?;
-                let asked = digest((digest(&payload.bytes) + &outlet.address(&scope)).as_bytes());
-                let run = &mut self.job.routes[index];
-                // After a retry by hand it may have something else to say, which the earlier key would swallow.
-                if is_new && run.in_doubt && run.asked.as_ref().is_some_and(|earlier| *earlier != asked) {
-                    (run.round, run.in_doubt) = (run.round + 1, false);
-                }
-                run.asked = Some(asked);
-                self.job.server = Some(outlet.server());
-                self.job.delay = run.next_try_at.map(|until| Delay { since: self.now, until });
-                let call = Call {
-                    payload,
-                    scope,
-                    key: format!("{}-{}-{}", self.job.id, index + 1, run.round),
-                    is_test: self.job.test || gateway.config.simulation.is_some(),
-                    is_in_doubt: run.in_doubt,
-                    written: self.job.routes.iter().filter_map(|run| run.written.clone()).collect(),
-                    writer: gateway.writer.clone(),
-                };
-                Ok(Progress::Call(OutsideCall { profile: self.profile.clone(), route: index, call }.into()))
-            }
-            Action::Edsn(route) => {
-                // In a reopened job a route goes on with its tasks, unless all were rejected or cancelled.
-                let tasks = gateway.store.get_many::<Task>(&self.job.routes[index].tasks).await?;
-                if !self.job.routes[index].keeps_tasks && tasks.iter().all(Task::has_ended_in_vain) {
-                    let (submission, requests) =
-                        route.submission(gateway, &self.job, index, &scope, &self.input).map_err(Error::invalid)?;
-                    self.job.routes[index].tasks.clear();
-                    self.effects.push(Effect::Submit(index, submission.into(), requests));
-                } else {
-                    self.effects.push(Effect::RetryTasks(self.job.routes[index].tasks.clone()));
-                }
-                Ok(Progress::Waiting)
-            }
-            Action::Message(route) => {
-                // Likewise with the job that it started, unless that ended before any of its routes ran.
-                let has_run = |callee: &Job| callee.routes.iter().any(|route| route.state != RouteState::Skipped);
-                let goes_on =
-                    |callee: &Job| !callee.has_ended() || callee.phase == JobPhase::Success || has_run(callee);
-                if let Some(callee) = self.callee(index).await?.filter(goes_on) {
-                    self.effects.push(Effect::RetryCallee(callee.id));
-                    return Ok(Progress::Waiting);
-                }
-                let (mut callee, input) =
-                    route.callee(self.engine, &self.effects, &self.job, &scope, &self.input).await?;
-                let progress = match (callee.error.clone(), route.mode) {
-                    (Some(refusal), _) => Progress::Ended(Err(refusal)),
-                    (None, Mode::Asynchronous) => Progress::Ended(Ok(())),
-                    (None, Mode::Synchronous) => Progress::Waiting,
-                };
-                callee.seed = Some(self.job.seed_of_route(index));
-                self.job.routes[index].child = Some(callee.id);
-                self.effects.push(Effect::Call(callee.into(), input));
-                Ok(progress)
-            }
-        }
-    }
-
-    /// Sees whether the tasks or the job that a route waits for have ended.
-    async fn look_again(&mut self, index: usize) -> Result<Progress> {
-        let outcome = match &self.profile.routes[index].action {
-            Action::Message(route) if route.mode == Mode::Asynchronous => Some(Ok(())),
-            Action::Message(_) => {
-                let callee = self.callee(index).await?.ok_or_else(|| StoreError::missing("the job that it called"))?;
-                self.job.routes[index].child = Some(callee.id);
-                outcome_of_callee(&callee)
-            }
-            _ if self.job.routes[index].is_making_tasks() => None,
-            _ => outcome_of_tasks(&self.engine.gateway.store, &self.job.routes[index].tasks).await?,
+    fn fail(&mut self, index: usize, fail: &Fail) -> Result<Progress> {
+        let before = self.effects.len();
+        let scopes = match self.list_items(index)? {
+            Some(records) => records.iter().map(|record| Some(record.value.clone())).collect(),
+            None => vec![None],
         };
-        Ok(outcome.map_or(Progress::Waiting, Progress::Ended))
+        for item in scopes {
+            let mut scope = item.map_or_else(|| self.scope.clone(), |item| self.scope.with_item(&item));
+            if let Some(message) = fail.run(&mut self.job, &mut scope).map_err(Error::invalid)? {
+                return Ok(Progress::Fail(message));
+            }
+        }
+        // A later route reads its list from the store.
+        self.job.woken |= self.effects.len() > before;
+        Ok(if self.effects.len() > before { Progress::Waiting } else { Progress::Ended(Ok(())) })
     }
 
-    /// The job that a route has started, or the one that has taken its place by a restart.
-    async fn callee(&self, index: usize) -> Result<Option<Job>> {
-        let (mut next, mut callee) = (self.job.routes[index].child, None);
-        while let Some(id) = next
-            && let Some(later) = self.engine.gateway.store.get::<Job>(id).await?
-        {
-            (next, callee) = (later.restarted_as, Some(later));
-        }
-        Ok(callee)
+    async fn call(&mut self, index: usize, server: String, is_new: bool) -> Result<Progress> {
+        let (caller, before) =
+            (Caller::new(self.engine, self.profile, &self.job, index, &self.input), self.effects.len());
+        let work = match self.list_items(index)? {
+            // The list is stored before the first call.
+            Some(_) if self.effects.len() > before => None,
+            Some(records) => {
+                let stored = self.engine.gateway.store.route_items(self.job.id, index).await?;
+                let blank = self.new_item(index, ItemKey(String::new()));
+                Some(Calls::Each(ItemCalls { records, stored, blank, scope: self.scope.clone() }))
+            }
+            None => {
+                let call = caller.prepare(&mut self.job.routes[index], None, is_new, self.scope.value());
+                Some(Calls::One(call.map_err(Error::invalid)?))
+            }
+        };
+        self.job.server = Some(server);
+        self.job.delay = self.job.routes[index].next_try_at.map(|until| Delay { since: self.now, until });
+        Ok(work.map_or(Progress::Waiting, |work| Progress::Call(OutsideCall { caller, work }.into())))
     }
 
     fn abort(&mut self, abort: Abort) {

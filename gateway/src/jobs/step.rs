@@ -17,6 +17,7 @@ use super::lanes::JobLanes;
 use super::routing;
 use crate::error::{Error, Result};
 use crate::model::{Delay, Job, JobPhase, RouteRun, RouteState, time};
+use crate::profiles::Route;
 use crate::queue::{POLL_INTERVAL, Step};
 use crate::store::StoreError;
 
@@ -53,8 +54,8 @@ impl JobLanes {
         job.routes.iter_mut().for_each(|route| route.next_try_at = None);
         let (mut step, call) = self.proceed(Step { job, effects: Vec::new() }, Thread::Shared).await?;
         // If the route has failed before its call, a later one must not call before that is stored.
-        let Some(call) = call.filter(|call| Some(call.route) == index) else { return Some(step) };
-        self.node.abandon.run_until_cancelled(call.make(&mut step)).await?;
+        let Some(call) = call.filter(|call| Some(call.caller.route) == index) else { return Some(step) };
+        self.node.abandon.run_until_cancelled(call.make(&self.node, &mut step)).await?;
         if step.job.server.is_some() {
             return Some(step);
         }
@@ -90,10 +91,12 @@ impl JobLanes {
         let job = &start.job;
         let (engine, runtime) = (self.engine.clone(), Handle::current());
         let profile = engine.profile(job.version.as_ref().ok_or_else(|| StoreError::missing("its profile"))?).await?;
-        // A route that waits for its tasks or its job only looks whether they have ended.
-        let reads_input =
-            |run: &RouteRun| run.state == RouteState::Pending || (run.is_open() && run.kind.acts_outside());
-        if !job.is_starting() && !job.routes.iter().any(reads_input) {
+        let mut routes = job.routes.iter().zip(&profile.routes);
+        // Many items take long enough to need a thread.
+        let is_light = |(run, route): (&RouteRun, &Route)| {
+            !run.is_open() || (run.state == RouteState::Running && !route.renders_again() && run.items.is_none())
+        };
+        if !job.is_starting() && routes.all(is_light) {
             return routing::proceed(&engine, &profile, start, None).await;
         }
         let input = engine.gateway.store.body(&job.input).await?;

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use edsn_schemas::Charset;
+use edsn_schemas::{Charset, Rejection};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Map;
@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use super::body::BodyId;
 use super::id::{BatchId, JobId, Name, NodeId, TaskId};
+use super::item::Items;
 use super::poll::Polled;
 use super::profile::VersionId;
 use super::queue_entry::Delay;
@@ -134,9 +135,26 @@ pub struct RouteRun {
     /// Why it failed or was skipped, or why its last try failed.
     pub remark: Option<String>,
     pub tasks: Vec<TaskId>,
-    /// Whether a retry has taken those up, rather than asked for new ones.
+    /// Those that a retry has taken up. They are not sent anew, however they end.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept_tasks: Vec<TaskId>,
+    /// How many of its submissions are stored, but have not all their tasks yet.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub making_tasks: u8,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub items: Option<Box<Items>>,
+    /// The jobs that its items have started.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<JobId>,
+    /// The poll that it waits for, and until when.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaits: Option<Box<(String, Timestamp)>>,
+    /// What came instead.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rejections: Vec<Rejection>,
+    /// It then keeps its `now` through a retry, so that the same content is known as such.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub keeps_tasks: bool,
+    pub appends: bool,
     pub child: Option<JobId>,
     pub reply: Option<BodyId>,
     pub status: Option<u16>,
@@ -171,6 +189,7 @@ pub struct RouteRun {
 #[strum(serialize_all = "kebab-case")]
 pub enum RouteKind {
     Edsn,
+    Await,
     Http,
     File,
     Ftp,
@@ -267,6 +286,11 @@ fn is_zero(count: &u8) -> bool {
 }
 
 impl RouteKind {
+    /// Whether it makes tasks or jobs, which it must never make twice.
+    pub fn makes_work(self) -> bool {
+        matches!(self, Self::Edsn | Self::Message)
+    }
+
     pub fn acts_outside(self) -> bool {
         matches!(self, Self::Http | Self::File | Self::Ftp)
     }

@@ -54,7 +54,7 @@ impl Job {
     /// None of its tasks is pending. Where its last step has said what follows, it needs no other.
     pub fn wake(&mut self, is_ready: impl Fn(&TaskId) -> bool, now: Timestamp) {
         let is_foreseen = self.ends_with_tasks && self.phase == JobPhase::Waiting;
-        match self.routes.last_mut().filter(|last| is_foreseen && !last.tasks.is_empty()) {
+        match self.routes.last_mut().filter(|last| is_foreseen && !last.tasks.is_empty() && !last.is_making_tasks()) {
             Some(last) if last.state == RouteState::Running && last.tasks.iter().all(is_ready) => {
                 (last.state, last.remark) = (RouteState::Success, None);
                 self.end(JobPhase::Success, None, now);
@@ -87,22 +87,14 @@ impl Job {
         (self.server, self.delay) = Default::default();
         (self.checked, self.crashes) = (false, 0);
         for (route, offset) in self.routes[first..].iter_mut().zip(0..) {
-            if !route.is_reopened() {
-                continue;
+            if route.is_reopened() {
+                route.reopen(offset == 0, now);
+                if route.tasks.iter().any(|task| retried.contains(task)) {
+                    // Its other items stay as they are.
+                    route.items.iter_mut().for_each(|items| items.pass -= 1);
+                    route.state = RouteState::Running;
+                }
             }
-            route.in_doubt |= route.state == RouteState::Running && route.kind.acts_outside();
-            // A call that may have arrived keeps its key, and its `now`.
-            let is_same_call = route.in_doubt || (offset == 0 && route.failures > 0);
-            let is_retried = route.tasks.iter().any(|task| retried.contains(task));
-            route.state = if is_retried { RouteState::Running } else { RouteState::Pending };
-            route.round += u32::from(!is_same_call);
-            route.started_at = route.started_at.filter(|_| is_same_call);
-            route.resumed_at = route.started_at.map(|_| now);
-            // Nothing before the first has changed, so it asks the same.
-            route.asked.take_if(|_| offset == 0);
-            route.exchange = None;
-            (route.remark, route.reply, route.reply_type, route.status, route.next_try_at, route.failures) =
-                Default::default();
         }
         if self.has_ended() {
             self.enqueue();
@@ -123,13 +115,26 @@ impl Job {
         let Some((route, position)) = self.routes.iter_mut().zip(1..).find(|(route, _)| route.is_making_tasks()) else {
             return;
         };
-        route.tasks = accepted.iter().filter(|one| one.is_new).map(|one| one.task).collect();
+        let before = route.tasks.len();
+        route.tasks.extend(accepted.iter().filter(|one| one.is_new).map(|one| one.task));
+        route.making_tasks -= 1;
+        self.woken |= route.tasks.len() == before;
         let Some(skipped) = Accepted::skipped(accepted) else { return };
         let note = format!("{skipped}; `again = true` sends them anyway");
         self.notes.push(format!("route {position}: {note}"));
-        if route.tasks.is_empty() {
-            (route.state, route.remark, self.woken) = (RouteState::Skipped, Some(note), true);
+        if route.tasks.is_empty()
+            && route.making_tasks == 0
+            && route.items.as_ref().is_none_or(|items| items.flawed == 0)
+        {
+            (route.state, route.remark) = (RouteState::Skipped, Some(note));
         }
+    }
+
+    /// Whether an item that a poll has just brought may be what it waits for.
+    pub fn may_await(&self) -> bool {
+        let is_in_step = matches!(self.phase, JobPhase::InFlight(_));
+        let awaits = |route: &RouteRun| route.state == RouteState::Running || (is_in_step && route.is_open());
+        self.routes.iter().any(|route| route.kind == RouteKind::Await && awaits(route))
     }
 
     /// For a job whose node has died during its step.
@@ -165,7 +170,7 @@ impl Job {
 impl RouteRun {
     /// Whether its sheet is stored, but has not all its tasks yet.
     pub fn is_making_tasks(&self) -> bool {
-        self.kind == RouteKind::Edsn && self.state == RouteState::Running && self.tasks.is_empty()
+        self.state == RouteState::Running && self.making_tasks > 0
     }
 
     /// Whether its last call has failed, and will be tried again.
@@ -173,10 +178,31 @@ impl RouteRun {
         self.state == RouteState::Running && self.failures > 0
     }
 
+    /// Makes a route, or one of its items, ready to run again.
+    pub fn reopen(&mut self, is_first_failed: bool, now: Timestamp) {
+        if let Some(items) = &mut self.items {
+            items.had_succeeded |= self.state == RouteState::Success && self.kind.makes_work();
+            (items.pass, items.failing_since) = (items.pass + 1, None);
+        }
+        self.in_doubt |= self.state == RouteState::Running && self.kind.acts_outside();
+        // A call that may have arrived keeps its key, and its `now`.
+        let is_same_call = self.in_doubt || (is_first_failed && self.failures > 0);
+        self.round += u32::from(!is_same_call);
+        let has_appended = self.appends && self.state == RouteState::Success;
+        self.started_at = self.started_at.filter(|_| is_same_call || has_appended);
+        self.resumed_at = self.started_at.map(|_| now);
+        // Nothing before the first has changed, so it asks the same.
+        self.asked.take_if(|_| is_first_failed);
+        (self.state, self.exchange, self.awaits, self.making_tasks) = (RouteState::Pending, None, None, 0);
+        (self.remark, self.reply, self.reply_type, self.status, self.next_try_at, self.failures) = Default::default();
+        self.rejections.clear();
+    }
+
     /// For one at or after the first that failed.
     fn is_reopened(&self) -> bool {
-        let is_inside_store = matches!(self.kind, RouteKind::Edsn | RouteKind::Message);
-        !is_inside_store || !matches!(self.state, RouteState::Success | RouteState::Running)
+        let may_grow =
+            self.state == RouteState::Success && self.items.as_ref().is_some_and(|items| items.follow_routes);
+        !self.kind.makes_work() || may_grow || !matches!(self.state, RouteState::Success | RouteState::Running)
     }
 
     pub fn is_open(&self) -> bool {

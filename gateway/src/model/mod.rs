@@ -2,14 +2,18 @@
 //!
 //! The JSON form of a record is part of the store's format.
 
+mod append;
+mod as_base64;
 mod attempt;
 mod attempt_result;
 mod body;
+pub mod calendar;
 mod connection;
 mod decision;
 mod digest;
 mod id;
 mod input;
+mod item;
 mod job;
 mod job_lifecycle;
 mod known_hub;
@@ -35,6 +39,7 @@ pub mod time;
 mod unacknowledged;
 mod wording;
 
+pub use append::{Appended, Appending};
 pub use attempt::{Attempt, OutcomeKind};
 pub use attempt_result::{AttemptResult, Reply};
 pub use body::{Body, BodyId};
@@ -45,6 +50,7 @@ pub use id::{
     AuditId, BatchId, ConfirmationId, Dated, IntakeId, JobId, Name, NodeId, ProcessId, TaskId, earliest_digits,
 };
 pub use input::{FileName, LastTick, TakenFile};
+pub use item::{ItemKey, Items, ListForm, RouteItem, verdict_of_items};
 pub use job::{Format, Job, JobKey, JobPhase, JobState, PathClaim, RouteKind, RouteRun, RouteState, Variables};
 pub use job_lifecycle::{ALONE_FROM, NewJob};
 pub use known_hub::{HubMove, KnownHub};

@@ -39,6 +39,9 @@ pub struct PolledItem {
     pub operation: String,
     pub process: ProcessId,
     pub received_at: Timestamp,
+    /// Its place in the order of acceptance, which shows whether it came after a request.
+    #[serde(default)]
+    pub sequence: i64,
     pub subject: Subject,
     pub rejections: Vec<Rejection>,
     /// Whether it is the result for one connection of a request with many.

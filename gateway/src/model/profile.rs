@@ -61,7 +61,7 @@ pub struct Suspension {
     pub until: Option<Timestamp>,
 }
 
-/// A profile's text with its templates, so that a job outlives a change of the files.
+/// A profile's text with its templates and tables, so that a job outlives a change of the files.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProfileVersion {
     pub id: VersionId,

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::body::BodyId;
 use super::digest::digest;
-use super::id::{BatchId, TaskId};
+use super::id::{BatchId, Name, TaskId};
+use super::item::ItemKey;
 use super::lane::Lane;
 use super::marks::{Item, Marks};
 use super::poll::Poll;
@@ -31,9 +32,11 @@ pub struct Request {
     /// The body element with a complete header, whose MessageID and time are placeholders.
     #[serde(with = "as_text")]
     pub document: Bytes,
-    /// Only a request that is submitted alone has any, and that is never packed.
-    #[serde(skip)]
+    #[serde(with = "as_files")]
     pub attachments: Vec<Attachment>,
+    /// The item of a route's `for_each` that made it, and the process that this names.
+    pub item: Option<ItemKey>,
+    pub process: Option<Name>,
     pub marks: Marks,
     /// Its connections, if it is a request for many.
     pub items: Vec<Item>,
@@ -122,6 +125,7 @@ impl Request {
             polled_rejections: 0,
             corrections: Vec::new(),
             rows: self.rows.clone(),
+            item: self.item.clone(),
             attachments: Vec::new(),
             reply_attachments: Vec::new(),
             poll: self.queue.as_ref().map(|_| Poll::default()),
@@ -139,5 +143,23 @@ mod as_text {
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bytes, D::Error> {
         String::deserialize(deserializer).map(Bytes::from)
+    }
+}
+
+mod as_files {
+    use bytes::Bytes;
+    use edsn_schemas::Attachment;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    #[derive(Serialize, Deserialize)]
+    struct File(String, String, #[serde(with = "crate::model::as_base64")] Bytes);
+
+    pub fn serialize<S: Serializer>(files: &[Attachment], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(files.iter().cloned().map(|file| File(file.id, file.media_type, file.bytes)))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Attachment>, D::Error> {
+        let files = Vec::deserialize(deserializer)?.into_iter();
+        Ok(files.map(|File(id, media_type, bytes)| Attachment { id, media_type, bytes }).collect())
     }
 }

@@ -73,7 +73,11 @@ impl Submission {
     }
 
     pub fn process_keys(&self, request: &Request) -> Vec<String> {
-        request.marks.keys(&self.lane(request), self.process.as_ref())
+        request.marks.keys(&self.lane(request), self.process_of(request))
+    }
+
+    pub fn process_of<'a>(&'a self, request: &'a Request) -> Option<&'a Name> {
+        request.process.as_ref().or(self.process.as_ref())
     }
 }
 

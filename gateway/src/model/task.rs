@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 
 use super::body::BodyId;
 use super::id::{BatchId, NodeId, ProcessId, TaskId};
+use super::item::ItemKey;
 use super::job::JobLink;
 use super::lane::Lane;
 use super::poll::Poll;
@@ -70,6 +71,9 @@ pub struct Task {
     /// The rows of its sheet, one for each connection.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rows: Vec<u32>,
+    /// The item of a route's `for_each` that made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<ItemKey>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<StoredFile>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -5,15 +5,18 @@ use std::time::Duration;
 use bytes::Bytes;
 use edsn_schemas::Charset;
 use futures_util::future::BoxFuture;
+use http::StatusCode;
 use minijinja::Value;
 use serde::Deserialize;
 
+use super::awaiting::AwaitRoute;
 use super::content::{Content, Payload};
 use super::edsn::EdsnRoute;
 use super::fail::Fail;
 use super::inlet::Inlet;
 use super::loader::Loader;
 use super::message::MessageRoute;
+use super::route::Route;
 use super::section::Section;
 use crate::error::Error;
 use crate::model::{Format, Problem, RouteKind};
@@ -64,6 +67,7 @@ pub trait Source: Send + Sync {
 
 pub enum Action {
     Edsn(Box<EdsnRoute>),
+    Await(AwaitRoute),
     Message(MessageRoute),
     Fail(Fail),
     Outside(Content, Box<dyn Outlet>),
@@ -76,9 +80,16 @@ pub trait Outlet: Send + Sync {
     /// The calls to one server share a lane, so that a slow one holds up no other.
     fn server(&self) -> String;
 
-    /// What tells two calls with the same payload apart.
-    fn address(&self, _scope: &Value) -> String {
-        String::new()
+    /// Where a call goes, for people. It tells two calls with the same payload apart, and holds no secret.
+    fn address(&self, scope: &Value) -> Result<String, String>;
+
+    fn appends(&self) -> bool {
+        false
+    }
+
+    /// What an empty file gets before the first content.
+    fn header(&self, _scope: &Value) -> Result<Option<String>, String> {
+        Ok(None)
     }
 
     /// How long passing failures are retried.
@@ -94,6 +105,8 @@ pub struct Call {
     pub scope: Value,
     /// The same for each try.
     pub key: String,
+    /// The same after a retry by hand too. It starts with the job's ID.
+    pub place: String,
     /// The job is a test, or its hub is the simulator.
     pub is_test: bool,
     /// An earlier try may have taken effect.
@@ -140,9 +153,15 @@ impl Input {
 }
 
 impl Action {
-    pub fn parse(kind: RouteKind, section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
+    pub fn parse(
+        kind: RouteKind,
+        section: &mut Section,
+        loader: &mut Loader,
+        earlier: &[Route],
+    ) -> Result<Self, Problem> {
         Ok(match kind {
             RouteKind::Edsn => Self::Edsn(EdsnRoute::parse(section, loader)?.into()),
+            RouteKind::Await => Self::Await(AwaitRoute::parse(section, loader, earlier)?),
             RouteKind::Message => Self::Message(MessageRoute::parse(section, loader)?),
             RouteKind::Fail => Self::Fail(Fail::parse(section, loader)?),
             _ => {
@@ -172,6 +191,24 @@ impl From<Error> for Failure {
 }
 
 impl Failure {
+    /// What an HTTP status means for a call.
+    pub fn of_status(
+        server: &str,
+        status: StatusCode,
+        is_in_doubt: bool,
+        retry_after: Option<Duration>,
+    ) -> Option<Self> {
+        let cause = format!("{server} answered HTTP {status}");
+        match status.as_u16() {
+            200..=299 => None,
+            408 | 429 | 500..=599 => Some(Self::Passing { cause, retry_after }),
+            // The earlier try with this key is still running there.
+            409 if is_in_doubt => Some(Self::Passing { cause, retry_after }),
+            300..=399 => Some(Self::Final(cause + "; redirects are not followed, so correct the url")),
+            _ => Some(Self::Final(cause)),
+        }
+    }
+
     pub fn passing(cause: impl ToString) -> Self {
         Self::Passing { cause: cause.to_string(), retry_after: None }
     }

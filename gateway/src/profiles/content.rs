@@ -53,6 +53,18 @@ impl Payload {
         }
     }
 
+    /// As it is added to a file: text ends its last line, and so does the header.
+    pub fn as_addition(&self, header: Option<&str>) -> Bytes {
+        let mut bytes = Vec::new();
+        for (part, is_text) in
+            [(header.unwrap_or_default().as_bytes(), true), (&self.bytes, self.format() != Some(Format::Raw))]
+        {
+            bytes.extend(part);
+            bytes.extend((is_text && part.last().is_some_and(|last| *last != b'\n')).then_some(b'\n'));
+        }
+        bytes.into()
+    }
+
     /// Where the bytes alone cannot say.
     pub fn format(&self) -> Option<Format> {
         Format::of_media_type(self.media_type).or((self.media_type == Format::Raw.media_type()).then_some(Format::Raw))

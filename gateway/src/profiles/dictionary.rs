@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::expression::Names;
+use super::expression::{Names, read_day};
 use super::section::Section;
 use crate::model::{Problem, Variables};
 
@@ -107,7 +107,7 @@ impl Kind {
             Self::Decimal => (DECIMAL.is_match(text.trim()).then(|| text.trim().into()), "12.50"),
             Self::Boolean => (text.trim().to_lowercase().parse::<bool>().ok().map(Value::from), "true"),
             Self::Date => {
-                (text.trim().parse::<jiff::civil::Date>().ok().map(|date| date.to_string().into()), "2026-03-01")
+                return text.trim().parse().or_else(|_| read_day(&text)).map(|day| day.to_string().into());
             }
         };
         fitted.ok_or_else(|| format!("{text:.60} is no {self}; write it like {example}"))

@@ -1,24 +1,24 @@
-//! The `edsn` route: makes a task, and ends as that does.
+//! The `edsn` route: its settings, and the requests that it makes of its content.
 
 use std::str::FromStr;
 
 use edsn_schemas::PartyId;
 use minijinja::Value;
+use serde::Deserialize;
 
+use super::attachment::AttachedFile;
 use super::content::{Content, Payload};
 use super::expression::{Escape, Template, is_literal};
 use super::loader::Loader;
 use super::section::Section;
-use crate::error::Error;
 use crate::gateway::Gateway;
-use crate::model::{Format, Job, Name, Problem, Request, Submission, Target, Task, TaskId, TaskState};
-use crate::queue::{SLICE_WEIGHT, Slices};
-use crate::requests::table::Table;
-use crate::requests::{Packing, ReadOptions, read_requests};
-use crate::store::{Store, StoreError};
+use crate::model::{Format, Job, Name, Problem, Request, Submission, Target};
+use crate::requests::{Packing, ReadOptions, SheetCells, is_sheet, read_requests};
 
 pub struct EdsnRoute {
-    content: Content,
+    pub content: Content,
+    pub bad_rows: Option<BadRows>,
+    attachments: Vec<AttachedFile>,
     party: Option<Template>,
     process: Option<Template>,
     receiver: Option<Template>,
@@ -26,6 +26,22 @@ pub struct EdsnRoute {
     service: Option<String>,
     packing: Packing,
     again: bool,
+}
+
+/// What becomes of the others when a row or item is not valid.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum BadRows {
+    Refuse,
+    Report,
+}
+
+/// The settings that templates give, for a route or one of its items.
+pub struct Terms {
+    pub party: Name,
+    process: Option<Name>,
+    receiver: Option<PartyId>,
+    attachments: Vec<edsn_schemas::Attachment>,
 }
 
 impl EdsnRoute {
@@ -41,6 +57,9 @@ impl EdsnRoute {
         }
         let packing = Packing { batch_size: section.get("batch_size")?, group_by: section.get("group_by")? };
         let again = section.get("again")?.unwrap_or_default();
+        let bad_rows = section.get("bad_rows")?;
+        let files = section.tables("attachments")?.into_iter();
+        let attachments = files.map(|file| AttachedFile::parse(file, loader)).collect::<Result<_, _>>()?;
         let mut template = |key, check: &dyn Fn(&str) -> Result<(), String>| {
             let Some(source) = section.take::<String>(key)? else { return Ok(None) };
             if is_literal(&source.value) {
@@ -59,77 +78,64 @@ impl EdsnRoute {
             content,
             packing,
             again,
+            bad_rows,
+            attachments,
         })
     }
 
-    pub fn submission(
+    pub fn is_sheet(&self, content: &Payload) -> bool {
+        is_sheet(&content.bytes, content.format() == Some(Format::Csv), self.operation.as_deref())
+    }
+
+    pub fn terms(&self, gateway: &Gateway, job: &Job, scope: &Value, input: &Payload) -> Result<Terms, String> {
+        let party: Option<Name> = setting("party", &self.party, scope)?;
+        let party = gateway.config.party(party.as_ref().or(job.polled.as_ref().map(|polled| &polled.party)));
+        Ok(Terms {
+            party: party.map_err(|error| error.0.message)?.0.clone(),
+            process: setting("process", &self.process, scope)?,
+            receiver: setting("receiver", &self.receiver, scope)?,
+            attachments: self.attachments.iter().map(|file| file.render(scope, input)).collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// Gives `take` the requests that are valid, also if others are not.
+    pub fn read(
         &self,
         gateway: &Gateway,
-        job: &Job,
-        index: usize,
-        scope: &Value,
-        input: &Payload,
-    ) -> Result<(Submission, Slices), String> {
-        let party: Option<Name> = setting("party", &self.party, scope)?;
-        let (party, settings) = gateway
-            .config
-            .party(party.as_ref().or(job.polled.as_ref().map(|polled| &polled.party)))
-            .map_err(|error| error.0.message)?;
-        let receiver: Option<PartyId> = setting("receiver", &self.receiver, scope)?;
-        let content = self.content.render(scope, input)?;
-        let is_made_from_sheet = job.format == Format::Csv && !matches!(self.content, Content::Input);
-        let sheet = is_made_from_sheet.then(|| Table::read(&input.bytes, input.charset).ok()).flatten();
+        terms: &Terms,
+        content: &Payload,
+        made_from: Option<&SheetCells>,
+        take: &mut dyn FnMut(Request),
+    ) -> Result<(), Vec<Problem>> {
         let options = ReadOptions {
             charset: content.charset,
-            made_from: sheet.as_ref(),
-            receiver: receiver.as_ref(),
+            made_from,
+            attachments: &terms.attachments,
+            receiver: terms.receiver.as_ref(),
             operation: self.operation.as_deref(),
             service: self.service.as_deref(),
-            ..ReadOptions::sent_by(&settings.party)
+            ..ReadOptions::sent_by(&gateway.config.parties[&terms.party].party)
         };
-        let is_csv = content.format() == Some(Format::Csv);
-        let mut requests = Slices::default();
-        let mut take = |request| requests.push(Request { source: job.source.clone(), ..request });
-        read_requests(&gateway.catalogue, &content.bytes, is_csv, &options, &self.packing, &mut take)
-            .map_err(|problems| format!("the request is not valid: {}", Error::Invalid(problems)))?;
+        let mut take = |request| take(Request { process: terms.process.clone(), ..request });
+        read_requests(&gateway.catalogue, &content.bytes, self.is_sheet(content), &options, &self.packing, &mut take)
+    }
+
+    pub fn submission(&self, gateway: &Gateway, job: &Job, index: usize, party: &Name) -> Submission {
         // The connections of a batch share a process, in which their follow-ups would wait for each other.
         let follows_up =
             job.polled.as_ref().filter(|polled| polled.party == *party && !polled.is_of_batch && !job.test);
-        let submission = Submission {
+        Submission {
             batch: job.batch,
             target: if job.test { Target::Test } else { Target::Live },
-            process: setting("process", &self.process, scope)?,
             within: follows_up.map(|polled| polled.process),
             job: Some(job.link()),
             // The same key and input may come to another party's gateway.
-            seed: Some(job.seed_of_route(index).then(&settings.party.id)),
+            seed: Some(job.seed_of_route(index).then(&gateway.config.parties[party].party.id)),
             again: self.again || job.test,
             restored: job.restored,
             ..Submission::new(party.clone())
-        };
-        Ok((submission, requests))
-    }
-}
-
-/// `None` while a task is pending.
-pub async fn outcome_of_tasks(store: &Store, ids: &[TaskId]) -> Result<Option<Result<(), String>>, StoreError> {
-    let mut failed = None;
-    // From the last, which is the likeliest to be pending.
-    for ids in ids.rchunks(SLICE_WEIGHT) {
-        let tasks = store.get_many::<Task>(ids).await?;
-        if tasks.iter().any(|task| task.state() == TaskState::Pending) {
-            return Ok(None);
         }
-        failed = tasks.into_iter().find(|task| task.state() != TaskState::Ready).or(failed);
     }
-    let Some(task) = failed else { return Ok(Some(Ok(()))) };
-    let reasons = task
-        .rejections
-        .iter()
-        .map(ToString::to_string)
-        .chain(task.trouble.iter().map(|trouble| trouble.detail.clone()));
-    let reasons = reasons.reduce(|all, one| format!("{all}, {one}")).map(|all| format!(": {all}"));
-    Ok(Some(Err(format!("{} is {}{}", task.id, task.state(), reasons.unwrap_or_default()))))
 }
 
 /// A template that gives nothing leaves the setting out.

@@ -167,7 +167,7 @@ impl Destination {
         let Some(order_by) = &self.profile.order_by else {
             return self.profile.dictionary.initial(&job.given).map(|_| None).map_err(Problem::new);
         };
-        let mut scope = JobScope::new(job, input, &self.profile.dictionary, &engine.gateway.config);
+        let mut scope = JobScope::new(job, input, &self.profile, &engine.gateway.config, engine.now());
         scope.fill_dictionary(&mut job.clone()).map_err(Problem::new)?;
         let value = order_by.evaluate(&scope.value()).map_err(|cause| Problem::new(format!("order_by: {cause}")))?;
         Ok(Some(digest(format!("{}\t{}\t{}", job.profile, job.test, text_of(&value)).as_bytes())))

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use edsn_schemas::{Catalogue, decode_text};
+use edsn_schemas::{Catalogue, Charset, Operation, decode_text};
 
 use super::connector::Connectors;
 use super::dictionary::Dictionary;
-use super::expression::{Escape, Expression, Names, Template};
+use super::expression::{Escape, Expression, Names, Source, Sources, Template};
 use super::section::{At, Section};
 use crate::config::{Config, Secret};
 use crate::model::{Name, Problem};
+
+const MAX_INCLUDE_DEPTH: usize = 16;
 
 pub struct Loader<'a> {
     pub config: &'a Config,
@@ -23,7 +26,9 @@ pub struct Loader<'a> {
     pub callees: Vec<At<Name>>,
     /// The hub queues that its input reads.
     pub queues: Vec<At<String>>,
-    /// Where templates are read from. Without it, `templates` has them all.
+    /// The poll that does so, and its party.
+    pub poll: Option<(Arc<Operation>, Name)>,
+    /// Where templates and tables are read from. Without it, `templates` has them all.
     pub folder: Option<&'a Path>,
     pub templates: BTreeMap<String, String>,
 }
@@ -52,17 +57,71 @@ impl Loader<'_> {
     }
 
     pub fn template(&mut self, name: &At<String>) -> Result<Template, Problem> {
-        let file = self.folder.unwrap_or(Path::new("")).join(&name.value);
+        let source = Source::new(&name.value, &self.file(&name.value, None, |cause| name.problem(cause))?);
+        let (escape, mut sources) = (Escape::for_file(&source.name, &source.text), vec![source]);
+        self.add_included(&mut sources, &mut vec![0])?;
+        Template::link(Sources(sources), escape, &self.names).map_err(|problem| {
+            let file = self.place_of(problem.file.as_deref().unwrap_or(&name.value));
+            problem.in_file(file.display())
+        })
+    }
+
+    /// The text of a file beside the profile, which becomes part of its version.
+    pub fn file(
+        &mut self,
+        name: &str,
+        charset: Option<Charset>,
+        refusal: impl Fn(String) -> Problem,
+    ) -> Result<String, Problem> {
+        let file = self.place_of(name);
         if self.folder.is_some() {
             let unreadable =
-                |error| name.problem(format!("cannot read {}: {error}; put it beside the profile", file.display()));
-            let bytes = std::fs::read(&file).map_err(unreadable)?;
-            let text = decode_text(&bytes).map_err(|error| Problem::from(error).in_file(file.display()))?;
-            self.templates.insert(name.value.clone(), text.into_owned());
+                |error| refusal(format!("cannot read {}: {error}; put it beside the profile", file.display()));
+            let (bytes, located) =
+                (std::fs::read(&file).map_err(unreadable)?, |error| Problem::from(error).in_file(file.display()));
+            let bytes = Charset::apply(charset, &bytes).map_err(located)?;
+            self.templates.insert(name.to_owned(), decode_text(&bytes).map_err(located)?.into_owned());
         }
-        let source = self.templates.get(&name.value).ok_or_else(|| name.problem("the template was not stored"))?;
-        let compiled = Template::compile(&name.value, source, Escape::for_file(&name.value, source), &self.names);
-        compiled.map_err(|problem| problem.in_file(file.display()))
+        self.templates.get(name).cloned().ok_or_else(|| refusal(format!("{name} was not stored")))
+    }
+
+    pub fn place_of(&self, name: &str) -> PathBuf {
+        self.folder.unwrap_or(Path::new("")).join(name)
+    }
+
+    /// Adds what the last file of `chain` uses, and so on. Each file there is used by the one before it.
+    fn add_included(&mut self, sources: &mut Vec<Source>, chain: &mut Vec<usize>) -> Result<(), Problem> {
+        let user = &sources[chain[chain.len() - 1]];
+        let place = self.place_of(&user.name);
+        for (name, line) in user.uses().map_err(|problem| problem.in_file(place.display()))? {
+            let refusal = |cause| Problem::on_line(line, cause).in_file(place.display());
+            match sources.iter().position(|known| known.name == name) {
+                Some(known) if !chain.contains(&known) => {}
+                None if chain.len() < MAX_INCLUDE_DEPTH => {
+                    chain.push(sources.len());
+                    sources.push(Source::new(&name, &self.file(&name, None, refusal)?));
+                    self.add_included(sources, chain)?;
+                    chain.pop();
+                }
+                _ => {
+                    return Err(refusal(format!(
+                        "{name} would include itself, or lie over {MAX_INCLUDE_DEPTH} deep; use a macro"
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The poll that `operation` and `service` name.
+    pub fn poll_operation(&self, section: &mut Section) -> Result<At<Arc<Operation>>, Problem> {
+        let (name, service) = (section.require::<String>("operation")?, section.get::<String>("service")?);
+        let operation =
+            self.catalogue.operation(&name.value, service.as_deref()).map_err(|error| name.problem(error))?;
+        if !operation.is_poll() {
+            return Err(name.problem("this is not a poll; use one that `operations` lists as such, like GainResult"));
+        }
+        Ok(name.holding(operation))
     }
 
     /// Relative to `gateway.toml`.

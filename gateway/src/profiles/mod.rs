@@ -1,5 +1,7 @@
 //! Profiles: reading them, which version is in force, and taking their input.
 
+mod attachment;
+mod awaiting;
 mod condition;
 mod connector;
 mod content;
@@ -13,21 +15,29 @@ mod loader;
 mod mapping;
 mod message;
 mod profile;
+mod records;
 mod registry;
+mod rehearsal;
 mod route;
 mod scope;
 mod section;
+mod tables;
 pub mod tree;
 
+pub use awaiting::AwaitRoute;
 pub use connector::{Action, Call, Connectors, Failure, InputKind, Outlet, Receipt, Source, retry_for};
-pub use content::Payload;
-pub use edsn::outcome_of_tasks;
+pub use content::{Content, Payload};
+pub use edsn::{BadRows, EdsnRoute};
+pub use fail::Fail;
 pub use inlet::{Inlet, take_input};
 pub use intake::{Offer, charset_of};
 pub use loader::Loader;
 pub use mapping::{Abort, ProfileCall};
-pub use message::{Mode, outcome_of_callee};
+pub use message::{MessageRoute, Mode, outcome_of_callee};
 pub use profile::Profile;
+pub use records::{ItemResult, Record};
 pub use registry::{Engine, Reloaded, read_profiles};
+pub use rehearsal::{Answer, Rehearsal, Sent};
+pub use route::Route;
 pub use scope::JobScope;
 pub use section::{At, Section};

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 use std::path::Path;
+use std::sync::Arc;
 
-use edsn_schemas::Catalogue;
+use edsn_schemas::{Catalogue, Operation};
+use minijinja::Value;
 
-use super::connector::{Connectors, Input};
+use super::awaiting::AwaitRoute;
+use super::connector::{Action, Connectors, Input};
 use super::dictionary::Dictionary;
 use super::expression::{Expression, Names};
 use super::loader::Loader;
@@ -27,13 +30,16 @@ pub struct Profile {
     pub input: Input,
     pub order_by: Option<Expression>,
     pub dictionary: Dictionary,
+    pub tables: Option<Value>,
     pub mapping: Mapping,
     pub routes: Vec<Route>,
     pub callees: Vec<At<Name>>,
     pub queues: Vec<At<String>>,
+    /// What its input polls, and for which party.
+    pub poll: Option<(Arc<Operation>, Name)>,
 }
 
-/// Where a profile's templates come from.
+/// Where a profile's templates and tables come from.
 pub enum Templates<'a> {
     Folder(&'a Path),
     Stored(BTreeMap<String, String>),
@@ -62,6 +68,7 @@ impl Profile {
             secrets: Vec::new(),
             callees: Vec::new(),
             queues: Vec::new(),
+            poll: None,
             folder,
             templates,
         };
@@ -71,13 +78,14 @@ impl Profile {
         let concurrency =
             root.get::<NonZeroU16>("concurrency")?.map_or(usual_concurrency(), |count| count.get().into());
         let (order_by, input, dictionary) = (root.take("order_by")?, root.table("input")?, root.table("dictionary")?);
-        let (steps, route_sections) = (root.tables("mapping")?, root.tables("routes")?);
+        let (tables, steps, route_sections) = (root.table("tables")?, root.tables("mapping")?, root.tables("routes")?);
         root.finish()?;
 
         let input = Input::parse(input, &mut loader)?;
         if let Some(section) = dictionary {
             loader.dictionary = Dictionary::parse(section, &mut loader.names)?;
         }
+        let tables = tables.map(|section| super::tables::parse(section, &mut loader)).transpose()?;
         let order_by = order_by.map(|source| loader.expression(&source)).transpose()?;
         let mapping = Mapping::parse(steps, &mut loader)?;
         loader.names.add_fields("routes", &[]);
@@ -89,7 +97,7 @@ impl Profile {
             }
             routes.push(Route::parse(section, &mut loader, &routes)?);
         }
-        let Loader { dictionary, secrets, callees, queues, templates, .. } = loader;
+        let Loader { dictionary, secrets, callees, queues, poll, templates, .. } = loader;
         let id = VersionId(digest(serde_json::json!([text, templates]).to_string().as_bytes()));
         let version = ProfileVersion { id, text, templates };
         Ok(Self {
@@ -101,10 +109,23 @@ impl Profile {
             input,
             order_by,
             dictionary,
+            tables,
             mapping,
             routes,
             callees,
             queues,
+            poll,
+        })
+    }
+
+    /// Each `await` for a poll that is not among these.
+    pub fn unpolled(&self, polls: &[&str]) -> impl Iterator<Item = Problem> {
+        self.routes.iter().filter_map(move |route| {
+            let Action::Await(AwaitRoute { operation, .. }) = &route.action else { return None };
+            let name = operation.value.name();
+            let remedy = format!("add one whose input has type = \"poll\" and operation = \"{name}\"");
+            (!polls.contains(&name))
+                .then(|| operation.problem(format!("no profile polls {name}, so it would never come; {remedy}")))
         })
     }
 

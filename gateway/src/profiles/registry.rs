@@ -14,6 +14,7 @@ use utoipa::ToSchema;
 
 use super::connector::Connectors;
 use super::profile::{Profile, Templates};
+use super::rehearsal::Rehearsal;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
@@ -25,6 +26,8 @@ const MAX_COMPILED: usize = 1000;
 /// The gateway with its profiles.
 pub struct Engine {
     pub gateway: Arc<Gateway>,
+    /// With one, no route acts outside.
+    pub rehearsal: Option<Rehearsal>,
     connectors: Connectors,
     compiled: Mutex<HashMap<VersionId, Arc<Profile>>>,
     /// The files as this process last read them.
@@ -81,7 +84,16 @@ pub fn read_profiles(
 
 impl Engine {
     pub fn new(gateway: Arc<Gateway>, connectors: Connectors) -> Arc<Self> {
-        Arc::new(Self { gateway, connectors, compiled: Mutex::default(), last_read: Mutex::default() })
+        Self::rehearsing(gateway, connectors, None)
+    }
+
+    pub fn rehearsing(gateway: Arc<Gateway>, connectors: Connectors, rehearsal: Option<Rehearsal>) -> Arc<Self> {
+        Arc::new(Self { gateway, rehearsal, connectors, compiled: Mutex::default(), last_read: Mutex::default() })
+    }
+
+    /// The time as jobs see it.
+    pub fn now(&self) -> Timestamp {
+        self.rehearsal.as_ref().map_or_else(Timestamp::now, Rehearsal::now)
     }
 
     /// Reads every profile's file, and puts it in force where that is allowed.

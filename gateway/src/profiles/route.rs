@@ -4,7 +4,7 @@ use minijinja::Value;
 
 use super::condition::Condition;
 use super::connector::Action;
-use super::expression::{Escape, Template, is_literal};
+use super::expression::{Escape, Expression, RoutesUse, Template, is_literal};
 use super::loader::Loader;
 use super::section::{At, Section};
 use crate::model::{Gate, Problem, RouteKind, RouteRun, RouteState, RunMode};
@@ -14,8 +14,11 @@ pub struct Route {
     pub kind: RouteKind,
     pub action: Action,
     pub fail_job: bool,
-    /// Whether it needs the results of earlier routes, which take reading.
-    pub reads_routes: bool,
+    pub for_each: Option<Expression>,
+    /// Whether that depends on earlier routes.
+    pub follows_routes: bool,
+    /// What it needs of their results, which take reading.
+    pub reads_routes: RoutesUse,
     run: RunMode,
     on_success: Option<Dependency>,
     on_error: Option<Dependency>,
@@ -32,7 +35,15 @@ impl Route {
     pub fn parse(mut section: Section, loader: &mut Loader, earlier: &[Route]) -> Result<Self, Problem> {
         let name = section.take::<String>("name")?.map(|name| check_name(name, earlier)).transpose()?;
         let kind = section.require("type")?.value;
+        let for_each = section.take("for_each")?.map(|source| loader.expression(&source)).transpose()?;
+        let (use_of_list, adds_item) =
+            (loader.names.take_use_of_routes(), for_each.is_some() && !loader.names.has("item"));
+        adds_item.then(|| loader.names.add("item"));
+        let action = Action::parse(kind, &mut section, loader, earlier);
+        adds_item.then(|| loader.names.remove("item"));
         let route = Self {
+            for_each,
+            follows_routes: use_of_list > RoutesUse::Nothing,
             name,
             kind,
             fail_job: section.get("fail_job")?.unwrap_or(false),
@@ -42,8 +53,8 @@ impl Route {
             })?,
             on_error: Dependency::parse(section.take("on_error")?, loader, |text| one_named(text, earlier).map(drop))?,
             when: section.table("when")?.map(|when| Condition::parse(when, loader)).transpose()?,
-            action: Action::parse(kind, &mut section, loader)?,
-            reads_routes: loader.names.take_use_of_routes(),
+            action: action?,
+            reads_routes: loader.names.take_use_of_routes().max(use_of_list),
         };
         loader.names.add_fields("routes", &[&(earlier.len() + 1).to_string()]);
         route.name.iter().for_each(|name| loader.names.add_fields("routes", &[name]));
@@ -66,6 +77,16 @@ impl Route {
         }
     }
 
+    /// Whether it needs its expressions again once it is running, rather than only look whether its wait is over.
+    pub fn renders_again(&self) -> bool {
+        self.kind.acts_outside() || (self.for_each.is_some() && self.kind != RouteKind::Edsn)
+    }
+
+    /// The names under which a test can give its answers.
+    pub fn answered_as(&self, position: usize) -> Vec<String> {
+        self.name.iter().cloned().chain([position.to_string()]).collect()
+    }
+
     pub fn has_dependency(&self) -> bool {
         self.on_success.is_some() || self.on_error.is_some()
     }
@@ -84,7 +105,13 @@ impl Route {
             state: RouteState::Pending,
             remark: None,
             tasks: Vec::new(),
-            keeps_tasks: false,
+            kept_tasks: Vec::new(),
+            making_tasks: 0,
+            items: None,
+            children: Vec::new(),
+            awaits: None,
+            rejections: Vec::new(),
+            appends: matches!(&self.action, Action::Outside(_, outlet) if outlet.appends()),
             exchange: None,
             child: None,
             reply: None,
@@ -153,7 +180,7 @@ fn all_named(text: &str, earlier: &[Route]) -> Result<Vec<usize>, String> {
 }
 
 /// `None` for `*`.
-fn one_named(text: &str, earlier: &[Route]) -> Result<Option<usize>, String> {
+pub fn one_named(text: &str, earlier: &[Route]) -> Result<Option<usize>, String> {
     match text.trim() {
         "*" => Ok(None),
         several if several.contains(',') => Err("on_error names one route, or is \"*\"; add a route for each".into()),

@@ -5,9 +5,9 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
-use edsn_schemas::{Catalogue, Charset, Element, MAX_DOCUMENT_BYTES, decode_json};
+use edsn_schemas::{Catalogue, Charset, Element, MAX_DOCUMENT_BYTES, Operation, decode_json};
 use indexmap::IndexMap;
-use minijinja::value::{Enumerator, Object, Serde};
+use minijinja::value::{Enumerator, Object, Serde, ValueKind};
 use minijinja::{Error, ErrorKind, Value};
 use serde_json::value::RawValue;
 
@@ -26,10 +26,45 @@ pub fn of_job(job: &Job, bytes: &[u8], catalogue: &Catalogue) -> Result<Value, P
     let poll =
         job.polled.as_ref().and_then(|polled| catalogue.operation(&polled.operation, Some(&polled.service)).ok());
     let Some(poll) = poll else { return read(bytes, job.format, job.charset) };
-    let item = Element::parse(bytes)?;
+    Ok(of_named(of_polled(&poll, &Element::parse(bytes)?)))
+}
+
+/// A page's item, under its name.
+pub fn of_polled(poll: &Operation, item: &Element) -> serde_json::Value {
     let shape = poll.reply().content().unwrap_or(poll.reply()).child(&item.name);
-    let content = shape.map_or_else(|| item.to_tree(), |shape| shape.to_tree(&item));
-    Ok(Document::lazily(move || (item.name, content)))
+    serde_json::Value::from_iter([(&item.name, shape.map_or_else(|| item.to_tree(), |shape| shape.to_tree(item)))])
+}
+
+/// A tree under one name, which may then be left out; or a list of those.
+pub fn of_named(tree: serde_json::Value) -> Value {
+    match tree {
+        serde_json::Value::Object(root) => Document::lazily(move || root.into_iter().next().unwrap_or_default()),
+        serde_json::Value::Array(trees) => trees.into_iter().map(of_named).collect(),
+        other => Serde(other).into(),
+    }
+}
+
+/// The names that can be read from a value.
+pub fn fields(value: &Value) -> Vec<String> {
+    let holder = value.downcast_object_ref::<Document>().map_or(value, |document| &document.0.content);
+    let names = holder.try_iter().into_iter().flatten().filter(|_| holder.kind() == ValueKind::Map);
+    names
+        .filter(|name| !holder.get_item(name).is_ok_and(|found| found.is_undefined()))
+        .map(|name| name.to_string())
+        .collect()
+}
+
+/// The line of a sheet's row.
+pub fn line_of(value: &Value) -> Option<u32> {
+    value.downcast_object_ref::<CsvRow>().map(|row| row.sheet.table.rows[row.index].line)
+}
+
+/// A sheet's row with its cells as they stand, also those that a spreadsheet has mangled.
+pub fn cells_of(value: &Value) -> Option<Cells> {
+    let CsvRow { sheet, index } = value.downcast_object_ref()?;
+    let named =
+        sheet.table.header.cells.iter().zip(&sheet.table.rows[*index].cells).filter(|(name, _)| !name.is_empty());
+    Some(Cells(named.map(|(name, text)| (name.clone(), cell::unmangled(text).unwrap_or(text).to_owned())).collect()))
 }
 
 /// Intake has found the input readable, so XML is parsed again only if an expression looks into it.
@@ -140,6 +175,21 @@ impl Object for Document {
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
         Enumerator::Values(vec![self.0.name.as_str().into()])
+    }
+}
+
+/// A row apart from its sheet. Its names are read in any letter case too.
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
+pub struct Cells(IndexMap<String, String>);
+
+impl Object for Cells {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let wanted = key.as_str()?.to_lowercase();
+        self.0.iter().find(|(name, _)| name.to_lowercase() == wanted).map(|(_, text)| text.into())
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(self.0.keys().map(Value::from).collect())
     }
 }
 

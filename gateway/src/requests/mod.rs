@@ -6,4 +6,4 @@ mod sheet;
 pub mod table;
 
 pub use request::ReadOptions;
-pub use sheet::{Packing, read_requests, sample_sheet};
+pub use sheet::{MAX_PROBLEMS, Packing, SheetCells, is_sheet, read_requests, sample_sheet};

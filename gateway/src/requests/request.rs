@@ -9,8 +9,7 @@ use edsn_schemas::{
 use jiff::Timestamp;
 
 use super::formats;
-use super::sheet::respell_cells;
-use super::table::Table;
+use super::sheet::SheetCells;
 use crate::error::Error;
 use crate::gateway::{Gateway, find};
 use crate::model::{Item, Marks, Problem, Request, Task, TaskId, digest};
@@ -30,7 +29,7 @@ pub struct ReadOptions<'a> {
     pub attachments: &'a [Attachment],
     pub charset: Option<Charset>,
     /// The sheet from which a template made the document.
-    pub made_from: Option<&'a Table>,
+    pub made_from: Option<&'a SheetCells>,
 }
 
 impl<'a> ReadOptions<'a> {
@@ -44,15 +43,22 @@ impl Request {
     /// Reads XML, with or without header and envelope, or the JSON that mirrors it.
     pub fn read(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Result<Self, Vec<Problem>> {
         let (operation, mut message) = formats::read(catalogue, bytes, options).map_err(|problem| vec![problem])?;
-        if let Some(table) = options.made_from {
-            respell_cells(table, operation.request(), &mut message).map_err(|problem| vec![problem])?;
+        if let Some(cells) = options.made_from {
+            cells.respell(operation.request(), &mut message).map_err(|problem| vec![problem])?;
         }
         let mut request = Self::of(operation, message, options)?;
         // What a template has made of a sheet counts as one row.
-        if let Some(table) = options.made_from.filter(|_| request.queue.is_none()) {
-            (request.rows, request.row_keys) = (vec![table.header.line + 1], vec![digest(&request.document)]);
+        if let Some(cells) = options.made_from.filter(|_| request.queue.is_none()) {
+            (request.rows, request.row_keys) = (vec![cells.first_line], vec![digest(&request.document)]);
         }
         Ok(request)
+    }
+
+    /// Asks for the next page of a queue.
+    pub fn poll(operation: &Arc<Operation>, sender: &Party, receiver: Option<&PartyId>) -> Result<Self, Vec<Problem>> {
+        let mut message = operation.request().empty();
+        message.children.extend(operation.request().content().map(|content| content.empty()));
+        Self::of(operation.clone(), message, &ReadOptions { receiver, ..ReadOptions::sent_by(sender) })
     }
 
     /// Completes the header of a body element, and validates it.

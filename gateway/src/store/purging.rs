@@ -30,7 +30,7 @@ impl Transaction {
         let deletes = owners.iter().flat_map(|owner| {
             let tables: &[_] = match owner {
                 Work::Task(_) => &["attempts", "bodies", "request_items", "items", "traces"],
-                Work::Job(_) => &["bodies", "traces"],
+                Work::Job(_) => &["bodies", "traces", "route_items", "appended"],
             };
             tables.iter().map(move |table| Query::new("DELETE FROM").sql(table).where_part_of(owner))
         });

@@ -102,7 +102,9 @@ impl Store {
         let query = lanes(DUE)
             .sql("UNION ALL SELECT * FROM (")
             .then(lanes(DELAYED))
-            .sql(") AS delayed UNION ALL SELECT '' WHERE EXISTS (SELECT 1 FROM queue WHERE owner IS NOT NULL)")
+            .sql(") AS delayed WHERE name NOT LIKE 'step%'")
+            .sql("UNION ALL SELECT '' WHERE EXISTS (SELECT 1 FROM queue WHERE owner IS NOT NULL)")
+            .bind("OR EXISTS (SELECT 1 FROM queue WHERE due_at <= ? AND lane LIKE 'step%')", Timestamp::now())
             .sql("OR EXISTS (SELECT 1 FROM queue WHERE cancel IS NOT NULL) OR EXISTS (SELECT 1 FROM intakes)")
             .sql("OR EXISTS (SELECT 1 FROM arrivals WHERE profile");
         let rows = self.rows(query.among(startable).sql(")")).await?;

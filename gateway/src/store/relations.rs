@@ -1,6 +1,6 @@
 //! Records that belong to another one.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use edsn_schemas::Attachment;
 
@@ -9,7 +9,8 @@ use super::row::{Query, Record, Row, Value};
 use super::transaction::Transaction;
 use super::{IDS_PER_QUERY, Store, StoreError};
 use crate::model::{
-    BatchId, Body, BodyId, Name, Process, ProcessId, ProfileStatus, RequestItem, StoredFile, TaskId, Work,
+    BatchId, Body, BodyId, ItemKey, JobId, Name, Process, ProcessId, ProfileStatus, RequestItem, RouteItem, StoredFile,
+    Task, TaskId, Work,
 };
 
 impl Store {
@@ -40,6 +41,12 @@ impl Store {
     /// A task's attempts or items, in order.
     pub async fn parts<R: Record>(&self, task: TaskId) -> Result<Vec<R>, StoreError> {
         self.records(parts::<R>(task)).await
+    }
+
+    /// The results of a route's items, by their keys.
+    pub async fn route_items(&self, job: JobId, route: usize) -> Result<HashMap<ItemKey, RouteItem>, StoreError> {
+        let all = self.records(Query::records::<RouteItem>().where_part_of(format!("{job}/{route}"))).await?;
+        Ok(all.into_iter().map(|item: RouteItem| (item.key.clone(), item)).collect())
     }
 
     /// Those that are about one connection.
@@ -81,6 +88,13 @@ impl Transaction {
 
     pub async fn parts<R: Record>(&mut self, task: TaskId) -> Result<Vec<R>, StoreError> {
         self.records(&[parts::<R>(task)]).await
+    }
+
+    /// Without those that are damaged.
+    pub async fn tasks_in(&mut self, processes: &[ProcessId]) -> Result<Vec<Task>, StoreError> {
+        let query = |processes| Query::new("SELECT id FROM tasks WHERE process").among(processes);
+        let rows = self.ask(&processes.chunks(IDS_PER_QUERY).map(query).collect::<Vec<_>>()).await?;
+        self.readable(&rows.iter().map(Row::work).collect::<Result<Vec<_>, _>>()?).await
     }
 
     /// For a small table.

@@ -12,10 +12,10 @@ use super::StoreError;
 use super::format::{dictionaries, packing};
 use super::row::{Record, Row, Table, Value};
 use crate::model::{
-    Access, Arrival, Attempt, AuditEntry, Body, BodyId, Confirmation, HubQueue, InputHealth, Intake, ItemAnswer, Job,
-    JobKey, KnownHub, LaneStatus, LastTick, PathClaim, Pause, PolledItem, Process, ProcessKey, ProfileStatus,
-    ProfileVersion, QueueEntry, RequestItem, RowKey, SeenResult, Session, SliceReport, Standing, SubmissionKey,
-    TakenFile, Task, TaskState, Token, Trace, Traffic, Unacknowledged,
+    Access, Appended, Appending, Arrival, Attempt, AuditEntry, Body, BodyId, Confirmation, HubQueue, InputHealth,
+    Intake, ItemAnswer, Job, JobKey, KnownHub, LaneStatus, LastTick, PathClaim, Pause, PolledItem, Process, ProcessKey,
+    ProfileStatus, ProfileVersion, QueueEntry, RequestItem, RouteItem, RowKey, SeenResult, Session, SliceReport,
+    Standing, SubmissionKey, TakenFile, Task, TaskState, Token, Trace, Traffic, Unacknowledged,
 };
 
 pub(super) const TERMS: Table = Table { name: "terms", columns: &["term", "task"], fixed: 2 };
@@ -115,6 +115,9 @@ tables! {
     "arrivals" it: Arrival = it.task, [profile: it.profile.to_string()] [];
     "request_items" it: RequestItem = it.task.part(it.number), [task: it.task.to_string()]
         [topic: if let ItemAnswer::Awaited(topic) = &it.answer { Some(topic.clone()) } else { None }];
+    "route_items" it: RouteItem = format!("{}/{}/{}", it.job, it.route, it.key), [] [] packed with JOB;
+    "appending" it: Appending = it.file, [] [];
+    "appended" it: Appended = it.mark, [] [];
     "job_keys" it: JobKey = it.key, [] [];
     "path_claims" it: PathClaim = it.key, [] [];
     "profiles" it: ProfileStatus = it.name, [] [];

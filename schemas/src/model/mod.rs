@@ -21,7 +21,7 @@ use std::sync::Arc;
 pub(crate) use compile::{Compiler, SchemaDocument, XSD};
 use simple::SimpleType;
 pub use validate::Violation;
-pub use written::respell_number;
+pub use written::{read_moment, respell_number};
 
 use crate::Element;
 

@@ -38,8 +38,10 @@ impl Shape<'_> {
         let respelled = match simple.primitive() {
             Primitive::Decimal | Primitive::Integer | Primitive::Float => respell_number(text, decimal_comma)?,
             _ if simple.check(text).is_ok() => None,
-            Primitive::Date => moment(text)?.filter(|(_, time)| time == "00:00:00").map(|(date, _)| date.to_string()),
-            Primitive::DateTime => moment(text)?.map(|(date, time)| format!("{date}T{time}")),
+            Primitive::Date => {
+                read_moment(text)?.filter(|(_, time)| time == "00:00:00").map(|(date, _)| date.to_string())
+            }
+            Primitive::DateTime => read_moment(text)?.map(|(date, time)| format!("{date}T{time}")),
             Primitive::Boolean => match &*text.to_lowercase() {
                 "true" | "waar" => Some("true".into()),
                 "false" | "onwaar" => Some("false".into()),
@@ -71,8 +73,8 @@ pub fn respell_number(text: &str, decimal_comma: bool) -> Result<Option<String>,
     })
 }
 
-/// The day, and the time with its zone if it has one.
-fn moment(text: &str) -> Result<Option<(Date, String)>, String> {
+/// The day in text such as `1-3-2026 9:30`, and the time with its zone if it has one. An error when it has two readings.
+pub fn read_moment(text: &str) -> Result<Option<(Date, String)>, String> {
     static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
         let date = r"([0-9]{1,4}|[a-z]+)([-/. ]) ?([0-9]{1,2}|[a-z]+)[-/., ] ?([0-9]{1,4})";
         let time = r"(?:[t ]([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}))?(z|[+-][0-9]{2}:[0-9]{2})?)?";
@@ -110,7 +112,7 @@ mod tests {
 
     #[test]
     fn dates_have_one_reading_or_are_refused() {
-        let day = |text| moment(text).map(|found| found.map(|(date, time)| format!("{date} {time}")));
+        let day = |text| read_moment(text).map(|found| found.map(|(date, time)| format!("{date} {time}")));
         for text in
             ["1-3-2026", "01.03.2026", "2026/3/1", "1-mrt-2026", "March 1, 2026", "1 maart 2026", "1-3-2026 0:00"]
         {

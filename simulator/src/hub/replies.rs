@@ -55,8 +55,12 @@ impl Replies {
             self.describe_mutation(call, shape, &mut reply, false);
         }
         let correlation_id = self.market.dossiers.issue(sender.id.as_str(), call.fingerprint(), &reply);
-        let stamp =
-            Stamp { receiver: Some(&sender), correlation_id: correlation_id.as_deref(), ..Stamp::new(&self.hub) };
+        let stamp = Stamp {
+            receiver: Some(&sender),
+            correlation_id: correlation_id.as_deref(),
+            created: self.market.now(),
+            ..Stamp::new(&self.hub)
+        };
         reply.remove(HEADER);
         stamp.apply(shape, &mut reply);
         reply

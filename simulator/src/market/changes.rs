@@ -8,7 +8,7 @@ use jiff::civil::Date;
 use super::fields::{self, BALANCE_RESPONSIBLE, GRID_OPERATOR, MUTATION, PARTIES, POINT, SUPPLIER, put};
 use super::queues::{Address, Item};
 use super::register::{Connection, Ean, Product, Supply};
-use super::{Market, Refusal, today};
+use super::{Market, Refusal};
 
 /// The window is far wider than the hub's, so that a stored example keeps working.
 const FIRST_YEAR: i16 = 2000;
@@ -65,7 +65,7 @@ impl Market {
             .ok_or(Refusal::UnknownSupplier)?;
         let date = fields::text(point, "MutationDate")
             .and_then(fields::date)
-            .filter(|date| (FIRST_YEAR..=today().year() + YEARS_AHEAD).contains(&date.year()))
+            .filter(|date| (FIRST_YEAR..=self.today().year() + YEARS_AHEAD).contains(&date.year()))
             .ok_or(Refusal::WrongPeriod)?;
 
         // The lock is kept while queueing, so that a connection's gains and losses are in the register's order.

@@ -42,9 +42,9 @@ struct Issue {
 }
 
 impl Dossiers {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(is_repeatable: bool) -> Self {
         // A random start keeps a restarted simulator from reusing the dossiers in a client's store.
-        let next = AtomicU64::new(fastrand::u64(100_000_000..900_000_000));
+        let next = AtomicU64::new(if is_repeatable { 100_000_001 } else { fastrand::u64(100_000_000..900_000_000) });
         Self { next, hasher: RandomState::new(), issued: Mutex::default() }
     }
 

@@ -4,7 +4,7 @@ use edsn_schemas::Element;
 
 use super::fields::{self, BALANCE_RESPONSIBLE, GRID_OPERATOR, MUTATION, PARTIES, POINT, SUPPLIER, put};
 use super::register::Product;
-use super::{Market, Refusal, today};
+use super::{Market, Refusal};
 
 impl Market {
     pub(super) fn master_data(&self, query: &Element) -> Result<Element, Refusal> {
@@ -26,7 +26,7 @@ impl Market {
         put(&mut point, &["Portaal_EnergyMeter", "Type"], Some(if connection.smart_meter { "SLM" } else { "CVN" }));
         let profile = if connection.product == Product::Gas { "G1A" } else { "E1A" };
         put(&mut point, &["MPPhysicalCharacteristics", "ProfileCategory"], Some(profile));
-        put(&mut point, &[MUTATION, "MutationDate"], Some(today()));
+        put(&mut point, &[MUTATION, "MutationDate"], Some(self.today()));
         put(&mut point, &[MUTATION, "MutationReason"], Some("DSTRMSTR"));
         Ok(point)
     }

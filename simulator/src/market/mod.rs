@@ -38,6 +38,7 @@ static AMSTERDAM: LazyLock<TimeZone> =
 pub(crate) struct Market {
     catalogue: Arc<Catalogue>,
     page_size: usize,
+    frozen_at: Option<Timestamp>,
     register: Option<Arc<Register>>,
     /// Taken before `queues` where both are held.
     connections: Mutex<Connections>,
@@ -62,9 +63,22 @@ pub(crate) enum Refusal {
 }
 
 impl Market {
-    pub(crate) fn new(catalogue: Arc<Catalogue>, page_size: usize, register: Option<Arc<Register>>) -> Self {
-        let (connections, queues, casts, files) = Default::default();
-        Self { catalogue, page_size, register, connections, queues, casts, files, dossiers: Dossiers::new() }
+    pub(crate) fn new(
+        catalogue: Arc<Catalogue>,
+        page_size: usize,
+        register: Option<Arc<Register>>,
+        frozen_at: Option<Timestamp>,
+    ) -> Self {
+        let ((connections, queues, casts, files), dossiers) = (Default::default(), Dossiers::new(frozen_at.is_some()));
+        Self { catalogue, page_size, frozen_at, register, connections, queues, casts, files, dossiers }
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        self.frozen_at.unwrap_or_else(Timestamp::now)
+    }
+
+    fn today(&self) -> Date {
+        AMSTERDAM.to_datetime(self.now()).date()
     }
 
     /// Carries out a valid request, and returns the parts of the reply that the market decides.
@@ -162,8 +176,4 @@ impl Refusal {
             other => other.code(),
         }
     }
-}
-
-fn today() -> Date {
-    AMSTERDAM.to_datetime(Timestamp::now()).date()
 }

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, ZonedDateTime};
 use super::fields::{self, put};
 use super::queues::{Address, Item};
 use super::register::{Ean, Product};
-use super::{AMSTERDAM, Market, Refusal, today};
+use super::{AMSTERDAM, Market, Refusal};
 
 /// At least the size of a result without its readings, and of one reading.
 const RESULT_BYTES: usize = 1500;
@@ -36,7 +36,7 @@ impl Market {
         let grid_operator = receiver.as_ref().filter(|receiver| **receiver != Party::hub().id);
         let address =
             Address { receiver: receiver.clone(), ..Address::new(sender, "P4CollectedDataBatchResultRequest") };
-        let today = today();
+        let today = self.today();
         for point in page_items(request) {
             let field = |name| fields::text(point, name).map(str::to_owned);
             let query = Query {

@@ -22,7 +22,8 @@ pub fn run() {
     let peak = std::cell::Cell::new(0.0);
     let poll = |page: &str| {
         let hub = Mock::answering([Mock::xml(200, page.to_owned())]);
-        let served = tls.workspace.configure(&format!("hub.url = '{}'", hub.url())).serve();
+        tls.workspace.configure(&format!("hub.url = '{}'", hub.url())).run("hub moved").exits(0);
+        let served = tls.workspace.serve();
         let path = format!("/v1/tasks?wait=60s&receiver={RECEIVER}");
         let time =
             seconds(|| assert!(served.post(&path, sample(POLL)).is(200).task().is("ready")["warnings"][0].is_null()));

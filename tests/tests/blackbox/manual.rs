@@ -21,8 +21,13 @@ fn pages() -> Vec<String> {
 
 fn copy(workspace: &Workspace, folder: &str) {
     let files = fs::read_dir(Path::new(ROOT).join(folder)).unwrap().map(|file| file.unwrap());
-    for file in files.filter(|file| file.path().is_file() && !file.file_name().to_string_lossy().contains(".db")) {
-        workspace.write(&format!("{folder}/{}", file.file_name().display()), fs::read(file.path()).unwrap());
+    for file in files.filter(|file| !file.file_name().to_string_lossy().contains(".db")) {
+        let name = format!("{folder}/{}", file.file_name().display());
+        if file.path().is_dir() {
+            copy(workspace, &name)
+        } else {
+            _ = workspace.write(&name, fs::read(file.path()).unwrap())
+        }
     }
 }
 

@@ -81,8 +81,12 @@ fn check_schemas(setup: &Setup, report: &mut Report) {
 }
 
 fn check_profiles(setup: &Setup, report: &mut Report) -> Result<()> {
-    for (name, profile) in read_profiles(&setup.config, &setup.catalogue, CONNECTORS)? {
-        let Ok(profile) = profile.map_err(|problem| report.add(Level::Error, problem)) else { continue };
+    let profiles = read_profiles(&setup.config, &setup.catalogue, CONNECTORS)?;
+    let polls = Vec::from_iter(profiles.values().flatten().flat_map(|one| &one.poll).map(|(poll, _)| poll.name()));
+    for (name, profile) in &profiles {
+        let Ok(profile) = profile.as_ref().map_err(|problem| report.add(Level::Error, problem)) else { continue };
+        let file = setup.config.profiles.join(format!("{name}.toml"));
+        profile.unpolled(&polls).for_each(|problem| report.add(Level::Error, problem.in_file(file.display())));
         let routes = counted(profile.route_labels().len(), "route");
         report.add(Level::Ok, format!("profile {name}: {} input, {routes}", profile.input_type()));
         let missing = profile.secrets.iter().filter_map(|secret| secret.reveal().err());

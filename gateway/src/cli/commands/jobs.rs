@@ -54,18 +54,24 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Start {
-    profile: Name,
-    /// The input; - is standard input
-    file: Option<PathBuf>,
-    /// A test job, which never reaches the real hub
-    #[arg(long)]
-    test: bool,
+    #[command(flatten)]
+    input: JobInput,
     /// How long to wait for the result; 0s only stores
     #[arg(long, default_value = "2m", value_parser = humantime::parse_duration)]
     wait: Duration,
     /// With the same key, starting again returns the first job
     #[arg(long)]
     key: Option<Name>,
+}
+
+#[derive(Args)]
+pub struct JobInput {
+    pub profile: Name,
+    /// The input; - is standard input
+    file: Option<PathBuf>,
+    /// A test job, which never reaches the real hub
+    #[arg(long)]
+    test: bool,
     /// The file's encoding, such as windows-1252 for Excel's plain CSV [default: the profile's, or UTF-8]
     #[arg(long, value_name = "LABEL")]
     encoding: Option<Charset>,
@@ -115,21 +121,10 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
 }
 
 async fn start(engine: &Arc<Engine>, arguments: Start, json: bool) -> Result<Exit> {
-    let (store, source) = (&engine.gateway.store, arguments.file.as_deref().map(label));
-    let bytes =
-        arguments.file.as_deref().map(|file| read_bytes(file).map_err(Error::io(format!("read {}", label(file)))));
-    let offer = Offer {
-        bytes: bytes.transpose()?.unwrap_or_default().into(),
-        format: source.as_deref().and_then(Format::of_file),
-        charset: arguments.encoding,
-        key: arguments.key.map(|key| key.to_string()),
-        given: arguments.set.into_iter().collect(),
-        test: arguments.test,
-        source,
-        ..Offer::default()
-    };
+    let store = &engine.gateway.store;
+    let offer = Offer { key: arguments.key.map(|key| key.to_string()), ..arguments.input.offer()? };
     let stop_requests = StopRequests::listen()?;
-    let started = engine.start_job(&arguments.profile, &offer).await;
+    let started = engine.start_job(&arguments.input.profile, &offer).await;
     let started = started.map_err(|error| offer.source.iter().fold(error, |error, file| error.in_file(file)))?;
     if started.stored.is_none() {
         output::note("the key was used before, so no second job was made");
@@ -186,6 +181,23 @@ async fn change(engine: &Engine, choice: Choice<JobId, JobFilter>, action: JobAc
     let goes_on = !matches!(action, JobAction::Remove | JobAction::Check) && !report.changed.is_empty();
     output::note(format_args!("{jobs} {verb}{}", if goes_on { "; `serve` or `run` goes on with them" } else { "" }));
     Ok(())
+}
+
+impl JobInput {
+    pub fn offer(&self) -> Result<Offer> {
+        let source = self.file.as_deref().map(label);
+        let bytes =
+            self.file.as_deref().map(|file| read_bytes(file).map_err(Error::io(format!("read {}", label(file)))));
+        Ok(Offer {
+            bytes: bytes.transpose()?.unwrap_or_default().into(),
+            format: source.as_deref().and_then(Format::of_file),
+            charset: self.encoding,
+            given: self.set.iter().cloned().collect(),
+            test: self.test,
+            source,
+            ..Offer::default()
+        })
+    }
 }
 
 impl From<JobState> for Exit {

@@ -6,6 +6,8 @@ pub mod check;
 pub mod init;
 pub mod jobs;
 pub mod processes;
+mod profile_render;
+mod profile_tests;
 pub mod profiles;
 pub mod run;
 pub mod send;

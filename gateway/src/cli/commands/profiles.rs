@@ -1,7 +1,8 @@
-//! `profiles`: list, show, reload, suspend and activate.
+//! `profiles`: list, show, reload, suspend and activate; render and test.
 
 use clap::Subcommand;
 
+use super::{profile_render, profile_tests};
 use crate::admin::{ProfileAction, ProfileView, act_on_profile, reload_all};
 use crate::cli::render::output;
 use crate::cli::render::task_text::facts_text;
@@ -14,6 +15,16 @@ use crate::profiles::Engine;
 
 #[derive(Subcommand)]
 pub enum Command {
+    #[command(flatten)]
+    Stored(StoredCommand),
+    /// Print what each route would send for this input, and send nothing
+    Render(profile_render::Arguments),
+    /// Run the cases in the folder tests, beside the profiles. They touch nothing outside
+    Test(profile_tests::Arguments),
+}
+
+#[derive(Subcommand)]
+pub enum StoredCommand {
     /// List the profiles with their state, queue and health
     List,
     /// Show a profile with its routes
@@ -39,22 +50,30 @@ pub enum Command {
 }
 
 pub async fn run(global: &Global, command: Command) -> Result<Exit> {
+    match command {
+        Command::Stored(command) => run_on_store(global, command).await,
+        Command::Render(arguments) => profile_render::run(global, arguments).await,
+        Command::Test(arguments) => profile_tests::run(global, arguments).await,
+    }
+}
+
+async fn run_on_store(global: &Global, command: StoredCommand) -> Result<Exit> {
     let setup = Setup::required(global)?;
-    let engine = &if matches!(command, Command::Reload) {
+    let engine = &if matches!(command, StoredCommand::Reload) {
         Engine::new(setup.open().await?, CONNECTORS)
     } else {
         setup.engine().await?
     };
     let (name, action) = match command {
-        Command::List => return list(engine, global.json).await,
-        Command::Reload => return reload(engine, global).await,
-        Command::Show { name } => (name, None),
-        Command::Suspend { name, from, until } => {
+        StoredCommand::List => return list(engine, global.json).await,
+        StoredCommand::Reload => return reload(engine, global).await,
+        StoredCommand::Show { name } => (name, None),
+        StoredCommand::Suspend { name, from, until } => {
             (name, Some(ProfileAction::suspend(from.as_deref(), until.as_deref(), true)?))
         }
-        Command::Unsuspend { name } => (name, Some(ProfileAction::Unsuspend)),
-        Command::Activate { name } => (name, Some(ProfileAction::Activate)),
-        Command::Deactivate { name } => (name, Some(ProfileAction::Deactivate)),
+        StoredCommand::Unsuspend { name } => (name, Some(ProfileAction::Unsuspend)),
+        StoredCommand::Activate { name } => (name, Some(ProfileAction::Activate)),
+        StoredCommand::Deactivate { name } => (name, Some(ProfileAction::Deactivate)),
     };
     if let Some(action) = action {
         act_on_profile(engine, &global.actor(), &name, action).await?;

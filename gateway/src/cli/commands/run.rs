@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use clap::Args;
-use jiff::Timestamp;
 use tokio::sync::mpsc;
 
 use crate::cli::render::output;
@@ -12,10 +11,9 @@ use crate::cli::setup::Setup;
 use crate::cli::waiting::StopRequests;
 use crate::cli::{Exit, Global};
 use crate::error::Result;
-use crate::gateway::Gateway;
 use crate::hub::{Detail, TaskView, deliver};
 use crate::jobs::run_jobs;
-use crate::model::{JobState, QueueLane, Target, TaskState, counted};
+use crate::model::{JobState, TaskState, counted};
 use crate::queue::POLL_INTERVAL;
 use crate::store::{JobFilter, Scope, Store, TaskFilter};
 
@@ -44,7 +42,7 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
             deliver(gateway, Scope::Everything, false).await.inspect_err(|_| gateway.writer.endings().follow(None))?;
         run_jobs(&engine, &node);
         let until_idle = async {
-            while has_moving_work(gateway).await? {
+            while gateway.has_moving_work().await? {
                 tokio::time::sleep(POLL_INTERVAL / 5).await;
             }
             Ok(())
@@ -66,7 +64,7 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
     output::note(&tally);
     if !gateway.pauses().await?.is_empty() {
         output::note("delivery is paused; see `edsn-gateway services list`");
-    } else if tally.pending > 0 && !has_moving_work(gateway).await? {
+    } else if tally.pending > 0 && !gateway.has_moving_work().await? {
         output::note("what is pending waits behind a task in error; see `edsn-gateway processes list --open`");
     } else {
         tally.advise();
@@ -82,20 +80,6 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
         }
     }
     Ok(exit)
-}
-
-async fn has_moving_work(gateway: &Gateway) -> Result<bool> {
-    let paused: Option<Vec<_>> = gateway.pauses().await?.iter().map(|pause| pause.service.clone()).collect();
-    let (store, Some(paused)) = (&gateway.store, paused) else { return Ok(false) };
-    let (profiles, now) = (store.profiles().await?, Timestamp::now());
-    let startable = profiles.iter().filter(|status| status.version.is_some() && !status.is_suspended(now));
-    let startable: Vec<_> = startable.map(|status| status.name.clone()).collect();
-    let is_held = |lane: &QueueLane| match lane {
-        QueueLane::Hub(lane) => lane.target == Target::Live && paused.contains(&lane.service),
-        QueueLane::Start(profile) => !startable.contains(profile),
-        _ => false,
-    };
-    Ok(store.has_moving_work(&startable, is_held).await?)
 }
 
 async fn count_jobs(store: &Store, states: &[JobState]) -> Result<u64> {

@@ -1,8 +1,10 @@
 //! Jobs in words, for people.
 
 use super::task_text::facts_text;
-use crate::admin::{JobView, RouteView};
+use crate::admin::{ItemView, JobView, RouteView};
 use crate::model::{RouteState, time};
+
+const ITEMS_SHOWN: usize = 20;
 
 pub fn line(job: &JobView) -> String {
     let failed = job.routes.iter().find(|route| route.state == RouteState::Error);
@@ -42,13 +44,22 @@ pub fn story(job: &JobView) -> String {
         .join("\n")
 }
 
-fn route(route: &RouteView) -> String {
+pub fn route(route: &RouteView) -> String {
     let remarks = [
-        route.task.filter(|_| route.error.is_none()).map(|task| task.to_string()),
+        route.tally(),
+        route.task.filter(|_| route.error.is_none() && route.item_count.is_none()).map(|task| task.to_string()),
         route.job.map(|job| job.to_string()),
         route.error.clone().or(route.reason.clone()),
         route.next_try_at.map(|time| format!("next try at {}", time::display(time))),
     ];
     let remarks = remarks.into_iter().flatten().collect::<Vec<_>>().join("; ");
-    format!("route {:<8} {:7}  {}  {remarks}", route.position, route.state, route.label).trim_end().to_owned()
+    let own = format!("route {:<8} {:7}  {}  {remarks}", route.position, route.state, route.label);
+    let lines = [own].into_iter().chain(route.first_items(ITEMS_SHOWN).into_iter().map(item));
+    lines.map(|line| line.trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+}
+
+fn item(item: &ItemView) -> String {
+    let made = item.task.map(|task| task.to_string()).or(item.job.map(|job| job.to_string()));
+    let remark = item.error.clone().or(item.reason.clone()).or(made).unwrap_or_default();
+    format!("  {:12} {:7}  {remark}", item.name, item.state)
 }

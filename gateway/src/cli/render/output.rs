@@ -54,6 +54,6 @@ pub fn passed_over(count: usize, noun: &str, objection: Option<&str>) {
 }
 
 /// Text from files and from the hub must not steer the terminal.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), " ")
 }

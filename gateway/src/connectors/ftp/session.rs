@@ -122,8 +122,15 @@ impl Session {
     }
 
     pub async fn read(&mut self, path: &str, limit: usize) -> Result<Vec<u8>, Failure> {
+        self.read_from(path, 0, limit).await
+    }
+
+    pub async fn read_from(&mut self, path: &str, offset: usize, limit: usize) -> Result<Vec<u8>, Failure> {
         self.prepare_transfer().await?;
         let (endpoint, action) = (&self.endpoint, "read a file");
+        if offset > 0 {
+            step(endpoint, action, self.ftp.resume_transfer(offset)).await?;
+        }
         let (mut data, mut bytes) = (step(endpoint, action, self.ftp.retr_as_stream(path)).await?, Vec::new());
         while step(endpoint, action, async { data.read_buf(&mut bytes).await.map_err(FtpError::ConnectionError) })
             .await?
@@ -137,9 +144,20 @@ impl Session {
     }
 
     pub async fn write(&mut self, path: &str, bytes: &[u8]) -> Result<(), Failure> {
+        self.upload(path, bytes, false).await
+    }
+
+    pub async fn append(&mut self, path: &str, bytes: &[u8]) -> Result<(), Failure> {
+        self.upload(path, bytes, true).await
+    }
+
+    async fn upload(&mut self, path: &str, bytes: &[u8], appends: bool) -> Result<(), Failure> {
         self.prepare_transfer().await?;
         let (endpoint, action) = (&self.endpoint, "write the file");
-        let mut data = step(endpoint, action, self.ftp.put_with_stream(path)).await?;
+        let mut data = match appends {
+            true => step(endpoint, action, self.ftp.append_with_stream(path)).await?,
+            false => step(endpoint, action, self.ftp.put_with_stream(path)).await?,
+        };
         for chunk in bytes.chunks(CHUNK_BYTES) {
             step(endpoint, action, async { data.write_all(chunk).await.map_err(FtpError::ConnectionError) }).await?;
         }

@@ -10,7 +10,6 @@ use crate::error::Error;
 use crate::model::{Name, Problem, Request, Submission, Task, TaskState, Work, queue_key};
 use crate::profiles::{Inlet, Loader, Section, Source};
 use crate::queue::{Draining, POLL_INTERVAL, PollNext};
-use crate::requests::ReadOptions;
 
 pub struct Poll {
     schedule: Schedule,
@@ -24,12 +23,8 @@ type Troubles = Mutex<Vec<Option<String>>>;
 
 impl Poll {
     pub fn parse(section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
-        let (name, service) = (section.require::<String>("operation")?, section.get::<String>("service")?);
-        let operation =
-            loader.catalogue.operation(&name.value, service.as_deref()).map_err(|error| name.problem(error))?;
-        if !operation.is_poll() {
-            return Err(name.problem("this is not a poll; use one that `operations` lists as such, like GainResult"));
-        }
+        let name = loader.poll_operation(section)?;
+        let operation = name.value.clone();
         let party = section.take::<Name>("party")?;
         let (party, settings) = loader.config.party(party.as_ref().map(|party| &party.value)).map_err(|error| {
             party.as_ref().map_or_else(|| section.problem(&error.0.message), |party| party.problem(&error.0.message))
@@ -40,13 +35,7 @@ impl Poll {
         }
         let mut requests = Vec::new();
         for receiver in receivers.iter().map(Some).chain(receivers.is_empty().then_some(None)) {
-            let mut message = operation.request().empty();
-            message.children.extend(operation.request().content().map(|content| content.empty()));
-            let request = Request::of(
-                operation.clone(),
-                message,
-                &ReadOptions { receiver, ..ReadOptions::sent_by(&settings.party) },
-            );
+            let request = Request::poll(&operation, &settings.party, receiver);
             let request = request.map_err(|problems| name.problem(Error::Invalid(problems)))?;
             let queue = name.holding(queue_key(party, request.queue.as_deref().unwrap_or_default()));
             if loader.queues.iter().all(|known| known.value != queue.value) {
@@ -54,6 +43,7 @@ impl Poll {
                 loader.queues.push(queue);
             }
         }
+        loader.poll = Some((operation, party.clone()));
         Ok(Self { schedule: Schedule::parse(section)?, party: party.clone(), requests })
     }
 

@@ -4,10 +4,13 @@ use std::num::NonZeroU16;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use minijinja::Value;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+use super::append::{Appendable, append};
 use super::target::FileTarget;
 use crate::connectors::endpoint::Endpoint;
 use crate::connectors::ftp::{SCHEMES, Session, unless_refused};
@@ -27,6 +30,8 @@ pub struct FtpRoute {
     idle: Arc<Mutex<Vec<(Instant, Session)>>>,
 }
 
+struct RemoteFile<'a>(&'a mut Session, &'a str);
+
 impl FtpRoute {
     pub fn parse(section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
         Ok(Self {
@@ -39,15 +44,30 @@ impl FtpRoute {
     }
 
     async fn upload(&self, call: &Call) -> Result<Receipt, Failure> {
-        let path = self.target.path(call)?;
+        let path = self.target.path(&call.scope).map_err(Failure::Final)?;
         let _turn = self.turns.acquire().await;
         let mut session = self.session().await?;
-        let uploaded = self.upload_on(&mut session, &path, call).await;
+        let uploaded = match self.target.appends {
+            true => self.append_on(&mut session, &path, call).await.map(Ok),
+            false => self.upload_on(&mut session, &path, call).await,
+        };
         if matches!(uploaded, Ok(Ok(())) | Err(Failure::Final(_))) {
             self.keep(session);
         }
         Ok(uploaded?
             .map_or_else(|lost| Receipt { is_in_doubt: true, ..lost.into() }, |()| FileTarget::receipt(&path, call)))
+    }
+
+    async fn append_on(&self, session: &mut Session, path: &str, call: &Call) -> Result<(), Failure> {
+        let header = self.target.header(&call.scope).map_err(Failure::Final)?;
+        let name = format!("{} {}/{path}", self.server(), session.folder().await?);
+        let claim = self.claim(path, call).await?;
+        let added = append(&mut RemoteFile(session, path), &name, header, call).await;
+        // After a passing failure the server may still be writing, so the turn stays this job's until it runs out.
+        if !matches!(added, Err(Failure::Passing { .. })) {
+            _ = call.writer.remove::<PathClaim>(claim).await;
+        }
+        added
     }
 
     /// The inner failure leaves it unknown whether the file is there.
@@ -123,6 +143,23 @@ impl FtpRoute {
     }
 }
 
+impl Appendable for RemoteFile<'_> {
+    async fn size(&mut self) -> Result<u64, Failure> {
+        Ok(self.0.stamp(self.1).await?.map_or(0, |(size, _)| size as u64))
+    }
+
+    async fn read_from(&mut self, offset: u64, size: u64) -> Result<Vec<u8>, Failure> {
+        self.0.read_from(self.1, offset as usize, (size - offset) as usize).await
+    }
+
+    async fn add(&mut self, bytes: Bytes) -> Result<(), Failure> {
+        if self.size().await? == 0 {
+            self.0.make_folders(self.1).await?;
+        }
+        self.0.append(self.1, &bytes).await
+    }
+}
+
 async fn rename_over(session: &mut Session, temporary: &str, path: &str) -> Result<(), Failure> {
     if unless_refused(session.rename(temporary, path).await)?.is_none() {
         // Servers on Windows rename over no file, as there is one after a crash. Only a renaming that works may replace it.
@@ -137,6 +174,18 @@ async fn rename_over(session: &mut Session, temporary: &str, path: &str) -> Resu
 impl Outlet for FtpRoute {
     fn send<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Receipt> {
         Box::pin(async { self.upload(call).await.unwrap_or_else(Receipt::from) })
+    }
+
+    fn address(&self, scope: &Value) -> Result<String, String> {
+        self.target.path(scope)
+    }
+
+    fn appends(&self) -> bool {
+        self.target.appends
+    }
+
+    fn header(&self, scope: &Value) -> Result<Option<String>, String> {
+        self.target.header(scope)
     }
 
     fn server(&self) -> String {

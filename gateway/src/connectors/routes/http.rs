@@ -102,16 +102,7 @@ impl HttpRoute {
             }
         };
         let status = response.status();
-        let cause = format!("{} answered HTTP {status}", self.origin.ascii_serialization());
-        let passing = |cause| Some(Failure::Passing { cause, retry_after: retry_after(response.headers()) });
-        let failure = match status.as_u16() {
-            200..=299 => None,
-            408 | 429 | 500..=599 => passing(cause),
-            // The earlier try with this key is still running there.
-            409 if call.is_in_doubt => passing(cause),
-            300..=399 => Some(Failure::Final(cause + "; redirects are not followed, so correct the url")),
-            _ => Some(Failure::Final(cause)),
-        };
+        let failure = Failure::of_status(&self.server(), status, call.is_in_doubt, retry_after(response.headers()));
         Ok(Receipt {
             failure,
             status: Some(status.as_u16()),
@@ -165,12 +156,14 @@ impl Outlet for HttpRoute {
         self.origin.ascii_serialization()
     }
 
-    fn address(&self, scope: &Value) -> String {
-        let headers = self.headers.iter().filter_map(|(_, header)| match header {
-            Header::Template(template) => Some(&**template),
-            Header::Secret(_) => None,
-        });
-        headers.chain([&self.url]).map(|template| template.render(scope).unwrap_or_default() + "\n").collect()
+    fn address(&self, scope: &Value) -> Result<String, String> {
+        let mut address = format!("{} {}", self.method, self.url.render(scope)?);
+        for (name, header) in &self.headers {
+            let value =
+                if let Header::Template(template) = header { template.render(scope)? } else { "(secret)".into() };
+            address += &format!("\n{name}: {value}");
+        }
+        Ok(address)
     }
 
     fn retry_for(&self) -> Duration {

@@ -1,5 +1,6 @@
 //! The routes that act outside the store.
 
+mod append;
 mod file;
 mod ftp;
 mod http;
@@ -13,6 +14,8 @@ pub fn parse(kind: RouteKind, section: &mut Section, loader: &mut Loader) -> Res
         RouteKind::Http => Box::new(http::HttpRoute::parse(section, loader)?),
         RouteKind::Ftp => Box::new(ftp::FtpRoute::parse(section, loader)?),
         RouteKind::File => Box::new(file::FileRoute::parse(section, loader)?),
-        RouteKind::Edsn | RouteKind::Message | RouteKind::Fail => unreachable!("{kind} stays inside the store"),
+        RouteKind::Edsn | RouteKind::Await | RouteKind::Message | RouteKind::Fail => {
+            unreachable!("{kind} stays inside the store")
+        }
     })
 }

@@ -1,5 +1,7 @@
 //! Where a `file` or `ftp` route writes, and what it may replace there.
 
+use minijinja::Value;
+
 use crate::model::{Problem, digest};
 use crate::profiles::expression::{Escape, Template};
 use crate::profiles::{Call, Failure, Loader, Receipt, Section};
@@ -7,16 +9,31 @@ use crate::profiles::{Call, Failure, Loader, Receipt, Section};
 pub struct FileTarget {
     path: Template,
     pub overwrites: bool,
+    pub appends: bool,
+    header: Option<Template>,
 }
 
 impl FileTarget {
     pub fn parse(section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
         let path = loader.inline(&section.require("path")?, Escape::Path)?;
-        Ok(Self { path, overwrites: section.get("overwrite")?.unwrap_or(false) })
+        let (overwrites, appends) =
+            (section.get("overwrite")?.unwrap_or(false), section.get("append")?.unwrap_or(false));
+        if overwrites && appends {
+            return Err(section.problem("a route overwrites or appends, not both; remove one"));
+        }
+        let header = match section.take("header")? {
+            Some(header) if !appends => return Err(header.problem("a header is for append = true; add that")),
+            header => header.map(|header| loader.inline(&header, Escape::Csv)).transpose()?,
+        };
+        Ok(Self { path, overwrites, appends, header })
     }
 
-    pub fn path(&self, call: &Call) -> Result<String, Failure> {
-        self.path.render(&call.scope).map_err(Failure::Final)
+    pub fn path(&self, scope: &Value) -> Result<String, String> {
+        self.path.render(scope)
+    }
+
+    pub fn header(&self, scope: &Value) -> Result<Option<String>, String> {
+        self.header.as_ref().map(|header| header.render(scope)).transpose()
     }
 
     /// Whether a file that is in the way is worth reading.

@@ -92,7 +92,7 @@ async fn start_job(
     let (store, id) = (&app.engine.gateway.store, started.job);
     drop((offer, document));
     let view = match (wait.until(&app, app.node.writer.job_end(id)).await, started.stored) {
-        (Some(Ok(ended)), _) => JobView::of(store, ended).await,
+        (Some(Ok(ended)), _) => JobView::with_items(store, ended).await,
         (_, Some(stored)) if wait.is_none() => JobView::of(store, *stored).await,
         _ => JobView::load(store, id).await,
     };

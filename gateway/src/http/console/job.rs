@@ -6,10 +6,12 @@ use maud::{Markup, html};
 use super::actions::Verb;
 use super::audit;
 use super::visit::{Shown, Visit};
-use super::widgets::{code, document, facts, link, pill, time};
-use crate::admin::{JobView, RouteView, job_input};
+use super::widgets::{code, document, facts, link, pill, table, time};
+use crate::admin::{ItemView, JobView, RouteView, job_input};
 use crate::error::Error;
 use crate::model::{JobId, JobState, RouteState};
+
+const ITEMS_SHOWN: usize = 100;
 
 pub async fn show(visit: Visit, Path(id): Path<String>) -> Shown {
     let id = id.parse::<JobId>().map_err(|_| Error::not_found("job", &id))?;
@@ -46,6 +48,11 @@ pub async fn show(visit: Visit, Path(id): Path<String>) -> Shown {
             li .end { (pill(job.state)) }
         }
         @if job.started_at.is_none() { p .muted { "Its routes are settled when it starts." } }
+        @for route in job.routes.iter().filter(|route| !route.items.is_empty()) {
+            h2 { "Items of route " (route.position) " (" (route.label) ")" }
+            (table(&["Item", "State", "Record", "Result"], route.first_items(ITEMS_SHOWN).into_iter().map(item).collect(), ""))
+            @if route.items.len() > ITEMS_SHOWN { p .muted { "These are " (ITEMS_SHOWN) " of " (route.items.len()) ", those with an error first." } }
+        }
         h2 { "Data" }
         div .card.padded {
             (document("input", "Input", &String::from_utf8_lossy(&input)))
@@ -64,8 +71,24 @@ fn route(route: &RouteView) -> Markup {
             p { (pill(route.state)) @if let Some(status) = route.status { " HTTP " (status) } }
             @for text in route.reason.iter().chain(&route.error) { p .sentence.why { (text) } }
             @if let Some(next) = route.next_try_at { p .why { "Next try " (time(next)) } }
-            @for task in route.tasks.iter().take(5) { p { (link("tasks", task)) } }
+            @if let Some(until) = route.until { p .why { "Waits until " (time(until)) } }
+            @if let Some(tally) = route.tally() { p .why { (tally) } }
+            @for task in route.tasks.iter().take(if route.items.is_empty() { 5 } else { 0 }) { p { (link("tasks", task)) } }
             @if let Some(job) = route.job { p { (link("jobs", job)) } }
+        }
+    }
+}
+
+fn item(item: &ItemView) -> Markup {
+    let record = serde_json::to_string(&item.item).unwrap_or_default();
+    html! {
+        td { (item.name) }
+        td { (pill(item.state)) }
+        td .record title=(format!("{record:.2000}")) { (format!("{record:.120}")) }
+        td .result {
+            @for text in item.reason.iter().chain(&item.error) { (text) " " }
+            @if let Some(task) = item.task { (link("tasks", task)) }
+            @if let Some(job) = item.job { (link("jobs", job)) }
         }
     }
 }

@@ -12,7 +12,7 @@ use super::escape::Escape;
 use super::number::{self, Exact, exact, is_number, is_numeric, number_in, value_of};
 use super::operators::{Arithmetic, with_scale};
 use super::program::Hook;
-use super::{json, ledger, refusal};
+use super::{dates, json, ledger, refusal};
 
 /// These hand on their input as it is.
 const TRANSPARENT: [&str; 7] = ["default", "d", "safe", "escape", "e", "trim", "indent"];
@@ -191,7 +191,7 @@ fn sum(state: &State, items: Value, path: Option<&str>, start: Option<Value>, op
     terms.try_fold(Decimal::ZERO, |sum, term| Arithmetic::Add.calculate(sum, number_in(state, term)?)).map(value_of)
 }
 
-/// The items in order, if any of their keys is a number. Otherwise Jinja's own order is right.
+/// The items in order, if any of their keys is a number or a date. Otherwise Jinja's own order is right.
 fn ranked(state: &State, items: &Value, options: &Kwargs, descends: bool) -> Result<Option<Vec<Value>>, Error> {
     let Ok(items) = items.try_iter() else { return Ok(None) };
     let (mut keyed, mut has_numbers): (Vec<_>, _) = (items.map(|item| (Vec::new(), item)).collect(), false);
@@ -205,8 +205,9 @@ fn ranked(state: &State, items: &Value, options: &Kwargs, descends: bool) -> Res
         let filled = || column.iter().filter(|key| !is_blank(key));
         let is_open = filled().any(|key| key.kind() != ValueKind::Number);
         let are_numbers = is_open && (filled().all(is_numeric) || filled().any(is_number));
-        has_numbers |= are_numbers;
-        for ((keys, _), key) in keyed.iter_mut().zip(&column) {
+        let dates = dates::sort_keys(&column)?;
+        has_numbers |= are_numbers || dates.is_some();
+        for ((keys, _), key) in keyed.iter_mut().zip(dates.as_ref().unwrap_or(&column)) {
             keys.push(match key.as_str() {
                 _ if are_numbers && is_blank(key) => Value::UNDEFINED,
                 _ if are_numbers => Value::from_object(Exact(number_in(state, key)?)),

@@ -1,42 +1,50 @@
 //! Jinja expressions and templates, compiled when their profile loads.
 
+mod absence;
+mod dates;
 mod escape;
 mod filters;
 pub mod json;
 mod ledger;
+mod lookup;
 mod names;
 mod number;
 mod operators;
 mod placing;
 mod program;
+mod sources;
 #[cfg(test)]
 mod values_test;
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
+pub use dates::read_day;
 use edsn_schemas::MAX_DOCUMENT_BYTES;
 pub use escape::{Escape, text_of};
+pub use lookup::LookupTable;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value};
-pub use names::Names;
+pub use names::{Names, RoutesUse};
 use program::Program;
+pub use sources::{Source, Sources};
 use strum::IntoEnumIterator;
 
 use crate::model::Problem;
 
 const FUEL: u64 = 10_000_000;
 
-pub struct Expression {
-    source: String,
-    program: Program,
-}
+pub struct Expression(Compiled);
 
-pub struct Template {
-    name: String,
-    source: String,
+pub struct Template(Compiled);
+
+struct Compiled {
+    sources: Sources,
+    /// `None` for an expression.
+    target: Option<Escape>,
     program: Program,
-    escape: Escape,
+    /// The same with a hook on each read, once a value has been undefined.
+    tracing: OnceLock<Option<Program>>,
 }
 
 fn environment(escape: Escape) -> &'static Environment<'static> {
@@ -52,6 +60,9 @@ fn new_environment(escape: Escape) -> Environment<'static> {
     environment.set_debug(false);
     environment.set_syntax(syntax());
     environment.add_filter("records", records);
+    environment.add_filter("lookup", lookup::lookup);
+    absence::install(&mut environment);
+    dates::install(&mut environment);
     escape.install(&mut environment);
     filters::install(&mut environment, escape);
     ledger::install(&mut environment);
@@ -63,25 +74,45 @@ fn syntax() -> SyntaxConfig {
     SyntaxConfig::builder().keep_trailing_newline(true).build().expect("the syntax is valid")
 }
 
+impl Compiled {
+    fn new(sources: Sources, target: Option<Escape>) -> Result<Self, Error> {
+        Ok(Self { program: Program::compile(&sources, target, false)?, sources, target, tracing: OnceLock::new() })
+    }
+
+    fn run(&self, program: &Program, scope: &Value) -> Result<(Value, String), Error> {
+        // With any escaping on, the output of macros and blocks is marked as already escaped.
+        let escaping = self.target.map_or(AutoEscape::None, |_| AutoEscape::Custom("target".into()));
+        program.run(environment(self.target.unwrap_or(Escape::Text)), scope, escaping)
+    }
+
+    fn explain(&self, error: &Error, scope: &Value) -> String {
+        if error.kind() != ErrorKind::UndefinedError {
+            return explain(error);
+        }
+        let tracing = self.tracing.get_or_init(|| Program::compile(&self.sources, self.target, true).ok());
+        absence::name(|| _ = tracing.as_ref().map(|program| self.run(program, scope)))
+    }
+}
+
 impl Expression {
     pub fn compile(source: &str, names: &Names) -> Result<Self, Problem> {
         let advice = if source.contains("{{") { "write an expression without {{ }}" } else { "put text in quotes" };
         let problem = |error| Problem::new(format!("{}; {advice}", explain(&error)));
         let used = environment(Escape::Text).compile_expression(source).map_err(problem)?.undeclared_variables(true);
         names.check(source, true, used)?;
-        Ok(Self { source: source.to_owned(), program: Program::compile(source, None).map_err(problem)? })
+        Compiled::new(Sources(vec![Source::new("", source)]), None).map(Self).map_err(problem)
     }
 
     /// An absent value is an error.
     pub fn evaluate(&self, scope: &Value) -> Result<Value, String> {
-        self.evaluate_if_present(scope)?.ok_or_else(|| format!("`{}` is {ABSENT}", self.source))
+        self.evaluate_if_present(scope)?.ok_or_else(|| self.failure(&ErrorKind::UndefinedError.into(), scope))
     }
 
     pub fn evaluate_if_present(&self, scope: &Value) -> Result<Option<Value>, String> {
-        match self.program.run(environment(Escape::Text), scope, AutoEscape::None) {
+        match self.0.run(&self.0.program, scope) {
             Ok((value, _)) => Ok(Some(value).filter(|value| !value.is_undefined())),
             Err(error) if error.kind() == ErrorKind::UndefinedError && self.is_plain_path() => Ok(None),
-            Err(error) => Err(self.failure(&error)),
+            Err(error) => Err(self.failure(&error, scope)),
         }
     }
 
@@ -92,48 +123,66 @@ impl Expression {
             (Some(text), _) => Ok((text.into(), Some(Escape::for_file("", text)))),
             (None, Some(bytes)) => Ok((bytes.into(), None)),
             _ if value.is_none() => {
-                Err(format!("`{}` is none, so there is nothing to send; add a `when`", self.source))
+                Err(format!("`{}` is none, so there is nothing to send; add a `when`", self.source()))
             }
-            _ => Ok((json::text(&value).map_err(|error| self.failure(&error))?.into(), Some(Escape::Json))),
+            _ => Ok((json::text(&value).map_err(|error| self.failure(&error, scope))?.into(), Some(Escape::Json))),
         }
     }
 
-    fn failure(&self, error: &Error) -> String {
-        format!("`{}`: {}", self.source, explain(error))
+    fn source(&self) -> &str {
+        &self.0.sources.0[0].text
+    }
+
+    fn failure(&self, error: &Error, scope: &Value) -> String {
+        let (source, cause) = (format!("`{}`", self.source()), self.0.explain(error, scope));
+        if cause.starts_with(&source) { cause } else { format!("{source}: {cause}") }
     }
 
     fn is_plain_path(&self) -> bool {
-        self.source.trim().chars().all(|character| character.is_alphanumeric() || matches!(character, '_' | '.'))
+        self.source().trim().chars().all(|character| character.is_alphanumeric() || matches!(character, '_' | '.'))
     }
 }
 
 impl Template {
     /// A problem's line is within `source`.
     pub fn compile(name: &str, source: &str, escape: Escape, names: &Names) -> Result<Self, Problem> {
-        let problem = |error: Error| {
-            let cause = format!("{}; close each {{{{ with }}}} and each {{% with %}}", explain(&error));
-            Problem::on_line(error.line().unwrap_or(0) as u32, cause)
-        };
-        let used = environment(escape).template_from_str(source).map_err(problem)?.undeclared_variables(true);
-        names.check(source, false, used)?;
-        let program = Program::compile(source, Some(escape)).map_err(problem)?;
-        Ok(Self { name: name.to_owned(), source: source.to_owned(), program, escape })
+        Self::link(Sources(vec![Source::new(name, source)]), escape, names)
+    }
+
+    /// A problem names its file.
+    pub fn link(sources: Sources, escape: Escape, names: &Names) -> Result<Self, Problem> {
+        let mut used = Vec::new();
+        for Source { name, text } in &sources.0 {
+            let parsed = environment(escape).template_from_str(text).map_err(|error| {
+                let cause = format!("{}; close each {{{{ with }}}} and each {{% with %}}", explain(&error));
+                Problem::on_line(error.line().unwrap_or(0) as u32, cause).in_file(name)
+            })?;
+            used.push(parsed.undeclared_variables(true));
+        }
+        let first = sources.0[0].name.clone();
+        let compiled =
+            Compiled::new(sources, Some(escape)).map_err(|error| Problem::new(explain(&error)).in_file(first))?;
+        // An included file sees the variables of the one that includes it.
+        let locals = if used.len() > 1 { &compiled.program.locals() | &["loop"].into() } else { Default::default() };
+        for (Source { name, text }, mut used) in compiled.sources.0.iter().zip(used) {
+            used.retain(|path| !locals.contains(path.split('.').next().unwrap_or_default()));
+            names.check(text, false, used).map_err(|problem| problem.in_file(name))?;
+        }
+        Ok(Self(compiled))
     }
 
     pub fn render(&self, scope: &Value) -> Result<String, String> {
-        // With any escaping on, the output of macros and blocks is marked as already escaped.
-        let rendered = self.program.run(environment(self.escape), scope, AutoEscape::Custom("target".into()));
-        let (_, text) = rendered.map_err(|error| {
-            let line = error.line().unwrap_or(1);
-            let source = self.source.lines().nth(line.saturating_sub(1)).unwrap_or_default().trim();
-            format!("{}, line {line}, `{source:.200}`: {}", self.name, explain(&error))
+        let Compiled { sources, program, .. } = &self.0;
+        let (_, text) = self.0.run(program, scope).map_err(|error| {
+            let (name, line, source) = sources.locate(error.line().unwrap_or(1));
+            format!("{name}, line {line}, `{source:.200}`: {}", self.0.explain(&error, scope))
         })?;
-        ledger::require_room(text.len()).map_err(|error| format!("{}: {}", self.name, explain(&error)))?;
-        Ok(self.escape.finish(text)?)
+        ledger::require_room(text.len()).map_err(|error| format!("{}: {}", sources.0[0].name, explain(&error)))?;
+        Ok(self.escape().finish(text)?)
     }
 
     pub fn escape(&self) -> Escape {
-        self.escape
+        self.0.target.unwrap_or(Escape::Text)
     }
 }
 
@@ -156,15 +205,13 @@ pub fn literal_start(text: &str) -> &str {
     &text[..["{{", "{%", "{#"].iter().filter_map(|opening| text.find(opening)).min().unwrap_or(text.len())]
 }
 
-const ABSENT: &str = "undefined; check the input, or add `| default(...)`";
-
 fn refusal(cause: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidOperation, cause.into())
 }
 
 fn explain(error: &Error) -> String {
     match (error.kind(), error.detail()) {
-        (ErrorKind::UndefinedError, _) => format!("a value is {ABSENT}"),
+        (ErrorKind::UndefinedError, _) => absence::unnamed(),
         (ErrorKind::OutOfFuel, _) => format!("it takes over the limit of {FUEL} steps; loop over less"),
         (ErrorKind::WriteFailure, _) => format!("its text is over the limit of {} MiB", MAX_DOCUMENT_BYTES >> 20),
         (kind, Some(detail)) => format!("{kind}: {detail:.300}"),

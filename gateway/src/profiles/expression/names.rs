@@ -11,22 +11,31 @@ use super::environment;
 use super::escape::Escape;
 use crate::model::Problem;
 
-const ROUTE_FIELDS: [&str; 7] = ["state", "error", "reply", "task", "fault", "rejections", "status"];
+const ROUTE_FIELDS: [&str; 8] = ["state", "error", "reply", "task", "fault", "rejections", "status", "items"];
 const RESERVED: [&str; 10] =
     ["input", "job", "profile", "party", "now", "dictionary", "routes", "record", "suspend_profile", "set_suspended"];
 const JINJA_WORDS: [&str; 12] =
     ["true", "True", "false", "False", "none", "None", "not", "and", "or", "if", "in", "is"];
 
+/// How much of earlier routes an expression reads, from least to most.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RoutesUse {
+    #[default]
+    Nothing,
+    Results,
+    Items,
+}
+
 pub struct Names {
     /// Each variable, with its fields where those are known.
     known: BTreeMap<String, Option<BTreeSet<String>>>,
-    routes_used: Cell<bool>,
+    routes_used: Cell<RoutesUse>,
 }
 
 impl Default for Names {
     fn default() -> Self {
-        let mut names = Self { known: BTreeMap::new(), routes_used: Cell::new(false) };
-        ["input", "now"].into_iter().for_each(|name| names.add(name));
+        let mut names = Self { known: BTreeMap::new(), routes_used: Cell::default() };
+        ["input", "now", "today"].into_iter().for_each(|name| names.add(name));
         names.add_fields("job", &["id", "test", "restarted", "source"]);
         names.add_fields("profile", &["name"]);
         names.add_fields("party", &["id", "role"]);
@@ -48,6 +57,10 @@ impl Names {
             .extend(fields.iter().map(ToString::to_string));
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.known.contains_key(name)
+    }
+
     pub fn remove(&mut self, name: &str) {
         self.known.remove(name);
     }
@@ -67,8 +80,8 @@ impl Names {
         Ok(())
     }
 
-    /// Whether `routes` was used since this was last asked.
-    pub fn take_use_of_routes(&self) -> bool {
+    /// Since this was last asked.
+    pub fn take_use_of_routes(&self) -> RoutesUse {
         self.routes_used.take()
     }
 
@@ -105,10 +118,13 @@ impl Names {
             {
                 Err(format!("there is no test {test}; use one of Jinja's, such as defined or none"))
             }
-            [Token::BlockStart, Token::Ident(tag @ ("include" | "import" | "from" | "extends")), ..] => {
-                Err(format!("a template cannot use another with {tag}; put the text in this file"))
+            [Token::Ident("routes"), ..] if self.routes_used.get() > RoutesUse::Nothing => {
+                let path = path_at(tokens);
+                if path.get(2).is_none_or(|field| field == "items") {
+                    self.routes_used.set(RoutesUse::Items);
+                }
+                self.check_parts(&path)
             }
-            [Token::Ident("routes"), ..] if self.routes_used.get() => self.check_parts(&path_at(tokens)),
             _ => Ok(()),
         }
     }
@@ -116,7 +132,9 @@ impl Names {
     fn check_parts(&self, parts: &[String]) -> Result<(), String> {
         let mut parts = parts.iter().map(String::as_str);
         let variable = parts.next().unwrap_or_default();
-        self.routes_used.update(|used| used || variable == "routes");
+        if variable == "routes" {
+            self.routes_used.update(|used| used.max(RoutesUse::Results));
+        }
         if environment(Escape::Text).globals().any(|(global, _)| global == variable) {
             return Ok(());
         }

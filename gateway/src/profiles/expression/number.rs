@@ -10,7 +10,7 @@ use minijinja::{Error, State, Value};
 use regex::Regex;
 use rust_decimal::Decimal;
 
-use super::refusal;
+use super::{dates, refusal};
 use crate::profiles::tree;
 
 /// A calculated number. Input stays text, so that it prints as it came.
@@ -106,7 +106,7 @@ pub fn not_a_number(value: &Value) -> Error {
     ))
 }
 
-/// How two values compare as numbers. `None` leaves it to Jinja.
+/// How two values compare as numbers or dates. `None` leaves it to Jinja.
 pub fn compare(state: &State, left: &Value, right: &Value, orders: bool) -> Result<Option<Ordering>, Error> {
     if [left, right].iter().all(|list| list.kind() == ValueKind::Seq) {
         for (one, other) in left.try_iter()?.zip(right.try_iter()?) {
@@ -117,6 +117,9 @@ pub fn compare(state: &State, left: &Value, right: &Value, orders: bool) -> Resu
             }
         }
         return Ok(Some(left.len().cmp(&right.len())));
+    }
+    if let Some(order) = dates::compare(left, right, orders)? {
+        return Ok(Some(order));
     }
     let has_number = is_number(left) || is_number(right);
     let is_open = |value: &Value| !matches!(value.kind(), ValueKind::Number | ValueKind::Bool | ValueKind::Undefined);
@@ -131,7 +134,7 @@ pub fn compare(state: &State, left: &Value, right: &Value, orders: bool) -> Resu
 }
 
 pub fn contains(state: &State, items: &Value, wanted: &Value) -> Result<bool, Error> {
-    if matches!(items.kind(), ValueKind::Seq | ValueKind::Iterable) && is_numeric(wanted) {
+    if matches!(items.kind(), ValueKind::Seq | ValueKind::Iterable) && (is_numeric(wanted) || dates::is_date(wanted)) {
         for (item, count) in items.try_iter()?.zip(1..) {
             if compare(state, &item, wanted, false)? == Some(Ordering::Equal) {
                 return state.consume_fuel(count).map(|()| true);

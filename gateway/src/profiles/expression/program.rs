@@ -1,18 +1,22 @@
 //! Compiles Jinja, and puts our hooks around the instructions that would otherwise be silently wrong.
 //!
-//! The library has no way to change an operator, but it does hand out its bytecode.
+//! The library has no way to change an operator, but it does hand out its bytecode. An included file's code is put in
+//! the place of its tag, so that it has the hooks too.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use minijinja::machinery::{self, CodeGenerator, Instruction, Instructions, Token, tokenize};
 use minijinja::{AutoEscape, Environment, Error, Value};
 
 use super::escape::Escape;
 use super::operators::{Arithmetic, REPEATED};
-use super::syntax;
+use super::sources::Sources;
+use super::{absence, refusal, syntax};
 
 /// Tells Jinja to look a filter up each time.
 const UNCACHED: u8 = !0;
+/// Files that include each other many times over would grow without end.
+const MAX_INSTRUCTIONS: u32 = 2_000_000;
 
 /// Filters and tests under names that no template can spell.
 #[derive(Clone, Copy, strum::IntoStaticStr)]
@@ -27,6 +31,7 @@ pub enum Hook {
     Filter,
     Keep,
     Fits,
+    Read,
 }
 
 struct Code<'source> {
@@ -34,9 +39,20 @@ struct Code<'source> {
     blocks: BTreeMap<&'source str, Instructions<'source>>,
 }
 
+/// Compiles all files of a program into one piece of code.
+struct Linker<'source> {
+    sources: &'source Sources,
+    files: Vec<Code<'source>>,
+    target: Option<Escape>,
+    traces_reads: bool,
+}
+
+/// An instruction and its line.
+type Placed<'source> = (Instruction<'source>, u16);
+
 self_cell::self_cell!(
     pub struct Program {
-        owner: String,
+        owner: Sources,
         #[covariant]
         dependent: Code,
     }
@@ -49,18 +65,20 @@ impl Hook {
 }
 
 impl Program {
-    /// A template for this target, or else an expression.
-    pub fn compile(source: &str, target: Option<Escape>) -> Result<Self, Error> {
-        Self::try_new(mark_repeated_text(source, target.is_none()), |source| {
-            let mut generator = CodeGenerator::new("", source);
-            match target {
-                Some(_) => generator.compile_stmt(&machinery::parse(source, "", syntax())?),
-                None => generator.compile_expr(&machinery::parse_expr(source)?),
-            }
-            let (main, blocks) = generator.finish();
-            let blocks = blocks.iter().map(|(name, block)| (*name, with_hooks(block, target))).collect();
-            Ok(Code { main: with_hooks(&main, target), blocks })
+    /// A template for this target, or else an expression. No file may include itself.
+    pub fn compile(sources: &Sources, target: Option<Escape>, traces_reads: bool) -> Result<Self, Error> {
+        let mut sources = sources.clone();
+        sources.0.iter_mut().for_each(|source| source.text = respelled(&source.text, target.is_none()));
+        Self::try_new(sources, |sources| {
+            let files = sources.0.iter().map(|source| Code::compile(&source.text, target)).collect::<Result<_, _>>()?;
+            Linker { sources, files, target, traces_reads }.link()
         })
+    }
+
+    /// The names that any of its files assigns.
+    pub fn locals(&self) -> HashSet<&str> {
+        let all = (0..).map_while(|index| self.borrow_dependent().main.get(index));
+        all.filter_map(|one| if let Instruction::StoreLocal(name) = one { Some(*name) } else { None }).collect()
     }
 
     /// Returns an expression's value, and a template's text.
@@ -77,8 +95,21 @@ impl Program {
     }
 }
 
+impl<'source> Code<'source> {
+    fn compile(source: &'source str, target: Option<Escape>) -> Result<Self, Error> {
+        let mut generator = CodeGenerator::new("", source);
+        match target {
+            Some(_) => generator.compile_stmt(&machinery::parse(source, "", syntax())?),
+            None => generator.compile_expr(&machinery::parse_expr(source)?),
+        }
+        let (main, blocks) = generator.finish();
+        Ok(Self { main, blocks })
+    }
+}
+
 /// `'-' * 10` repeats, while text from the input calculates. Only the source can tell them apart.
-fn mark_repeated_text(source: &str, is_expression: bool) -> String {
+/// And `today()` is `today`.
+fn respelled(source: &str, is_expression: bool) -> String {
     let tokens: Vec<_> = tokenize(source, is_expression, syntax()).map_while(Result::ok).collect();
     let mut marked = source.to_owned();
     for (index, (token, span)) in tokens.iter().enumerate().rev() {
@@ -89,6 +120,9 @@ fn mark_repeated_text(source: &str, is_expression: bool) -> String {
             && (matches!(after, Some(Token::Mul)) || (matches!(before, Some(Token::Mul)) && !goes_on))
         {
             marked.insert_str(span.end_offset as usize, &format!("|{REPEATED} "));
+        } else if let (Some(Token::Ident("today")), Token::ParenOpen, Some(Token::ParenClose)) = (before, token, after)
+        {
+            marked.replace_range(span.start_offset as usize..tokens[index + 1].1.end_offset as usize, " ");
         }
     }
     marked
@@ -105,34 +139,84 @@ fn lines_that_join(source: &str, is_expression: bool) -> Vec<usize> {
     pairs.flat_map(|pair| lines(pair[0].1.start_line.into())).collect()
 }
 
-fn with_hooks<'source>(original: &Instructions<'source>, target: Option<Escape>) -> Instructions<'source> {
-    let all: Vec<_> = (0..).map_while(|index| original.get(index)).collect();
-    let joining = lines_that_join(original.source(), target.is_none());
-    let (mut expansions, mut starts) = (Vec::new(), vec![0]);
-    for index in 0..all.len() {
-        let joins = original.get_line(index as u32).is_some_and(|line| joining.contains(&line));
-        let expansion = expand(all[index].clone(), &all[..index], starts[index], target, joins);
-        starts.push(starts[index] + expansion.len() as u32);
-        expansions.push(expansion);
-    }
-    let mut rebuilt = Instructions::new(original.name(), original.source());
-    for (index, mut expansion) in (0..).zip(expansions) {
-        use Instruction::*;
-        if let [
-            Iterate(to)
-            | Jump(to)
-            | JumpIfFalse(to)
-            | JumpIfFalseOrPop(to)
-            | JumpIfTrueOrPop(to)
-            | BuildMacro(_, to, _),
-        ] = &mut expansion[..]
-        {
-            *to = starts[*to as usize];
+impl<'source> Linker<'source> {
+    fn link(&self) -> Result<Code<'source>, Error> {
+        let build = |file: usize, original: &Instructions<'source>| {
+            let mut rebuilt = Instructions::new(original.name(), original.source());
+            self.with_hooks(file, original, 0)?
+                .into_iter()
+                .for_each(|(one, line)| _ = rebuilt.add_with_line(one, line));
+            Ok::<_, Error>(rebuilt)
+        };
+        let mut blocks = BTreeMap::new();
+        for (file, code) in self.files.iter().enumerate().rev() {
+            for (name, block) in &code.blocks {
+                blocks.insert(*name, build(file, block)?);
+            }
         }
-        let line = original.get_line(index).unwrap_or(1) as u16;
-        expansion.into_iter().for_each(|instruction| _ = rebuilt.add_with_line(instruction, line));
+        Ok(Code { main: build(0, &self.files[0].main)?, blocks })
     }
-    rebuilt
+
+    /// The code as it is from the address `start` on.
+    fn with_hooks(
+        &self,
+        file: usize,
+        original: &Instructions<'source>,
+        start: u32,
+    ) -> Result<Vec<Placed<'source>>, Error> {
+        use Instruction::*;
+        let all: Vec<_> = (0..).map_while(|index| original.get(index)).collect();
+        let (joining, above) =
+            (lines_that_join(original.source(), self.target.is_none()), self.sources.lines_before(file));
+        let (mut expansions, mut starts) = (Vec::new(), vec![start]);
+        for index in 0..all.len() {
+            let (before, line, start) = (&all[..index], original.get_line(index as u32).unwrap_or(1), starts[index]);
+            let own = match all[index] {
+                Include(_) => vec![DiscardTop],
+                read @ (GetAttr(_) | GetItem) if self.traces_reads && !absence::is_expected(&all[index + 1..]) => {
+                    traced(read, before)
+                }
+                other => expand(other.clone(), before, start, self.target, joining.contains(&line)),
+            };
+            let line = u16::try_from(above + line).unwrap_or(u16::MAX);
+            let mut expansion = Vec::from_iter(own.into_iter().map(|one| (one, line)));
+            if let Include(_) = all[index] {
+                let file = self.included(before)?;
+                expansion.extend(self.with_hooks(file, &self.files[file].main, start + 1)?);
+            }
+            starts.push(start + expansion.len() as u32);
+            if starts[index + 1] > MAX_INSTRUCTIONS {
+                return Err(refusal("with all that it includes it is too large; make a macro of what repeats"));
+            }
+            expansions.push(expansion);
+        }
+        for expansion in &mut expansions {
+            if let [(Iterate(to) | Jump(to) | JumpIfFalse(to) | JumpIfFalseOrPop(to) | JumpIfTrueOrPop(to), _)]
+            | [(BuildMacro(_, to, _), _)] = &mut expansion[..]
+            {
+                *to = starts[*to as usize];
+            }
+        }
+        Ok(expansions.concat())
+    }
+
+    fn included(&self, before: &[&Instruction]) -> Result<usize, Error> {
+        let name = if let [.., Instruction::LoadConst(name)] = before { name.as_str() } else { None };
+        let file = self.sources.0.iter().skip(1).position(|source| Some(&*source.name) == name);
+        file.map(|file| file + 1).ok_or_else(|| refusal("only a template's file can use another, named in quotes"))
+    }
+}
+
+fn traced<'source>(read: &Instruction<'source>, before: &[&Instruction]) -> Vec<Instruction<'source>> {
+    use Instruction::*;
+    let (key, holder) = match read {
+        GetAttr(field) => (Some(LoadConst((*field).into())), before),
+        _ if matches!(before.last(), Some(LoadConst(_) | Lookup(_))) => (None, &before[..before.len() - 1]),
+        _ => (None, &[][..]),
+    };
+    let path = LoadConst(absence::path(holder).into());
+    let hook = [path, BuildList(Some(3)), ApplyFilter(Hook::Read.name(), Some(1), UNCACHED), UnpackList(2), GetItem];
+    key.into_iter().chain(hook).collect()
 }
 
 /// What takes an instruction's place, from the address `start` on.
@@ -192,6 +276,8 @@ fn expand<'source>(
         (ApplyFilter(name, Some(count), _), _) => {
             vec![LoadConst((*name).into()), ApplyFilter(Hook::Filter.name(), Some(count + 1), UNCACHED)]
         }
+        // Each file numbers its own.
+        (PerformTest(name, count, _), _) => vec![PerformTest(name, *count, UNCACHED)],
         (SetAttr(field), [.., last, Lookup(namespace)]) => {
             [vec![Swap], keep(format!("{namespace}.{field}"), matches!(last, Add)), vec![Swap, instruction.clone()]]
                 .concat()

@@ -138,11 +138,12 @@ impl Transaction {
         Ok(())
     }
 
-    /// A route sends anew only if all its tasks had been rejected or cancelled by now. A later cancel stands.
+    /// A route sends anew only what had been rejected or cancelled by now. A later cancel stands.
     pub async fn reopen_job(&mut self, job: &mut Job, retried: &HashSet<TaskId>) -> Result<()> {
         job.reopen(retried, self.now);
         for route in job.routes.iter_mut().filter(|route| route.state == RouteState::Pending) {
-            route.keeps_tasks = !self.get_many::<Task>(&route.tasks).await?.iter().all(Task::has_ended_in_vain);
+            let tasks = self.get_many::<Task>(&route.tasks).await?;
+            route.kept_tasks = tasks.iter().filter(|task| task.is_unfinished()).map(|task| task.id).collect();
         }
         Ok(())
     }
@@ -162,7 +163,9 @@ impl Transaction {
         // The job that has the turn may be held back by this one's task, and then neither would move.
         let must_wait = self.fronts::<Job>(job.line.as_slice()).await?.iter().any(|other| other.id != job.id);
         let tasks = job.first_failed().filter(|_| must_wait).map_or(&[][..], |route| &route.tasks);
-        let retried = self.retry_failed(tasks).await?;
+        let mut retried = self.retry_failed(tasks).await?;
+        // Its other items must be looked at too.
+        retried.retain(|_| job.first_failed().is_some_and(|route| route.items.is_none()));
         self.reopen_job(job, &retried).await
     }
 

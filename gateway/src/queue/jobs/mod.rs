@@ -3,7 +3,9 @@
 mod accept;
 mod change;
 mod claim;
+mod keep_item;
 mod load_profile;
+mod note_append;
 #[cfg(test)]
 mod races_test;
 mod refusals;
@@ -12,5 +14,7 @@ mod step;
 pub use accept::{AcceptJob, AcceptPage, Notes, Started};
 pub use change::{ChangeJob, JobAction};
 pub use claim::ClaimJobs;
+pub use keep_item::KeepItem;
 pub use load_profile::LoadProfile;
+pub use note_append::NoteAppend;
 pub use step::{Effect, Step, StepJobs};

@@ -49,7 +49,7 @@ impl Transaction {
         let failed = job.routes.iter().filter(|route| route.state == RouteState::Error);
         let tasks: Vec<_> = failed.flat_map(|route| &route.tasks).collect();
         let tasks = self.get_many::<Task>(&tasks).await?;
-        let replaced = tasks.iter().find(|task| task.possible_duplicate && !task.is_unfinished());
+        let replaced = tasks.iter().find(|task| task.possible_duplicate && task.has_ended_in_vain());
         let replaced = replaced.map(|task| format!("would send {} again, which may have taken effect", task.id));
         Ok(reaction(job).or(replaced))
     }
@@ -107,7 +107,7 @@ fn may_have_taken_effect(task: &Task) -> Option<String> {
 }
 
 fn successors(job: &Job) -> impl Iterator<Item = JobId> {
-    job.routes.iter().filter_map(|route| route.child).chain(job.restarted_as)
+    job.routes.iter().flat_map(|route| route.child.iter().chain(&route.children).copied()).chain(job.restarted_as)
 }
 
 /// What the job has done that assumes the failure stands: Fail, or an on-error `edsn` route.

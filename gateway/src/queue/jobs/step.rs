@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use bytes::Bytes;
 
 use crate::error::Result;
-use crate::model::{Body, Intake, Job, JobId, JobPhase, Name, ProfileStatus, RouteState, Submission, TaskId};
+use crate::model::{
+    Body, Intake, Job, JobId, JobPhase, Name, ProfileStatus, Request, RouteItem, RouteState, Submission, TaskId,
+};
 use crate::queue::command::Command;
 use crate::queue::tasks::{Slices, Submitted};
 use crate::store::{Transaction, Wanted};
@@ -23,6 +25,9 @@ pub struct Step {
 #[derive(Clone)]
 pub enum Effect {
     Keep(Body),
+    Item(Box<RouteItem>),
+    /// Polls that nobody waits for.
+    Poll(Box<Submission>, Vec<Request>),
     /// The tasks of the route with this index.
     Submit(usize, Box<Submission>, Slices),
     /// Those that are in `error`.
@@ -73,7 +78,10 @@ impl Step {
     pub fn weight(&self) -> usize {
         self.effects
             .iter()
-            .map(|effect| if let Effect::Submit(.., slices) = effect { slices.weight() } else { 0 })
+            .map(|effect| match effect {
+                Effect::Submit(.., slices) => slices.weight(),
+                other => usize::from(matches!(other, Effect::Item(_))),
+            })
             .sum()
     }
 }
@@ -82,6 +90,9 @@ impl Effect {
     async fn apply(&self, job: &mut Job, tx: &mut Transaction) -> Result<Option<Intake>> {
         match self {
             Self::Keep(body) => tx.save(body.clone()),
+            Self::Item(item) => tx.save(RouteItem::clone(item)),
+            Self::Poll(submission, polls) => _ = submission.make_tasks(tx, polls).await?,
+            Self::Submit(index, ..) if !job.routes[*index].is_making_tasks() => {}
             Self::Submit(index, submission, slices) => {
                 let mark = tx.mark();
                 match slices.submit(submission, tx).await {

@@ -153,17 +153,17 @@ impl Submission {
         }
         let earlier = self.remember_rows(tx, request, task.id);
         task.seed = self.seed_of(tx, request, &earlier);
-        let names = self.process.iter().map(Name::as_str).chain(request.source.as_deref().map(file_name));
+        let name = self.process_of(request);
+        let names = name.into_iter().map(Name::as_str).chain(request.source.as_deref().map(file_name));
         names.for_each(|name| tx.add_name(name, task.id));
         // With a name, the first key is that name's.
         let (id, keys) = (task.id, self.process_keys(request));
-        let within = match self.within.filter(|_| self.process.is_none()) {
+        let within = match self.within.filter(|_| name.is_none()) {
             Some(process) => tx.survivor(process).await?,
             None => None,
         };
-        let known = tx.process_known_by(if self.process.is_some() { &keys[..1] } else { &keys }).await?;
-        let process =
-            within.or(known).unwrap_or_else(|| Process::new(task.process, &task.lane, self.process.clone(), tx.now));
+        let known = tx.process_known_by(if name.is_some() { &keys[..1] } else { &keys }).await?;
+        let process = within.or(known).unwrap_or_else(|| Process::new(task.process, &task.lane, name.cloned(), tx.now));
         tx.admit(task, process, &keys).await?;
         Ok(id)
     }
@@ -180,7 +180,10 @@ impl Submission {
                 Seed::of_key(format_args!("{}\t{name}\t{digest}", self.target))
             }
             (None, Some(hub)) if is_unique && is_remembered => hub.seed.then(&self.party),
-            _ => return self.seed.map(|job| request.rows.iter().fold(job.then(&request.operation), Seed::then)),
+            _ => {
+                let own = request.item.iter().fold(self.seed?.then(&request.operation), Seed::then);
+                return Some(request.rows.iter().fold(own, Seed::then));
+            }
         };
         Some(earlier.iter().fold(request.row_keys.iter().fold(seed, Seed::then), Seed::then))
     }

@@ -50,7 +50,8 @@ pub enum Submitted {
 
 impl Slices {
     pub fn push(&mut self, request: Request) {
-        let weight = request.items.len().max(request.document.len() / BYTES_PER_ROW + 1);
+        let bytes = request.document.len() + request.attachments.iter().map(|file| file.bytes.len()).sum::<usize>();
+        let weight = request.items.len().max(bytes / BYTES_PER_ROW + 1);
         if self.last_weight + weight > SLICE_WEIGHT && !self.last.is_empty() {
             self.packed.push(pack(&std::mem::take(&mut self.last)));
             self.last_weight = 0;
@@ -186,7 +187,8 @@ impl Command for AcceptSlice {
             let mut job = tx.require::<Job>(job.id).await?;
             job.discard_step();
             job.take_tasks(&Vec::from_iter(reports.into_iter().flat_map(|report| report.accepted)));
-            tx.save(job);
+            // The tasks of the earlier slices may have ended, and the last may have made none.
+            tx.save(Job { woken: true, ..job });
         }
         Ok(accepted)
     }

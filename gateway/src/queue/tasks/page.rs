@@ -1,9 +1,9 @@
-//! What a poll's page does in the store: its items join their processes, and answer the requests that they are for.
+//! What a poll's page does in the store: its items join their processes, answer requests and wake the jobs that wait.
 
 use std::collections::{BTreeSet, HashMap};
 
 use crate::model::{
-    Arrival, Dated, Fit, Item, ItemAnswer, PolledItem, Process, ProcessId, RequestItem, SeenResult, Task, TaskId,
+    Arrival, Dated, Fit, Item, ItemAnswer, Job, PolledItem, Process, ProcessId, RequestItem, SeenResult, Task, TaskId,
     scoped_key, time,
 };
 use crate::store::{StoreError, Transaction, Wanted};
@@ -30,7 +30,9 @@ impl Transaction {
                 self.add_terms(&item.marks, poll.id.part(number));
                 rejected.extend((!item.rejections.is_empty()).then_some(poll.id));
             }
+            let sequence = self.number();
             self.save(PolledItem {
+                sequence,
                 task: poll.id,
                 number,
                 operation: poll.operation.clone(),
@@ -55,6 +57,11 @@ impl Transaction {
         let mut survivors = BTreeSet::new();
         for process in processes {
             survivors.extend(self.survivor(process).await?.map(|process| process.id));
+        }
+        let tasks = self.tasks_in(&Vec::from_iter(survivors.iter().copied())).await?;
+        let jobs = BTreeSet::from_iter(tasks.iter().flat_map(|task| &task.job).map(|job| job.id));
+        for job in self.readable::<Job>(&Vec::from_iter(jobs)).await?.into_iter().filter(Job::may_await) {
+            self.save(Job { woken: true, ..job });
         }
         Ok(survivors.pop_first().filter(|_| survivors.is_empty()))
     }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use columns::{Column, Columns};
 use edsn_schemas::{Catalogue, Element, Operation, PartyId, Shape, forbidden_character, page_items};
 use indexmap::IndexMap;
-pub use respelling::respell_cells;
+pub use respelling::SheetCells;
 
 use super::request::{ENVELOPE_BYTES, ReadOptions};
 use super::table::{Row, Table, cell};
@@ -18,7 +18,7 @@ use crate::model::{Item, Problem, Request, digest};
 
 const USUAL_BATCH_SIZE: usize = 1000;
 /// More would bury the first, and most likely have one cause.
-const MAX_PROBLEMS: usize = 1000;
+pub const MAX_PROBLEMS: usize = 1000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Packing {
@@ -46,7 +46,6 @@ struct Entry {
 }
 
 /// Gives `take` the requests of a sheet, or the one of any other document. They count only if there is no problem.
-/// With an operation, what is not XML or JSON is a sheet.
 pub fn read_requests(
     catalogue: &Catalogue,
     bytes: &[u8],
@@ -56,8 +55,7 @@ pub fn read_requests(
     take: &mut dyn FnMut(Request),
 ) -> Result<(), Vec<Problem>> {
     let refuse = |cause: &dyn ToString| vec![Problem::new(cause.to_string())];
-    let is_markup = matches!(bytes.iter().find(|byte| byte.is_ascii_graphic()), Some(b'<' | b'{' | b'['));
-    let is_csv = is_csv || (options.operation.is_some() && !is_markup);
+    let is_csv = is_sheet(bytes, is_csv, options.operation);
     if !is_csv && (packing.batch_size.is_some() || packing.group_by.is_some()) {
         return Err(refuse(&"a batch size and a column to group by are for CSV; leave them out"));
     } else if !is_csv {
@@ -78,6 +76,13 @@ pub fn read_requests(
         Layout::read(&operation, &table, packing)?.requests(rows, options, batch_size, take)
     });
     read.map_err(|problem| vec![problem])?
+}
+
+/// With an operation, what is not XML or JSON is a sheet.
+pub fn is_sheet(bytes: &[u8], is_csv: bool, operation: Option<&str>) -> bool {
+    is_csv
+        || (operation.is_some()
+            && !matches!(bytes.iter().find(|byte| byte.is_ascii_graphic()), Some(b'<' | b'{' | b'[')))
 }
 
 /// The headings and cells of a sheet to fill in.

@@ -7,19 +7,27 @@ use edsn_schemas::{Element, Shape};
 use crate::model::Problem;
 use crate::requests::table::Table;
 
-/// Only whole cells are respelled. What the template's author wrote or calculated stays as it is.
-pub fn respell_cells(table: &Table, shape: Shape, message: &mut Element) -> Result<(), Problem> {
-    let cells = table.rows.iter().flat_map(|row| &row.cells).map(String::as_str).collect();
-    respell(&cells, table.has_decimal_comma(), shape, message)
+pub struct SheetCells {
+    texts: HashSet<String>,
+    has_decimal_comma: bool,
+    pub first_line: u32,
 }
 
-fn respell(cells: &HashSet<&str>, decimal_comma: bool, shape: Shape, element: &mut Element) -> Result<(), Problem> {
-    if cells.contains(element.text.trim()) && shape.holds_text() {
-        let located = |cause| Problem { path: Some(element.name.clone()), ..Problem::on_line(element.line, cause) };
-        element.text = shape.respell(&element.text, decimal_comma).map_err(located)?;
+impl SheetCells {
+    pub fn of(table: Table) -> Self {
+        let (has_decimal_comma, first_line) = (table.has_decimal_comma(), table.header.line + 1);
+        Self { texts: table.rows.into_iter().flat_map(|row| row.cells).collect(), has_decimal_comma, first_line }
     }
-    element.children.iter_mut().try_for_each(|child| match shape.child(&child.name) {
-        Some(shape) => respell(cells, decimal_comma, shape, child),
-        None => Ok(()),
-    })
+
+    /// Only whole cells are respelled. What the template's author wrote or calculated stays as it is.
+    pub fn respell(&self, shape: Shape, element: &mut Element) -> Result<(), Problem> {
+        if self.texts.contains(element.text.trim()) && shape.holds_text() {
+            let located = |cause| Problem { path: Some(element.name.clone()), ..Problem::on_line(element.line, cause) };
+            element.text = shape.respell(&element.text, self.has_decimal_comma).map_err(located)?;
+        }
+        element.children.iter_mut().try_for_each(|child| match shape.child(&child.name) {
+            Some(shape) => self.respell(shape, child),
+            None => Ok(()),
+        })
+    }
 }

@@ -41,6 +41,7 @@ CREATE INDEX jobs_by_batch ON jobs (batch);
 CREATE INDEX jobs_by_profile ON jobs (lower(profile), id);
 CREATE INDEX jobs_by_state ON jobs (state, id) WHERE state <> 'success';
 CREATE INDEX jobs_by_failed_route ON jobs (id) WHERE (route_states & 8) = 8;
+CREATE TABLE route_items (id TEXT PRIMARY KEY, data BLOB NOT NULL) WITHOUT ROWID;
 
 -- Only unfinished tasks and jobs.
 CREATE TABLE queue (
@@ -88,4 +89,6 @@ CREATE TABLE taken_files (id TEXT PRIMARY KEY, profile TEXT NOT NULL, data TEXT 
 CREATE INDEX taken_files_by_profile ON taken_files (profile);
 CREATE TABLE unacknowledged (id TEXT PRIMARY KEY, profile TEXT NOT NULL, data TEXT NOT NULL);
 CREATE TABLE ticks (id TEXT PRIMARY KEY, data TEXT NOT NULL);
+CREATE TABLE appending (id TEXT PRIMARY KEY, data TEXT NOT NULL);
+CREATE TABLE appended (id TEXT PRIMARY KEY, data TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE path_claims (id TEXT PRIMARY KEY, data TEXT NOT NULL);

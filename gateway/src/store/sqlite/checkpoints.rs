@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use super::open;
 
 /// A larger checkpoint holds up the writer's sync for longer; a smaller one copies the same pages more often.
-const PAGES_PER_CHECKPOINT: usize = 2500;
+const PAGES_PER_CHECKPOINT: usize = 1000;
 /// However few its writes, a group changes a page of most indexes.
 const PAGES_PER_GROUP: usize = 30;
 

@@ -165,3 +165,31 @@ fn on_a_server_without_file_times_the_same_file_dropped_again_is_a_new_job() {
     workspace.write("remote/a.json", "[1]");
     served.wait_for_jobs("success", 2);
 }
+
+#[test]
+#[ignore = "needs Python with pyftpdlib"]
+fn jobs_on_two_nodes_append_each_line_once_also_after_a_kill() {
+    let (workspace, port) = (without_hub(), free_port());
+    let _server = pyftpdlib(&workspace, port);
+    let keys =
+        "path = 'day/all.csv'\nappend = true\nheader = 'number'\nfor_each = 'input'\ncontent = 'item'\ntimeout = '2s'";
+    workspace.write_profile("orders", format!("[[routes]]\n{}{keys}", login(port))).configure("lease = '1s'");
+    let (killed, other) = (serve(&workspace, PASSWORD), serve(&workspace, PASSWORD));
+    let lines = || {
+        Vec::from_iter(
+            fs::read_to_string(workspace.path("remote/day/all.csv")).unwrap_or_default().lines().map(str::to_owned),
+        )
+    };
+
+    killed.post_all(
+        "/v1/profiles/orders/jobs",
+        (0..6).map(|job| format!("{:?}", Vec::from_iter(job * 10..job * 10 + 10))),
+    );
+    wait_until("some lines", || lines().len() > 10);
+    killed.process.kill();
+
+    other.wait_for_jobs("success", 6);
+    let mut numbers = Vec::from_iter(lines()[1..].iter().map(|line| line.parse::<usize>().unwrap()));
+    numbers.sort();
+    assert_eq!((&*lines()[0], numbers), ("number", Vec::from_iter(0..60)));
+}

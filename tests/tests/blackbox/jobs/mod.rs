@@ -1,9 +1,12 @@
 //! The job engine.
 
+mod appending;
+mod awaiting;
 mod bench;
 mod calls_in_doubt;
 mod conditions;
 mod crashes;
+mod dates;
 mod edsn_route;
 mod escaping;
 mod fail;
@@ -12,11 +15,13 @@ mod formats;
 mod growing_files;
 mod http_route;
 mod inputs;
+mod items;
 mod loading;
 mod mapping;
 mod message_route;
 mod operator;
 mod recovery;
+mod rehearsals;
 mod reload;
 mod restarts;
 mod route_graphs;
@@ -24,6 +29,8 @@ mod routes;
 mod runaway_jobs;
 mod scale;
 mod schedules;
+mod shared_files;
+mod sheet_items;
 mod suspension;
 mod taken_files;
 mod values;

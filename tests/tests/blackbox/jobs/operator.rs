@@ -1,8 +1,9 @@
 //! What the tests of running jobs share: short profiles, and an operator's moves.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
 
+use crate::support::documents::{EAN, move_in};
 use crate::support::{Hub, Job, Mock, Workspace, wait_for};
 
 /// For profiles without an `edsn` route.
@@ -100,4 +101,14 @@ impl Operator for Workspace {
 /// The ID of the task of the route with this number.
 pub fn task_of(job: &Job, route: usize) -> &str {
     job["routes"][route - 1]["task"].as_str().unwrap()
+}
+
+/// An `edsn` route that makes a move-in of each record of an [`order`].
+pub const EACH_MOVE_IN: &str = "name = 'hub', type = 'edsn', for_each = 'input.lines', template = 'each.xml'";
+
+/// Writes `order.json`, with a record for each of these connections, and the template of [`EACH_MOVE_IN`].
+pub fn order(workspace: &Workspace, eans: impl IntoIterator<Item = String>) -> &Workspace {
+    let lines = Vec::from_iter(eans.into_iter().zip(0..).map(|(ean, number)| json!({ "ean": ean, "number": number })));
+    let template = move_in("line-{{ item.number }}").replace(EAN, "{{ item.ean }}");
+    workspace.write("order.json", json!({ "lines": lines }).to_string()).write("profiles/each.xml", template)
 }

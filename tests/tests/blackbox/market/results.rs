@@ -21,7 +21,11 @@ fn asked_for(days: &[&str]) -> (Hub, Workspace) {
 fn bring_result(hub: &Hub, workspace: &Workspace, date: &str, reason: &str) {
     let date = if date.is_empty() { String::new() } else { format!("<QueryDate>{date}</QueryDate>") };
     let fields = format!("<EANID>{EAN}</EANID><ExternalReference>meter</ExternalReference>{date}");
-    hub.queue_item(POLL, &format!("<P4MeteringPoint>{fields}<QueryReason>{reason}</QueryReason></P4MeteringPoint>"));
+    // The simulator would make up a time, and so a repeat could differ.
+    let reading = "<P4Reading><ReadingDateTime>2026-03-01T00:00:00Z</ReadingDateTime></P4Reading>";
+    let rest =
+        format!("<QueryReason>{reason}</QueryReason><P4EnergyMeter><P4Register>{reading}</P4Register></P4EnergyMeter>");
+    hub.queue_item(POLL, &format!("<P4MeteringPoint>{fields}{rest}</P4MeteringPoint>"));
     workspace.run("send poll.xml --receiver 8719999000046").exits(0);
 }
 

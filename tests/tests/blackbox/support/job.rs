@@ -20,6 +20,15 @@ impl Job {
         self["routes"].as_array().unwrap().iter().map(|route| route["state"].as_str().unwrap()).collect()
     }
 
+    /// Checks the states of the items of the route with this number.
+    #[track_caller]
+    pub fn has_items(self, route: usize, states: &str) -> Self {
+        let items = self["routes"][route - 1]["items"].as_array().into_iter().flatten();
+        let found = Vec::from_iter(items.map(|item| item["state"].as_str().unwrap())).join(" ");
+        assert!(found == states, "expected items {states}: {self}");
+        self
+    }
+
     #[track_caller]
     pub fn is(self, state: &str) -> Self {
         assert!(self["state"] == state, "expected {state}: {self}");

@@ -1,0 +1,34 @@
+<MoveInRequestEnvelope xmlns="urn:nedu:edsn:data:moveinrequest:1:standard">
+  <Portaal_Content>
+    <Portaal_MeteringPoint>
+      <EANID>871999900000000011</EANID>
+      <GridOperator_Company><ID>8719999000039</ID></GridOperator_Company>
+      <MPCommercialCharacteristics>
+        <GridContractParty><Surname>Voorbeeld</Surname></GridContractParty>
+        <BalanceSupplier_Company><ID>8719999000015</ID></BalanceSupplier_Company>
+        <BalanceResponsibleParty_Company><ID>8719999000046</ID></BalanceResponsibleParty_Company>
+      </MPCommercialCharacteristics>
+      <Portaal_Mutation>
+        <ExternalReference>order-1001</ExternalReference>
+        <MutationDate>2027-03-30</MutationDate>
+      </Portaal_Mutation>
+    </Portaal_MeteringPoint>
+  </Portaal_Content>
+</MoveInRequestEnvelope>
+<MoveInRequestEnvelope xmlns="urn:nedu:edsn:data:moveinrequest:1:standard">
+  <Portaal_Content>
+    <Portaal_MeteringPoint>
+      <EANID>871999900000000028</EANID>
+      <GridOperator_Company><ID>8719999000053</ID></GridOperator_Company>
+      <MPCommercialCharacteristics>
+        <GridContractParty><Surname>Voorbeeld</Surname></GridContractParty>
+        <BalanceSupplier_Company><ID>8719999000015</ID></BalanceSupplier_Company>
+        <BalanceResponsibleParty_Company><ID>8719999000046</ID></BalanceResponsibleParty_Company>
+      </MPCommercialCharacteristics>
+      <Portaal_Mutation>
+        <ExternalReference>order-1001</ExternalReference>
+        <MutationDate>2027-03-30</MutationDate>
+      </Portaal_Mutation>
+    </Portaal_MeteringPoint>
+  </Portaal_Content>
+</MoveInRequestEnvelope>
