@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use rusqlite::types::Value;
 
 use crate::support::postgres::{new_schema, sql};
-use crate::support::{Hub, Served, Workspace, heavy_turn, wait_until};
+use crate::support::{Hub, Served, Workspace, heavy_turn, size, wait_until};
 
 const TASKS: [(&str, usize); 5] = [("pending", 4), ("ready", 3), ("rejected", 2), ("error", 1), ("cancelled", 1)];
 const JOBS: [(&str, usize); 6] =
@@ -122,10 +122,10 @@ fn goes_on(postgres: Option<&str>) {
 }
 
 fn survives_a_kill(postgres: Option<&str>) {
-    const COPIES: usize = 11_200;
+    let copies = size(1500, 11_200);
     let (_turn, hub) = (heavy_turn(), Hub::start(""));
     let workspace = with_busy_store(&hub, postgres);
-    multiply(&workspace, COPIES);
+    multiply(&workspace, copies);
     let migrating = workspace.spawn("services pause");
     wait_until("the migration", || match postgres {
         Some(url) => {
@@ -140,9 +140,9 @@ fn survives_a_kill(postgres: Option<&str>) {
 
     workspace.gateway("services pause").run_long().exits(0);
     let served = workspace.serve();
-    assert_whole(&served, COPIES);
+    assert_whole(&served, copies);
     ["services resume", "services resume MoveIn"].into_iter().for_each(|order| _ = workspace.run(order).exits(0));
-    served.wait_for_tasks("ready", 3 * COPIES + 200);
+    served.wait_for_tasks("ready", 3 * copies + 200);
 }
 
 #[test]
@@ -157,7 +157,7 @@ fn work_in_every_state_goes_on_on_postgres() {
 }
 
 #[test]
-#[ignore = "migrates 200,000 tasks and jobs"]
+#[ignore = "migrates a large store"]
 fn a_large_store_is_whole_after_a_kill_during_its_migration() {
     survives_a_kill(None);
 }

@@ -43,9 +43,12 @@ pub fn read_day(text: &str) -> Result<Date, String> {
     let exact = plain.parse().map(|time| time::own_zone().to_datetime(time).date()).or_else(|_| plain.parse());
     match exact {
         Ok(day) => Ok(day),
-        Err(_) => read_moment(text)?
-            .map(|(day, _)| day)
-            .ok_or_else(|| format!("\"{text:.60}\" is no date that exists; write it like 1-3-2027 or 2027-03-01")),
+        Err(_) => read_moment(text)?.map(|(day, _)| day).ok_or_else(|| {
+            format!(
+                "{:.60} is no date; write it like 2026-03-01, with a day that exists",
+                if text.is_empty() { "an empty text" } else { text }
+            )
+        }),
     }
 }
 
@@ -109,7 +112,7 @@ fn date(value: &Value, format: Option<&str>, options: Kwargs) -> Result<Value, E
             // `%Y` would take 27 for the year 27.
             day.ok().filter(|day| day.year() > 999).ok_or_else(|| {
                 refusal(format!(
-                    "\"{text:.60}\" is no date that exists in the format {format:.60}; correct one of them"
+                    "\"{text:.60}\" is no date in the format {format:.60}; check both, and that the day exists"
                 ))
             })?
         }

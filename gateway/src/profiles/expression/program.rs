@@ -16,7 +16,7 @@ use super::{absence, refusal, syntax};
 /// Tells Jinja to look a filter up each time.
 const UNCACHED: u8 = !0;
 /// Files that include each other many times over would grow without end.
-const MAX_INSTRUCTIONS: u32 = 2_000_000;
+const MAX_INSTRUCTIONS: u32 = 200_000;
 
 /// Filters and tests under names that no template can spell.
 #[derive(Clone, Copy, strum::IntoStaticStr)]
@@ -183,11 +183,11 @@ impl<'source> Linker<'source> {
             if let Include(_) = all[index] {
                 let file = self.included(before)?;
                 expansion.extend(self.with_hooks(file, &self.files[file].main, start + 1)?);
+                if start + expansion.len() as u32 > MAX_INSTRUCTIONS {
+                    return Err(refusal("with all that it includes it is too large; make a macro of what repeats"));
+                }
             }
             starts.push(start + expansion.len() as u32);
-            if starts[index + 1] > MAX_INSTRUCTIONS {
-                return Err(refusal("with all that it includes it is too large; make a macro of what repeats"));
-            }
             expansions.push(expansion);
         }
         for expansion in &mut expansions {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::{SHEET, with_one_node_and_three};
 use crate::support::documents::{ean, move_in, move_ins};
 use crate::support::postgres::{new_schema, sql};
-use crate::support::{Hub, Workspace, heavy_turn, wait_until};
+use crate::support::{Hub, Workspace, heavy_turn, size, wait_until};
 
 #[test]
 fn a_sheet_joins_processes_that_are_being_delivered_while_others_are_served() {
@@ -47,11 +47,10 @@ fn a_sheet_is_accepted_whole_also_if_its_gateway_is_killed_halfway() {
     assert_eq!(watcher.count("tasks/count"), 4000);
 }
 
-/// `SHEET_ROWS=100000` gives the full size.
 #[test]
 #[ignore = "stores 25,000 rows"]
 fn a_large_sheet_takes_little_memory() {
-    let rows = std::env::var("SHEET_ROWS").map_or(25_000, |rows| rows.parse().unwrap());
+    let rows = size(25_000, 100_000);
     let (_turn, workspace) = (heavy_turn(), Workspace::new("http://127.0.0.1:1"));
     let served = workspace.serve();
 
@@ -61,11 +60,10 @@ fn a_large_sheet_takes_little_memory() {
     assert!(served.count("tasks/count") == rows && peak < 150_000, "{peak} kB");
 }
 
-/// `SHEET_ROWS=150000` gives the full size.
 #[test]
 #[ignore = "needs PostgreSQL at TEST_POSTGRES"]
 fn a_lease_on_postgres_is_renewed_while_a_large_sheet_is_stored() {
-    let rows = std::env::var("SHEET_ROWS").map_or(20_000, |rows| rows.parse().unwrap());
+    let rows = size(20_000, 150_000);
     with_one_node_and_three(|nodes| {
         let (hub, url) = (Hub::start("timeout-after"), new_schema());
         let workspace = Workspace::on_sqlite(hub.url());

@@ -49,10 +49,10 @@ fn dates_are_read_moved_compared_and_written() {
 #[test]
 fn what_is_no_date_or_has_two_readings_is_an_error() {
     let cases = [
-        ("'31-02-2027' | date('%d-%m-%Y')", "no date that exists"),
-        ("'2027-02-31' | date", "no date that exists"),
-        ("'1-3-27' | date('%d-%m-%Y')", "no date that exists"),
-        ("'2027-03-01 x' | date('%Y-%m-%d')", "no date that exists"),
+        ("'31-02-2027' | date('%d-%m-%Y')", "is no date"),
+        ("'2027-02-31' | date", "is no date"),
+        ("'1-3-27' | date('%d-%m-%Y')", "is no date"),
+        ("'2027-03-01 x' | date('%Y-%m-%d')", "is no date"),
         ("'01/03/2027' | add_days(1)", "may be 2027-03-01 or 2027-01-03"),
         ("today < '01/03/2027'", "may be"),
         ("today < 'soon'", "only one is a date"),
@@ -77,5 +77,5 @@ fn the_dictionary_takes_a_date_as_a_sheet_does_and_a_variable_may_still_be_calle
         bench.start_with(&profile, "{}", "--set day=1-mrt-2027").job()["dictionary"],
         json!({ "day": "2027-03-01", "own": 1 })
     );
-    bench.start_with(&profile, "{}", "--set day=31-2-2027").exits(2).says("no date that exists");
+    bench.start_with(&profile, "{}", "--set day=31-2-2027").exits(2).says("is no date");
 }

@@ -63,7 +63,7 @@ fn a_wrong_template_is_refused_with_its_own_file_and_line() {
         ("{{ name }}", "unknown variable name"),
         ("{{ input | name }}", "there is no filter name"),
         ("{{ input }", "syntax error"),
-        ("{% include 'b.xml' %}", "a template cannot use another"),
+        ("{% extends 'b.xml' %}", "a template cannot extend another"),
     ] {
         bench.write("profiles/a.xml", format!("<name>{{{{ input.name }}}}\r\n{mistake}</name>"));
         bench.run("check").exits(2).says(&format!("a.xml:2: {cause}"));

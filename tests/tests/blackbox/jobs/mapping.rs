@@ -52,7 +52,7 @@ fn dictionary_entries_are_typed() {
         ("integer", "007", json!(7), Some("1.5")),
         ("decimal", "12.50", json!("12.50"), Some("12,50")),
         ("boolean", "TRUE", json!(true), Some("ja")),
-        ("date", "2026-03-01", json!("2026-03-01"), Some("01/03/2026")),
+        ("date", "2026-03-01", json!("2026-03-01"), Some("31-2-2026")),
     ] {
         let entry = |more: &str| format!("dictionary.x = {{ type = '{kind}', input = true, output = true {more} }}");
         assert_eq!(bench.start_with(&entry(""), "{}", &format!("--set x={given}")).job()["dictionary"]["x"], stored);

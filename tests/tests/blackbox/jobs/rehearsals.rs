@@ -93,7 +93,7 @@ fn answers_are_given_in_turn_and_the_clock_skips_the_retries() {
     );
     case(
         "back",
-        "answers.office = [{ status = 503 }, { body = '{\"id\": 7}' }]\nexpect.routes.file.content = 'back.json'",
+        "script = 'down:1h'\nanswers.office = [{ status = 503 }, { body = '{\"id\": 7}' }]\nexpect.routes.file.content = 'back.json'",
     );
 
     workspace.run("profiles test --update").exits(0);

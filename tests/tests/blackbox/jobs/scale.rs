@@ -3,26 +3,26 @@
 use jiff::Timestamp;
 
 use super::operator::{calling, idempotency_keys, routed, webhook, without_hub};
-use crate::support::{Job, heavy_turn};
+use crate::support::{Job, heavy_turn, size};
 
 const JOBS: &str = "/v1/profiles/orders/jobs";
 
 #[test]
-#[ignore = "runs 10,000 jobs"]
+#[ignore = "runs thousands of jobs"]
 fn a_long_queue_survives_a_kill_and_each_job_runs_once_oldest_first() {
-    const COUNT: usize = 10_000;
+    let count = size(2500, 10_000);
     let _turn = heavy_turn();
     let (workspace, webhook) = (without_hub(), webhook(&[200]));
     let served = workspace.write_profile("orders", routed(&[&calling(&webhook)])).serve();
     workspace.run("profiles suspend orders").exits(0);
-    let mut accepted = served.post_all(JOBS, (0..COUNT).map(|number| format!("[{number}]")));
+    let mut accepted = served.post_all(JOBS, (0..count).map(|number| format!("[{number}]")));
     served.process.kill();
     accepted.sort();
 
     let served = workspace.serve();
-    assert_eq!(served.get("/v1/jobs/count?state=suspended")["count"], COUNT);
+    assert_eq!(served.get("/v1/jobs/count?state=suspended")["count"], count);
     workspace.run("profiles unsuspend orders").exits(0);
-    served.wait_for_jobs("success", COUNT);
+    served.wait_for_jobs("success", count);
 
     let mut keys = idempotency_keys(&webhook);
     keys.sort();
@@ -34,13 +34,12 @@ fn a_long_queue_survives_a_kill_and_each_job_runs_once_oldest_first() {
     assert!(times.is_sorted_by_key(|[_, started]| started));
 }
 
-/// `WAITING_JOBS=100000` gives the full size.
 #[cfg(target_os = "linux")]
 #[test]
-#[ignore = "runs 10,000 jobs"]
+#[ignore = "runs thousands of jobs"]
 fn jobs_that_wait_for_the_hub_cost_no_thread_and_little_memory() {
     use crate::support::documents::move_in;
-    let count = std::env::var("WAITING_JOBS").map_or(10_000, |count| count.parse().unwrap());
+    let count = size(10_000, 100_000);
     let _turn = heavy_turn();
     let (_hub, workspace) = super::operator::with_hub("down:1h", &["type = 'edsn'"]);
     let served = workspace.configure("hub.retry = { first = '1s', max = '10s' }").serve();

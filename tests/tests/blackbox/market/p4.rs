@@ -7,7 +7,7 @@ use edsn_simulator::Simulator;
 
 use super::polling;
 use crate::support::documents::{body_element, ean};
-use crate::support::{Tls, heavy_turn};
+use crate::support::{Tls, heavy_turn, size};
 
 const SEND: &str = "send --operation P4CollectedDataBatchRequest list.csv --group-by netbeheerder";
 
@@ -26,10 +26,10 @@ fn a_lost_page_is_marked_and_its_connections_are_asked_again() {
 }
 
 #[test]
-#[ignore = "runs 50,000 jobs"]
-fn fifty_thousand_connections_come_back_as_readings() {
+#[ignore = "runs thousands of jobs"]
+fn a_suppliers_connections_come_back_as_readings() {
     let _turn = heavy_turn();
-    readings_come_back(50_000, 1000, 500);
+    readings_come_back(size(7500, 50_000), 1000, 500);
 }
 
 fn readings_come_back(count: usize, batch_size: usize, page_size: usize) {

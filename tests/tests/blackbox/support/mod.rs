@@ -72,6 +72,11 @@ pub fn heavy_turn() -> MutexGuard<'static, ()> {
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// `TEST_SIZE=full` is for a release build.
+pub fn size(usual: usize, full: usize) -> usize {
+    if std::env::var_os("TEST_SIZE").is_some_and(|size| size == "full") { full } else { usual }
+}
+
 fn poll<T>(find: impl FnMut() -> Option<T>) -> Option<T> {
     poll_for(DEADLINE, find)
 }
