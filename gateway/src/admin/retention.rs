@@ -3,13 +3,14 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::audit::Actor;
+use crate::config::Retention;
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::model::{
@@ -21,6 +22,8 @@ use crate::store::{Page, Record};
 
 const PAGE_SIZE: usize = 200;
 const LONGEST_PAUSE: Duration = Duration::from_secs(6 * 3600);
+/// Soon, for a gateway that is restarted often; but not while it works off what waited for it.
+const FIRST_PAUSE: Duration = Duration::from_secs(300);
 const MONTH: Duration = Duration::from_secs(30 * 86_400);
 const TWO_DAYS: Duration = Duration::from_secs(2 * 86_400);
 
@@ -37,18 +40,24 @@ pub async fn purge_now(gateway: &Gateway, actor: &Actor) -> Result<Purged> {
             "no retention is set; add retention = { finished = \"90d\" } to the configuration".into(),
         ));
     }
-    actor.does(&gateway.writer, "purge", "", purge(gateway), Purged::summary).await
+    actor.does(&gateway.writer, "purge", "", purge(gateway, true), Purged::summary).await
 }
 
 pub async fn keep_purging(gateway: Arc<Gateway>) {
-    let pause = gateway
-        .config
-        .retention
-        .map_or(LONGEST_PAUSE, |kept| (kept.finished / 4).clamp(Duration::from_secs(1), LONGEST_PAUSE));
-    // Soon, for a gateway that is restarted often; but not while it works off what waited for it.
-    tokio::time::sleep(pause.min(Duration::from_secs(300))).await;
+    let pause_for = |kept: fn(Retention) -> Duration| {
+        gateway
+            .config
+            .retention
+            .map_or(LONGEST_PAUSE, |all| (kept(all) / 4).clamp(Duration::from_secs(1), LONGEST_PAUSE))
+    };
+    // All keys are read to find the old ones, so that goes at its own pace.
+    let (pause, pause_of_keys) = (pause_for(|all| all.finished), pause_for(|all| all.keys));
+    let mut keys_due = Instant::now() + pause_of_keys.min(FIRST_PAUSE);
+    tokio::time::sleep(pause.min(FIRST_PAUSE)).await;
     loop {
-        match purge(&gateway).await {
+        let with_keys = Instant::now() >= keys_due;
+        keys_due = if with_keys { Instant::now() + pause_of_keys } else { keys_due };
+        match purge(&gateway, with_keys).await {
             Ok(purged) if purged.tasks + purged.jobs + purged.processes > 0 => {
                 tracing::info!("retention: {}", purged.summary())
             }
@@ -66,7 +75,7 @@ impl Purged {
     }
 }
 
-async fn purge(Gateway { writer, store, config, .. }: &Gateway) -> Result<Purged> {
+async fn purge(Gateway { writer, store, config, .. }: &Gateway, with_keys: bool) -> Result<Purged> {
     let now = Timestamp::now();
     let ago = |duration: Duration| now.checked_sub(duration).unwrap_or(Timestamp::MIN);
     let (oldest_minute, keys) =
@@ -80,11 +89,14 @@ async fn purge(Gateway { writer, store, config, .. }: &Gateway) -> Result<Purged
     .await?;
     sweep(writer, |claim: PathClaim| async move { Ok(claim.until < now) }).await?;
     sweep(writer, |seen: SeenResult| async move { Ok(seen.task.made_at() < ago(MONTH)) }).await?;
-    sweep(writer, |row: RowKey| async move {
-        let is_old = row.has_lapsed(now) || row.task.made_at() < keys;
-        Ok(is_old && store.get::<Task>(row.task).await?.is_none_or(|last| row.lapses && !row.stands(Some(&last), now)))
-    })
-    .await?;
+    if with_keys {
+        sweep(writer, |row: RowKey| async move {
+            let is_old = row.has_lapsed(now) || row.task.made_at() < keys;
+            Ok(is_old
+                && store.get::<Task>(row.task).await?.is_none_or(|last| row.lapses && !row.stands(Some(&last), now)))
+        })
+        .await?;
+    }
     sweep(writer, |report: SliceReport| async move {
         Ok(report.intake.made_at() < ago(LONGEST_PAUSE) && store.get::<Intake>(report.intake).await?.is_none())
     })
@@ -96,6 +108,9 @@ async fn purge(Gateway { writer, store, config, .. }: &Gateway) -> Result<Purged
     let mut next = Some(String::new());
     while let Some(start) = next {
         next = writer.run(PurgeTerms(start, finished)).await?;
+    }
+    if !with_keys {
+        return Ok(Purged { tasks, jobs, processes: 0 });
     }
     sweep(writer, |entry: AuditEntry| async move { Ok(entry.at < keys) }).await?;
     sweep(writer, |key: SubmissionKey| async move {

@@ -29,7 +29,7 @@ pub(super) fn for_writing(path: &Path) -> Result<Connection, StoreError> {
     connection
         .execute_batch(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON; \
-             PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -4000",
+             PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 100000000; PRAGMA cache_size = -4000",
         )
         .map_err(failed)?;
     if outdated {
@@ -59,13 +59,15 @@ pub(super) fn upgrade(connection: &mut Connection, path: &Path) -> Result<(), St
 pub(super) fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let mut connection =
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    // SQLite's own handler looks so seldom that it would miss the pauses of a busy writer.
-    connection.busy_handler(Some(|tries: i32| {
-        std::thread::sleep(Duration::from_millis(1));
-        u128::from(tries.unsigned_abs()) < BUSY_TIMEOUT.as_millis()
-    }))?;
+    connection.busy_handler(Some(|tries| waits_on(tries, BUSY_TIMEOUT)))?;
     connection.set_prepared_statement_cache_capacity(256);
     Ok(connection)
+}
+
+/// SQLite's own handler looks so seldom that it would miss the pauses of a busy writer.
+pub(super) fn waits_on(tries: i32, patience: Duration) -> bool {
+    std::thread::sleep(Duration::from_millis(1));
+    u128::from(tries.unsigned_abs()) < patience.as_millis()
 }
 
 /// Messages hold personal data, so a new store is for its owner alone.

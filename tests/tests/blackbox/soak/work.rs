@@ -8,11 +8,12 @@ use crate::support::Workspace;
 use crate::support::documents::{EAN, ean, move_in, move_ins};
 
 /// For each kind: how many of them, and the messages in each. A sheet this large is stored in slices.
+/// Files are taken one at a time, so more of them would set the pace.
 const MIX: [(Kind, usize, usize); 6] = [
-    (Kind::Task, 700, 1),
+    (Kind::Task, 790, 1),
     (Kind::Job, 300, 1),
     (Kind::Process, 60, 4),
-    (Kind::File, 100, 1),
+    (Kind::File, 10, 1),
     (Kind::CancelledSheet, 1, 60),
     (Kind::Sheet, 1, 600),
 ];
