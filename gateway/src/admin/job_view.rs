@@ -12,7 +12,7 @@ use crate::hub::why_held;
 use crate::jobs::{ItemOutcome, outcomes};
 use crate::model::{
     BatchId, Job, JobId, JobPhase, JobState, Name, Pause, ProcessId, ProfileStatus, RouteKind, RouteRun, RouteState,
-    TaskId, TaskState, Variables, counted, time,
+    TaskId, TaskState, Variables, counted, is_queue_of, time,
 };
 use crate::store::{Page, Store, TaskFilter};
 
@@ -174,8 +174,7 @@ async fn waits_for(store: &Store, job: &Job) -> Result<Option<String>> {
         }
         (RouteKind::Await, ..) => {
             let Some((poll, until)) = route.awaits.as_deref() else { return Ok(None) };
-            let polls =
-                |status: &ProfileStatus| status.queues.iter().any(|queue| queue.split(' ').next() == Some(poll));
+            let polls = |status: &ProfileStatus| status.queues.iter().any(|queue| is_queue_of(queue, poll));
             let is_polled = job.test || store.profiles().await?.iter().any(polls);
             format!(
                 "a {poll}, until {}{}",

@@ -1,9 +1,11 @@
 //! The `await` route at work: finds the polled items that follow its requests. Between looks its job is only a row.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use edsn_schemas::{Element, Header, Operation, PartyId};
+use jiff::Timestamp;
 
 use super::outcomes::{ItemOutcome, ItemRequest, outcomes};
 use super::routing::{Progress, Run};
@@ -11,14 +13,16 @@ use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::hub::{items_of, reply_element};
 use crate::model::{
-    Body, BodyId, Delay, ItemAnswer, Items, PolledItem, ProcessId, Request, RequestItem, RouteRun, RouteState,
-    Submission, Task, TaskId, time,
+    Body, BodyId, Delay, HubQueue, ItemAnswer, Items, PolledItem, ProcessId, Request, RequestItem, RouteRun,
+    RouteState, Submission, Task, TaskId, is_queue_of, time,
 };
 use crate::profiles::{AwaitRoute, ItemResult, Record, tree};
-use crate::queue::{Effect, SLICE_WEIGHT};
+use crate::queue::{Effect, POLL_INTERVAL, SLICE_WEIGHT};
 
 /// The poll that brings the rejections of requests to the register.
 const REJECTIONS: &str = "RejectionResult";
+const FIRST_POLLS_WITHIN: Duration = Duration::from_secs(3);
+const LONGEST_CATCHING_UP: Duration = Duration::from_secs(300);
 const FIRST_POLL_PAUSE: Duration = Duration::from_secs(1);
 
 /// Reads each thing once during a look.
@@ -39,6 +43,7 @@ impl Run<'_> {
         }
         let awaits = || (operation.name().to_owned(), time::after(self.now, route.within.value)).into();
         let until = self.job.routes[index].awaits.get_or_insert_with(awaits).1;
+        let is_over = self.now >= until && !self.is_catching_up(operation, until).await?;
         let requests = outcomes(&gateway.store, self.job.id, route.of, &self.job.routes[route.of]).await?;
         let records = match self.list_items(index)? {
             Some(records) => records,
@@ -60,7 +65,7 @@ impl Run<'_> {
             let progress = match followed.map(|one| (one, one.state, &one.request)) {
                 Some((_, RouteState::Success, Some(request))) => match finder.find(request).await? {
                     Some(found) => self.take_found(index, &mut finder, &found, &mut item.run).await?,
-                    None if self.now < until => {
+                    None if !is_over => {
                         open.insert(request.task);
                         continue;
                     }
@@ -83,9 +88,29 @@ impl Run<'_> {
         }
         let progress = self.progress_of_items(index, before, !open.is_empty()).await?;
         if matches!(progress, Progress::Waiting) && !self.job.woken {
-            self.sleep(index, route, until, &open).await?;
+            self.sleep(index, route, until.max(time::after(self.now, POLL_INTERVAL)), &open).await?;
         }
         Ok(progress)
+    }
+
+    /// Whether the item may be in a page that is on its way, as when the gateway has just come back after the deadline.
+    async fn is_catching_up(&self, poll: &Operation, until: Timestamp) -> Result<bool> {
+        let (store, since) = (&self.engine.gateway.store, until.max(self.engine.started_at));
+        if self.job.test || self.now > time::after(since, LONGEST_CATCHING_UP) || !store.is_served().await? {
+            return Ok(false);
+        }
+        let queues =
+            store.profiles().await?.into_iter().filter(|status| status.active && status.startable(self.now).is_some());
+        let queues =
+            Vec::from_iter(queues.flat_map(|status| status.queues).filter(|key| is_queue_of(key, poll.name())));
+        if !queues.is_empty() && since > until && self.now < time::after(since, FIRST_POLLS_WITHIN) {
+            return Ok(true);
+        }
+        let last_polls = Vec::from_iter(store.get_many::<HubQueue>(&queues).await?.iter().map(|queue| queue.last_poll));
+        let brings_more = |task: &Task| {
+            task.trouble.is_none() && (task.is_unfinished() || task.poll.as_ref().is_some_and(|poll| poll.items > 0))
+        };
+        Ok(store.get_many::<Task>(&last_polls).await?.iter().any(brings_more))
     }
 
     /// Gives the route the items of the one that it follows.
@@ -134,7 +159,7 @@ impl Run<'_> {
         &mut self,
         index: usize,
         route: &AwaitRoute,
-        mut until: jiff::Timestamp,
+        mut until: Timestamp,
         open: &BTreeSet<TaskId>,
     ) -> Result<()> {
         if self.job.test || self.engine.rehearsal.is_some() {
@@ -176,8 +201,8 @@ impl Finder<'_> {
             return Ok(self.in_process(request, &request.ean).await?.map(|item| vec![item]));
         }
         let (store, mut found) = (&self.gateway.store, Vec::new());
-        if !self.connections.contains_key(&request.task) {
-            self.connections.insert(request.task, store.parts(request.task).await?);
+        if let Entry::Vacant(place) = self.connections.entry(request.task) {
+            place.insert(store.parts(request.task).await?);
         }
         for place in request.place.map_or(1..=request.connections, |place| place..=place) {
             let Some(asked) = self.connections[&request.task].get(place as usize - 1).cloned() else { return Ok(None) };
@@ -211,7 +236,7 @@ impl Finder<'_> {
             None => by_ean.values().collect(),
         };
         let later = about.into_iter().flatten().filter(|item| item.sequence > request.sequence && self.counts(item));
-        Ok(later.min_by_key(|item| item.sequence).cloned())
+        Ok(later.min_by_key(|item| (!item.rejections.is_empty(), item.sequence)).cloned())
     }
 
     fn counts(&self, item: &PolledItem) -> bool {

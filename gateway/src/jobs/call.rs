@@ -21,7 +21,7 @@ pub struct OutsideCall {
 
 pub enum Calls {
     One(Call),
-    Each(ItemCalls),
+    Each(Box<ItemCalls>),
 }
 
 /// Makes the calls of one route of one job.
@@ -132,6 +132,10 @@ impl Caller {
             Err(cause) => return Failure::Final(cause).into(),
         };
         let (address, appends) = (outlet.address(&call.scope).ok(), outlet.appends());
+        let taken = address.as_deref().filter(|address| item.is_some_and(|item| rehearsal.is_taken(address, item)));
+        if let Some(refusal) = taken.and_then(|address| outlet.refusal_of_second(address)) {
+            return refusal.into();
+        }
         rehearsal.note(self.job, self.route, item, Sent { address, header, appends, payload: call.payload.clone() });
         rehearsal.answer(&self.profile.routes[self.route].answered_as(self.route + 1), &outlet.server(), call)
     }

@@ -6,7 +6,7 @@ use super::outcomes::{outcomes, verdict};
 use super::routing::{Progress, Run};
 use crate::error::{Error, Result};
 use crate::model::{Body, BodyId, ItemKey, Items, ListForm, RouteItem, RouteState, digest};
-use crate::profiles::{Payload, Record};
+use crate::profiles::{Payload, Record, Sent, Terms};
 use crate::queue::Effect;
 
 impl Run<'_> {
@@ -57,10 +57,9 @@ impl Run<'_> {
         Ok(Progress::Ended(verdict(&outcomes)))
     }
 
-    pub(super) fn note_sent(&self, index: usize, item: Option<&ItemKey>, content: &Payload) {
-        self.engine
-            .rehearsal
-            .iter()
-            .for_each(|rehearsal| rehearsal.note(self.job.id, index, item, content.clone().into()));
+    pub(super) fn note_sent(&self, index: usize, item: Option<&ItemKey>, content: &Payload, terms: Option<&Terms>) {
+        let sent =
+            || Sent { address: terms.and_then(Terms::address), header: None, appends: false, payload: content.clone() };
+        self.engine.rehearsal.iter().for_each(|rehearsal| rehearsal.note(self.job.id, index, item, sent()));
     }
 }

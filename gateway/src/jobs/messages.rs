@@ -66,6 +66,7 @@ impl Run<'_> {
             index,
             item,
             &Payload { bytes: input.clone(), media_type: callee.format.media_type(), charset: callee.charset },
+            None,
         );
         let progress = match (callee.error.clone(), route.mode) {
             (Some(refusal), _) => Progress::Ended(Err(refusal)),

@@ -45,6 +45,7 @@ pub async fn outcomes(
     route: &RouteRun,
 ) -> Result<Vec<ItemOutcome>, StoreError> {
     let unlisted = |key: String| Record { key: ItemKey(key), value: Value::from(()), line: None };
+    let mut adopted = adopted(store, route).await?;
     let Some(items) = &route.items else {
         let (mut all, is_skipped) = (Vec::new(), route.state == RouteState::Skipped);
         for ids in route.tasks.chunks(SLICE_WEIGHT).filter(|_| !is_skipped) {
@@ -53,6 +54,7 @@ pub async fn outcomes(
                 tasks.iter().map(|task| ItemRequest::of(task, None).into_outcome(unlisted(task.id.to_string()))),
             );
         }
+        all.extend(adopted.into_iter().map(|(key, request)| ItemOutcome::of_adopted(unlisted(key.0), request)));
         all.extend(
             (all.is_empty() && !is_skipped).then(|| ItemOutcome::of_run(unlisted("only".into()), route.clone())),
         );
@@ -76,6 +78,10 @@ pub async fn outcomes(
     stored.retain(|_, item| item.pass == items.pass || item.run.state != RouteState::Error);
     let outcome = |record: Record| match (requests.remove(&record.key), stored.remove(&record.key)) {
         (Some(request), _) => request.into_outcome(record),
+        _ if adopted.contains_key(&record.key) => {
+            let request = adopted.remove(&record.key).flatten();
+            ItemOutcome::of_adopted(record, request)
+        }
         (None, Some(item)) if route.state != RouteState::Skipped => ItemOutcome::of_run(record, item.run),
         _ => {
             let (state, remark) = match (route.state, route.kind) {
@@ -90,6 +96,20 @@ pub async fn outcomes(
         }
     };
     Ok(Record::of_list(items.form, &store.body(&items.list).await?)?.into_iter().map(outcome).collect())
+}
+
+/// Each with its request, unless that has been purged. One that is still pending has a job of its own.
+async fn adopted(store: &Store, route: &RouteRun) -> Result<HashMap<ItemKey, Option<ItemRequest>>, StoreError> {
+    let mut all = HashMap::new();
+    for items in route.adopted.chunks(SLICE_WEIGHT) {
+        let tasks = store.get_many::<Task>(&Vec::from_iter(items.iter().map(|item| item.task))).await?;
+        let tasks: HashMap<_, _> = tasks.iter().map(|task| (task.id, task)).collect();
+        let requests = items
+            .iter()
+            .map(|item| (item.key.clone(), tasks.get(&item.task).map(|task| ItemRequest::of(task, item.place))));
+        all.extend(requests.filter(|(_, request)| request.as_ref().is_none_or(|one| one.state != TaskState::Pending)));
+    }
+    Ok(all)
 }
 
 /// How a route ends whose items all have.
@@ -115,6 +135,14 @@ pub fn failure_of(task: &Task) -> Option<String> {
 impl ItemOutcome {
     fn of_run(record: Record, run: RouteRun) -> Self {
         Self { record, state: run.state, remark: run.remark.clone(), request: None, run: Some(run.into()) }
+    }
+
+    fn of_adopted(record: Record, request: Option<ItemRequest>) -> Self {
+        let Some(request) = request else {
+            let remark = Some("it was sent before, and that task has been purged".into());
+            return Self { record, state: RouteState::Error, remark, request: None, run: None };
+        };
+        request.into_outcome(record)
     }
 
     pub fn error(&self) -> Option<&str> {

@@ -201,7 +201,7 @@ impl Run<'_> {
             Some(records) => {
                 let stored = self.engine.gateway.store.route_items(self.job.id, index).await?;
                 let blank = self.new_item(index, ItemKey(String::new()));
-                Some(Calls::Each(ItemCalls { records, stored, blank, scope: self.scope.clone() }))
+                Some(Calls::Each(ItemCalls { records, stored, blank, scope: self.scope.clone() }.into()))
             }
             None => {
                 let call = caller.prepare(&mut self.job.routes[index], None, is_new, self.scope.value());

@@ -43,7 +43,7 @@ impl Run<'_> {
             return Err(error);
         }
         let run = &mut self.job.routes[index];
-        (run.tasks, run.kept_tasks) = (standing, Vec::new());
+        (run.tasks, run.kept_tasks, run.adopted) = (standing, Vec::new(), Vec::new());
         run.items.iter_mut().for_each(|items| items.flawed = plan.flaws.len());
         run.making_tasks = u8::try_from(plan.by_party.len()).map_err(|_| Error::invalid("it has over 255 parties"))?;
         for (key, cause) in plan.flaws {
@@ -77,7 +77,7 @@ impl Run<'_> {
             }
             failure = tasks.iter().find_map(failure_of).or(failure);
         }
-        if run.items.as_ref().is_some_and(|items| failure.is_some() || items.flawed > 0) {
+        if !run.adopted.is_empty() || run.items.as_ref().is_some_and(|items| failure.is_some() || items.flawed > 0) {
             // A task may fail whose item is no longer in the list.
             failure = verdict(&outcomes(store, self.job.id, index, run).await?).err().or(failure);
         }
@@ -98,12 +98,12 @@ impl Run<'_> {
             },
             _ => route.content.render(&scope, &self.input).map_err(Error::invalid)?,
         };
-        self.note_sent(index, None, &content);
         let is_sheet = route.is_sheet(&content);
         if !is_sheet && !plan.sent.is_empty() {
             return Ok(());
         }
         let terms = route.terms(gateway, &self.job, &scope, &self.input).map_err(Error::invalid)?;
+        self.note_sent(index, None, &content, Some(&terms));
         let (cells, mut lines) = (self.cells(route).filter(|_| !is_sheet), HashSet::new());
         let read = route.read(gateway, &terms, &content, cells.as_ref(), &mut |request| {
             lines.extend(request.rows.iter().copied());
@@ -137,8 +137,8 @@ impl Run<'_> {
                 (self.scope.with_item(&record.value).value(), Some(record.key.clone()), Vec::new());
             let mut read = || {
                 let content = route.content.render(&scope, &self.input).map_err(Error::invalid)?;
-                self.note_sent(index, item.as_ref(), &content);
                 let terms = route.terms(gateway, &self.job, &scope, &self.input).map_err(Error::invalid)?;
+                self.note_sent(index, item.as_ref(), &content, Some(&terms));
                 route
                     .read(gateway, &terms, &content, cells.as_ref(), &mut |one| requests.push(one))
                     .map_err(invalid)?;

@@ -16,7 +16,7 @@ pub struct Appending {
     pub bytes: Bytes,
 }
 
-/// Its ID starts with its job's, and stands for the route, the item, the file and the content.
+/// Its ID starts with its job's, and names the route and the item.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Appended {
     pub mark: String,

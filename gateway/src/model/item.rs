@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::body::BodyId;
-use super::id::JobId;
+use super::id::{JobId, TaskId};
 use super::job::RouteRun;
 
 /// What a route knows of all its items. Each one's result is its task, or else a [`RouteItem`].
@@ -46,6 +46,15 @@ pub struct RouteItem {
     pub key: ItemKey,
     pub pass: u32,
     pub run: RouteRun,
+}
+
+/// An item that was skipped, because this task has its row.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SentBefore {
+    pub key: ItemKey,
+    pub task: TaskId,
+    /// Which of the task's connections it is.
+    pub place: Option<u32>,
 }
 
 impl Items {

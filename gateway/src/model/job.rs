@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::body::BodyId;
 use super::id::{BatchId, JobId, Name, NodeId, TaskId};
-use super::item::Items;
+use super::item::{Items, SentBefore};
 use super::poll::Polled;
 use super::profile::VersionId;
 use super::queue_entry::Delay;
@@ -152,9 +152,9 @@ pub struct RouteRun {
     /// What came instead.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rejections: Vec<Rejection>,
-    /// It then keeps its `now` through a retry, so that the same content is known as such.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub appends: bool,
+    /// In a restarted job, the skipped rows whose results it goes on to await.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub adopted: Vec<SentBefore>,
     pub child: Option<JobId>,
     pub reply: Option<BodyId>,
     pub status: Option<u16>,

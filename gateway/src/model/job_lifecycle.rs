@@ -112,17 +112,21 @@ impl Job {
 
     /// Gives the route that is making its tasks those that are new. Without any it is skipped.
     pub fn take_tasks(&mut self, accepted: &[Accepted]) {
+        // Otherwise nobody would follow what the job before it has sent.
+        let adopts = self.restarted_from.is_some() && self.routes.iter().any(|route| route.kind == RouteKind::Await);
         let Some((route, position)) = self.routes.iter_mut().zip(1..).find(|(route, _)| route.is_making_tasks()) else {
             return;
         };
         let before = route.tasks.len();
         route.tasks.extend(accepted.iter().filter(|one| one.is_new).map(|one| one.task));
+        route.adopted.extend(accepted.iter().filter(|_| adopts).flat_map(|one| one.skipped_items.clone()));
         route.making_tasks -= 1;
         self.woken |= route.tasks.len() == before;
         let Some(skipped) = Accepted::skipped(accepted) else { return };
         let note = format!("{skipped}; `again = true` sends them anyway");
         self.notes.push(format!("route {position}: {note}"));
         if route.tasks.is_empty()
+            && route.adopted.is_empty()
             && route.making_tasks == 0
             && route.items.as_ref().is_none_or(|items| items.flawed == 0)
         {
@@ -188,8 +192,7 @@ impl RouteRun {
         // A call that may have arrived keeps its key, and its `now`.
         let is_same_call = self.in_doubt || (is_first_failed && self.failures > 0);
         self.round += u32::from(!is_same_call);
-        let has_appended = self.appends && self.state == RouteState::Success;
-        self.started_at = self.started_at.filter(|_| is_same_call || has_appended);
+        self.started_at = self.started_at.filter(|_| is_same_call);
         self.resumed_at = self.started_at.map(|_| now);
         // Nothing before the first has changed, so it asks the same.
         self.asked.take_if(|_| is_first_failed);

@@ -50,7 +50,7 @@ pub use id::{
     AuditId, BatchId, ConfirmationId, Dated, IntakeId, JobId, Name, NodeId, ProcessId, TaskId, earliest_digits,
 };
 pub use input::{FileName, LastTick, TakenFile};
-pub use item::{ItemKey, Items, ListForm, RouteItem, verdict_of_items};
+pub use item::{ItemKey, Items, ListForm, RouteItem, SentBefore, verdict_of_items};
 pub use job::{Format, Job, JobKey, JobPhase, JobState, PathClaim, RouteKind, RouteRun, RouteState, Variables};
 pub use job_lifecycle::{ALONE_FROM, NewJob};
 pub use known_hub::{HubMove, KnownHub};
@@ -70,7 +70,7 @@ pub use request::{Request, RequestKey};
 pub use route_rules::{Ended, Gate, RunMode, Verdict, decide_route, failing_route};
 pub use row::RowKey;
 pub use seed::Seed;
-pub use submission::{Accepted, Intake, SliceReport, Submission, queue_key};
+pub use submission::{Accepted, Intake, SliceReport, Submission, is_queue_of, queue_key};
 pub use task::{Cause, Phase, StoredFile, Subject, SubmissionKey, Task, TaskState, Trouble};
 pub use term::{backwards, file_name, fold};
 pub use unacknowledged::Unacknowledged;

@@ -23,13 +23,16 @@ pub struct RowKey {
     /// Under a caller's key, the sheet that it last came in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sheet: Option<String>,
+    /// Which of the task's connections it is, if that has many.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<u32>,
 }
 
 impl RowKey {
     /// Stays behind when a task is purged whose rows may go again.
     pub fn left_by(task: &Task) -> Option<Self> {
         let goes_again = !task.rows.is_empty() && holds_rows(task) == Some(false);
-        goes_again.then(|| Self { key: task.id.to_string(), task: task.id, lapses: false, sheet: None })
+        goes_again.then(|| Self { key: task.id.to_string(), task: task.id, lapses: false, sheet: None, place: None })
     }
 
     /// Whether the same row is skipped. `last` is its task, unless that has been purged and left nothing.

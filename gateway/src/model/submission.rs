@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::body::BodyId;
 use super::id::{BatchId, IntakeId, Name, ProcessId, TaskId};
+use super::item::SentBefore;
 use super::job::JobLink;
 use super::lane::{Lane, Target};
 use super::request::Request;
@@ -37,6 +38,9 @@ pub struct Accepted {
     /// `false` when the request's key, or its rows, had made this task before.
     pub is_new: bool,
     pub skipped_rows: Vec<u32>,
+    /// For a job: the same rows, as its items.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped_items: Vec<SentBefore>,
 }
 
 /// A large submission that is stored in packed slices, and whose tasks are still being made.
@@ -100,4 +104,8 @@ impl IntakeId {
 /// Names a hub's queue for all parties.
 pub fn queue_key(party: &Name, queue: &str) -> String {
     format!("{queue} of party {party}")
+}
+
+pub fn is_queue_of(key: &str, poll: &str) -> bool {
+    key.split(' ').next() == Some(poll)
 }

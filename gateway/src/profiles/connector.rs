@@ -87,6 +87,11 @@ pub trait Outlet: Send + Sync {
         false
     }
 
+    /// Why a second call to this address would fail, if it would.
+    fn refusal_of_second(&self, _address: &str) -> Option<Failure> {
+        None
+    }
+
     /// What an empty file gets before the first content.
     fn header(&self, _scope: &Value) -> Result<Option<String>, String> {
         Ok(None)

@@ -53,12 +53,14 @@ impl Payload {
         }
     }
 
+    pub fn is_text(&self) -> bool {
+        self.format() != Some(Format::Raw)
+    }
+
     /// As it is added to a file: text ends its last line, and so does the header.
     pub fn as_addition(&self, header: Option<&str>) -> Bytes {
         let mut bytes = Vec::new();
-        for (part, is_text) in
-            [(header.unwrap_or_default().as_bytes(), true), (&self.bytes, self.format() != Some(Format::Raw))]
-        {
+        for (part, is_text) in [(header.unwrap_or_default().as_bytes(), true), (&self.bytes, self.is_text())] {
             bytes.extend(part);
             bytes.extend((is_text && part.last().is_some_and(|last| *last != b'\n')).then_some(b'\n'));
         }

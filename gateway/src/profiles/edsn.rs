@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use edsn_schemas::PartyId;
+use edsn_schemas::{Attachment, PartyId};
 use minijinja::Value;
 use serde::Deserialize;
 
@@ -41,7 +41,7 @@ pub struct Terms {
     pub party: Name,
     process: Option<Name>,
     receiver: Option<PartyId>,
-    attachments: Vec<edsn_schemas::Attachment>,
+    attachments: Vec<Attachment>,
 }
 
 impl EdsnRoute {
@@ -135,6 +135,21 @@ impl EdsnRoute {
             restored: job.restored,
             ..Submission::new(party.clone())
         }
+    }
+}
+
+impl Terms {
+    /// What goes with the content, for people.
+    pub fn address(&self) -> Option<String> {
+        let files = self
+            .attachments
+            .iter()
+            .map(|file| format!("attachment: {} ({} bytes)", Attachment::name_in(&file.id), file.bytes.len()));
+        let named = [
+            self.process.as_ref().map(|name| format!("process: {name}")),
+            self.receiver.as_ref().map(|ean| format!("receiver: {ean}")),
+        ];
+        named.into_iter().flatten().chain(files).reduce(|all, line| format!("{all}\n{line}"))
     }
 }
 

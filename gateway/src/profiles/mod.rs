@@ -27,7 +27,7 @@ pub mod tree;
 pub use awaiting::AwaitRoute;
 pub use connector::{Action, Call, Connectors, Failure, InputKind, Outlet, Receipt, Source, retry_for};
 pub use content::{Content, Payload};
-pub use edsn::{BadRows, EdsnRoute};
+pub use edsn::{BadRows, EdsnRoute, Terms};
 pub use fail::Fail;
 pub use inlet::{Inlet, take_input};
 pub use intake::{Offer, charset_of};

@@ -46,7 +46,11 @@ impl Record {
 
     /// The records of a `for_each`, and their list.
     pub fn all(for_each: &Expression, scope: &Value) -> Result<(Vec<Self>, Bytes), String> {
-        let values = records(&for_each.evaluate(scope).map_err(|cause| format!("for_each: {cause}"))?);
+        let given = for_each.evaluate(scope).map_err(|cause| format!("for_each: {cause}"))?;
+        if given.is_none() {
+            return Err("for_each gives none; if that means no records, add `| records`".into());
+        }
+        let values = records(&given);
         if values.len() > MAX_ITEMS {
             return Err(format!("for_each gives over the limit of {MAX_ITEMS} records; split the input"));
         }

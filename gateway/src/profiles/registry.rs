@@ -28,6 +28,7 @@ pub struct Engine {
     pub gateway: Arc<Gateway>,
     /// With one, no route acts outside.
     pub rehearsal: Option<Rehearsal>,
+    pub started_at: Timestamp,
     connectors: Connectors,
     compiled: Mutex<HashMap<VersionId, Arc<Profile>>>,
     /// The files as this process last read them.
@@ -88,7 +89,14 @@ impl Engine {
     }
 
     pub fn rehearsing(gateway: Arc<Gateway>, connectors: Connectors, rehearsal: Option<Rehearsal>) -> Arc<Self> {
-        Arc::new(Self { gateway, rehearsal, connectors, compiled: Mutex::default(), last_read: Mutex::default() })
+        Arc::new(Self {
+            gateway,
+            rehearsal,
+            started_at: Timestamp::now(),
+            connectors,
+            compiled: Mutex::default(),
+            last_read: Mutex::default(),
+        })
     }
 
     /// The time as jobs see it.

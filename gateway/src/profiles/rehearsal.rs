@@ -12,14 +12,18 @@ use super::connector::{Call, Failure, Receipt};
 use super::content::Payload;
 use crate::model::{ItemKey, JobId};
 
+/// A job, its route's index and that route's item.
+type Sender = (JobId, usize, Option<ItemKey>);
+
 pub struct Rehearsal {
     now: Mutex<Timestamp>,
     /// By a route's name or number: one for each call, and the last for all later ones.
     answers: BTreeMap<String, Vec<Answer>>,
     calls: Mutex<HashMap<String, usize>>,
+    first_items: Mutex<HashMap<String, ItemKey>>,
     /// The polls that bring nothing.
     pub silent: Vec<String>,
-    sent: Mutex<IndexMap<(JobId, usize, Option<ItemKey>), Sent>>,
+    sent: Mutex<IndexMap<Sender, Sent>>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -39,9 +43,22 @@ pub struct Sent {
     pub payload: Payload,
 }
 
+impl Answer {
+    pub fn is_possible(&self) -> bool {
+        self.status.is_none_or(|status| (200..600).contains(&status))
+    }
+}
+
 impl Rehearsal {
     pub fn new(now: Timestamp, answers: BTreeMap<String, Vec<Answer>>, silent: Vec<String>) -> Self {
-        Self { now: now.into(), answers, calls: Mutex::default(), silent, sent: Mutex::default() }
+        Self {
+            now: now.into(),
+            answers,
+            calls: Mutex::default(),
+            first_items: Mutex::default(),
+            silent,
+            sent: Mutex::default(),
+        }
     }
 
     /// It stands still, except when a wait is skipped.
@@ -57,6 +74,11 @@ impl Rehearsal {
     /// A later try takes the place of an earlier one.
     pub fn note(&self, job: JobId, route: usize, item: Option<&ItemKey>, sent: Sent) {
         self.sent.lock().insert((job, route, item.cloned()), sent);
+    }
+
+    /// Whether another item was the first at this address.
+    pub fn is_taken(&self, address: &str, item: &ItemKey) -> bool {
+        self.first_items.lock().entry(address.to_owned()).or_insert(item.clone()) != item
     }
 
     pub fn sent_by(&self, job: JobId, route: usize) -> Vec<Sent> {
@@ -80,11 +102,5 @@ impl Rehearsal {
             reply: (!body.is_empty()).then(|| body.into()),
             ..Receipt::default()
         }
-    }
-}
-
-impl From<Payload> for Sent {
-    fn from(payload: Payload) -> Self {
-        Self { address: None, header: None, appends: false, payload }
     }
 }

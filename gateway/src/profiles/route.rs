@@ -111,7 +111,7 @@ impl Route {
             children: Vec::new(),
             awaits: None,
             rejections: Vec::new(),
-            appends: matches!(&self.action, Action::Outside(_, outlet) if outlet.appends()),
+            adopted: Vec::new(),
             exchange: None,
             child: None,
             reply: None,

@@ -82,6 +82,7 @@ struct Judge<'a> {
     folder: &'a Path,
     masks: Masks,
     updates: bool,
+    outdated: Vec<(PathBuf, Vec<u8>)>,
     result: CaseResult,
 }
 
@@ -106,9 +107,16 @@ impl ProfileTest {
             folder: &self.folder,
             masks: Masks::since(started, &input),
             updates,
+            outdated: Vec::new(),
             result: CaseResult::default(),
         };
-        judge.job(&self.expect, &rehearsed)?;
+        judge.job(&self.expect, &rehearsed);
+        // What a job sent that went otherwise than expected is no example.
+        for (file, content) in judge.outdated.into_iter().filter(|_| judge.result.failures.is_empty()) {
+            let written = std::fs::create_dir_all(folder_of(&file)).and_then(|()| std::fs::write(&file, content));
+            written.map_err(Error::io(format!("write {}", file.display())))?;
+            judge.result.updated.push(file);
+        }
         Ok(judge.result)
     }
 
@@ -131,6 +139,10 @@ impl ProfileTest {
             ..Offer::default()
         };
         let now = self.now.as_ref().map(|now| time::parse_future(now.as_str().unwrap_or(&now.to_string())));
+        let is_wrong = |answers: &[Answer]| answers.is_empty() || !answers.iter().all(Answer::is_possible);
+        if let Some((name, _)) = self.answers.iter().find(|(_, answers)| is_wrong(answers.all())) {
+            return Err(Error::invalid(format!("answers: give {name} at least one, with a status from 200 to 599")));
+        }
         Ok(Trial {
             profile: self.profile.clone(),
             offer,
@@ -146,7 +158,7 @@ impl ProfileTest {
 }
 
 impl Judge<'_> {
-    fn job(&mut self, expected: &Expected, Rehearsed { job, sent }: &Rehearsed) -> Result<()> {
+    fn job(&mut self, expected: &Expected, Rehearsed { job, sent }: &Rehearsed) {
         self.state(
             "the job",
             job.state,
@@ -166,17 +178,16 @@ impl Judge<'_> {
                 .iter()
                 .find(|route| route.name.as_ref() == Some(name) || route.position.to_string() == *name)
             {
-                Some(route) => self.route(&format!("route {name}"), expected, route, &sent[route.position - 1])?,
+                Some(route) => self.route(&format!("route {name}"), expected, route, &sent[route.position - 1]),
                 None => self
                     .result
                     .failures
                     .push(format!("the job has no route {name}; use a name or number of the profile")),
             }
         }
-        Ok(())
     }
 
-    fn route(&mut self, name: &str, expected: &ExpectedRoute, route: &RouteView, sent: &[Sent]) -> Result<()> {
+    fn route(&mut self, name: &str, expected: &ExpectedRoute, route: &RouteView, sent: &[Sent]) {
         self.state(name, route.state, expected.state, route.error.as_ref().or(route.reason.as_ref()));
         self.holds(&format!("the error of {name}"), route.error.as_deref(), &expected.error);
         let addresses = Vec::from_iter(sent.iter().filter_map(|one| one.address.as_deref())).join("\n");
@@ -192,15 +203,12 @@ impl Judge<'_> {
                     route.error.as_ref().or(route.reason.as_ref()).map_or(String::new(), |why| format!(": {why}"));
                 self.result.failures.push(format!("{name} sent nothing{why}"));
             }
-            Some([file]) => self.content(name, file, &together(sent))?,
+            Some([file]) => self.content(name, file, &together(sent)),
             Some(files) if files.len() != sent.len() => {
                 self.result.failures.push(format!("{name} sent {} times, not {}", sent.len(), files.len()));
             }
-            Some(files) => {
-                files.iter().zip(sent).try_for_each(|(file, one)| self.content(name, file, &one.payload.bytes))?
-            }
+            Some(files) => files.iter().zip(sent).for_each(|(file, one)| self.content(name, file, &one.payload.bytes)),
         }
-        Ok(())
     }
 
     fn state<S: PartialEq + std::fmt::Display>(
@@ -223,25 +231,19 @@ impl Judge<'_> {
             .extend(missed.map(|part| format!("{what} does not hold {part:?}; it is {:?}", found.unwrap_or_default())));
     }
 
-    fn content(&mut self, route: &str, file: &Path, sent: &[u8]) -> Result<()> {
+    fn content(&mut self, route: &str, file: &Path, sent: &[u8]) {
         let (file, sent) = (self.folder.join(file), self.masks.apply(sent));
         let difference = match std::fs::read(&file) {
             Ok(expected) => comparison::difference(&self.masks.apply(&expected), &sent),
             Err(error) => Some(format!("it cannot be read ({error}); write it with --update")),
         };
         match difference {
-            Some(_) if self.updates => {
-                let written = std::fs::create_dir_all(folder_of(&file))
-                    .and_then(|()| std::fs::write(&file, comparison::readable(&sent)));
-                written.map_err(Error::io(format!("write {}", file.display())))?;
-                self.result.updated.push(file);
-            }
+            Some(_) if self.updates => self.outdated.push((file, comparison::readable(&sent))),
             Some(difference) => {
                 self.result.failures.push(format!("{route} sent other content than {}:\n{difference}", file.display()))
             }
             None => {}
         }
-        Ok(())
     }
 }
 

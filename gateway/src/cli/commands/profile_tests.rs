@@ -11,6 +11,7 @@ use crate::admin::{CaseResult, ProfileTest};
 use crate::cli::render::output;
 use crate::cli::setup::Setup;
 use crate::cli::{Exit, Global};
+use crate::disk::folder_of;
 use crate::error::{Error, Result};
 use crate::model::counted;
 
@@ -66,7 +67,9 @@ pub async fn run(global: &Global, arguments: Arguments) -> Result<Exit> {
         )));
     }
     if let Some(file) = &arguments.junit {
-        std::fs::write(file, junit(&cases)).map_err(Error::io(format!("write {}", file.display())))?;
+        std::fs::create_dir_all(folder_of(file))
+            .and_then(|()| std::fs::write(file, junit(&cases)))
+            .map_err(Error::io(format!("write {}", file.display())))?;
     }
     let passed = cases.iter().filter(|case| case.passed).count();
     output::note(format_args!("{passed} of {} passed", counted(cases.len(), "case")));

@@ -3,6 +3,7 @@
 
 use bytes::Bytes;
 
+use crate::connectors::ftp::unless_refused;
 use crate::model::{Appended, Appending, digest};
 use crate::profiles::{Call, Failure};
 use crate::queue::NoteAppend;
@@ -34,12 +35,19 @@ pub async fn append(
         }
         note(rest.map(|_| unfinished.mark), None).await?;
     }
-    let mark = format!("{}/{:.22}", call.place, digest(&[key.as_bytes(), &call.payload.bytes].concat()));
+    let mark = call.place.clone();
     if store.get::<Appended>(&mark).await?.is_some() {
         return Ok(());
     }
     let offset = file.size().await?;
-    let bytes = call.payload.as_addition(header.as_deref().filter(|_| offset == 0));
+    // A file that may only be written cannot be looked at.
+    let last = if offset > 0 && call.payload.is_text() {
+        unless_refused(file.read_from(offset - 1, offset).await)?
+    } else {
+        None
+    };
+    let line_break = last.filter(|last| last != b"\n").map(|_| "\n");
+    let bytes = call.payload.as_addition(header.as_deref().filter(|_| offset == 0).or(line_break));
     note(None, Some(Appending { file: key.clone(), mark: mark.clone(), offset, bytes: bytes.clone() })).await?;
     file.add(bytes).await?;
     Ok(note(Some(mark), None).await?)

@@ -103,6 +103,10 @@ impl Outlet for FileRoute {
         self.target.appends
     }
 
+    fn refusal_of_second(&self, path: &str) -> Option<Failure> {
+        (!self.target.overwrites && !self.target.appends).then(|| FileTarget::exists(path))
+    }
+
     fn header(&self, scope: &Value) -> Result<Option<String>, String> {
         self.target.header(scope)
     }

@@ -46,12 +46,12 @@ impl FileTarget {
         let is_own = |bytes: &[u8]| {
             (call.is_in_doubt && call.payload.bytes == bytes) || call.written.contains(&mark(path, bytes))
         };
-        let refusal = || {
-            format!(
-                "{path} exists already; give each job its own path, as with {{{{ job.id }}}}, or set overwrite = true"
-            )
-        };
-        present.is_some_and(is_own).then_some(()).ok_or_else(|| Failure::Final(refusal()))
+        present.is_some_and(is_own).then_some(()).ok_or_else(|| Self::exists(path))
+    }
+
+    pub fn exists(path: &str) -> Failure {
+        let remedy = "give each job its own path, as with {{ job.id }}, and each item too; or set overwrite = true";
+        Failure::Final(format!("{path} exists already; {remedy}"))
     }
 
     pub fn receipt(path: &str, call: &Call) -> Receipt {

@@ -16,9 +16,6 @@ use super::number::{number_in, own_text};
 use super::{json, records, refusal};
 use crate::model::{calendar, time};
 
-/// A day and its time of day, which sort in this order.
-type Moment = (Date, String);
-
 pub fn install(environment: &mut Environment) {
     environment.add_filter("date", date);
     environment.add_filter("add_days", |state: &State, day: &Value, count: &Value| {
@@ -52,32 +49,36 @@ pub fn read_day(text: &str) -> Result<Date, String> {
     }
 }
 
-/// How two texts compare if one is a date. `None` leaves it to their letters, which is right for two ISO dates.
+/// How two values compare if one is a date or a time. A date is its midnight.
 pub fn compare(left: &Value, right: &Value, orders: bool) -> Result<Option<Ordering>, Error> {
-    let (Some(left), Some(right)) = (left.as_str(), right.as_str()) else { return Ok(None) };
-    if is_iso(left) && is_iso(right) {
-        return Ok(None);
-    }
+    let texts = [left, right].map(|value| value.as_str().or(value.is_none().then_some("none")));
+    let [Some(left), Some(right)] = texts else { return Ok(None) };
     match [left, right].map(spelt) {
-        [Some(Ok(one)), Some(Ok(other))] if orders || is_iso(left) || is_iso(right) => Ok(Some(one.cmp(&other))),
+        [Some(Ok(one)), Some(Ok(other))] => Ok(Some(one.cmp(&other))),
         [None, None] => Ok(None),
-        _ if !orders => Ok(None),
+        // A year or a month is rightly compared by its letters.
+        _ if !orders || (is_iso(left) && is_iso(right)) => Ok(None),
         [Some(Err(cause)), _] | [_, Some(Err(cause))] => Err(refusal(cause + ", or read it with `| date(FORMAT)`")),
         _ => Err(refusal(format!("of \"{left:.60}\" and \"{right:.60}\" only one is a date; read both with `| date`"))),
     }
 }
 
-/// Keys that sort these texts, if they are all dates and their letters would not.
+/// Keys that sort these texts, if they are all dates or times.
 pub fn sort_keys(texts: &[Value]) -> Result<Option<Vec<Value>>, Error> {
-    let filled = || texts.iter().filter(|text| text.is_true()).map(Value::as_str);
-    if filled().all(|text| text.is_none_or(is_iso)) || filled().any(|text| text.and_then(spelt).is_none()) {
+    let mut filled = texts.iter().filter(|text| text.is_true()).peekable();
+    if filled.peek().is_none() || !filled.all(is_date) {
         return Ok(None);
     }
     let key = |text: &Value| match text.as_str().and_then(spelt) {
-        Some(moment) => moment.map(|(day, time)| format!("{day} {time}").into()).map_err(refusal),
+        Some(time) => time.map(|time| time.as_nanosecond().into()).map_err(refusal),
         None => Ok(Value::UNDEFINED),
     };
     texts.iter().map(key).collect::<Result<_, _>>().map(Some)
+}
+
+/// The same for all texts that are equal.
+pub fn canonical(text: &str) -> String {
+    spelt(text).and_then(Result::ok).map_or_else(|| text.to_owned(), |time| time.to_string())
 }
 
 pub fn is_date(value: &Value) -> bool {
@@ -93,9 +94,16 @@ fn is_iso(text: &str) -> bool {
 }
 
 /// `None` for text that is no date with a full year.
-fn spelt(text: &str) -> Option<Result<Moment, String>> {
+fn spelt(text: &str) -> Option<Result<Timestamp, String>> {
     let has_year = text.len() <= 40 && text.split(|one: char| !one.is_ascii_digit()).any(|digits| digits.len() == 4);
-    has_year.then(|| read_moment(text.trim()).transpose()).flatten()
+    let exact = |text: &str| text.parse().ok().or_else(|| time::own_zone().to_timestamp(text.parse().ok()?).ok());
+    match text.trim() {
+        _ if !has_year => None,
+        text if is_iso(text) => exact(text).map(Ok),
+        text => {
+            read_moment(text).map(|moment| moment.and_then(|(day, time)| exact(&format!("{day}T{time}")))).transpose()
+        }
+    }
 }
 
 fn date(value: &Value, format: Option<&str>, options: Kwargs) -> Result<Value, Error> {

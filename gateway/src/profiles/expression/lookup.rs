@@ -9,7 +9,7 @@ use minijinja::{Error, ErrorKind, State, Value};
 use parking_lot::Mutex;
 
 use super::number::{self, is_number, own_text};
-use super::{json, records, refusal, text_of};
+use super::{dates, json, records, refusal, text_of};
 
 /// The rows that have each combination of texts in some columns.
 type Index = HashMap<Vec<String>, Vec<Value>>;
@@ -61,7 +61,7 @@ pub fn lookup(state: &State, rows: &Value, named: Option<Value>, options: Kwargs
     }
 }
 
-/// As with `==`, a text must be written alike and a number must have the same value.
+/// As with `==`, a text must be written alike and a number or date must have the same value.
 fn matching(state: &State, rows: &Value, wanted: &[(String, Value)]) -> Result<Vec<Value>, Error> {
     let (numbers, texts): (Vec<_>, Vec<_>) = wanted.iter().partition(|(_, value)| is_number(value));
     let columns = Vec::from_iter(texts.iter().map(|(column, _)| column.clone()));
@@ -107,7 +107,7 @@ fn cells(rows: &[Value], column: &str) -> Result<Vec<Value>, Error> {
 }
 
 fn text_in(value: &Value) -> Result<String, Error> {
-    json::require_valid(value).map(|()| text_of(&own_text(value)).trim().to_owned())
+    json::require_valid(value).map(|()| dates::canonical(text_of(&own_text(value)).trim()))
 }
 
 impl Object for LookupTable {

@@ -135,7 +135,7 @@ impl Submission {
                 let name = scoped_key(self.target, &self.party, &key.name);
                 tx.save(SubmissionKey { key: name, digest: key.digest.clone(), task });
             }
-            accepted.push(Accepted { task, is_new, skipped_rows: Vec::new() });
+            accepted.push(Accepted { task, is_new, skipped_rows: Vec::new(), skipped_items: Vec::new() });
         }
         Ok(accepted)
     }

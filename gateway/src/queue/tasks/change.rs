@@ -201,7 +201,9 @@ impl TaskAction {
                 (!task.has_open_mark()).then(|| "has no mark or unanswered connection, or is checked already".into())
             }
             (_, state @ (TaskState::Ready | TaskState::Rejected | TaskState::Cancelled)) => {
-                Some(format!("is {state}, which is final; to send it again, submit it anew"))
+                let job = task.job.as_ref().filter(|_| task.has_ended_in_vain());
+                let remedy = job.map_or("submit it anew".into(), |job| format!("use `jobs retry {}`", job.id));
+                Some(format!("is {state}, which is final; to send it again, {remedy}"))
             }
             (Self::Cancel, _) => None,
             _ if task.owner().is_some() => Some("is in an attempt now; wait for that to end".into()),

@@ -59,9 +59,12 @@ impl Transaction {
             survivors.extend(self.survivor(process).await?.map(|process| process.id));
         }
         let tasks = self.tasks_in(&Vec::from_iter(survivors.iter().copied())).await?;
-        let jobs = BTreeSet::from_iter(tasks.iter().flat_map(|task| &task.job).map(|job| job.id));
-        for job in self.readable::<Job>(&Vec::from_iter(jobs)).await?.into_iter().filter(Job::may_await) {
-            self.save(Job { woken: true, ..job });
+        let mut jobs = BTreeSet::from_iter(tasks.iter().flat_map(|task| &task.job).map(|job| job.id));
+        while !jobs.is_empty() {
+            let found = self.readable::<Job>(&Vec::from_iter(jobs)).await?;
+            // A restarted job follows what the one before it has sent.
+            jobs = found.iter().filter_map(|job| job.restarted_as).collect();
+            found.into_iter().filter(Job::may_await).for_each(|job| self.save(Job { woken: true, ..job }));
         }
         Ok(survivors.pop_first().filter(|_| survivors.is_empty()))
     }

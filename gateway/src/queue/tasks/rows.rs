@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use crate::error::{Error, Result};
-use crate::model::{Accepted, Request, RowKey, Submission, Task, TaskId, digest};
+use crate::model::{Accepted, ItemKey, Request, RowKey, SentBefore, Submission, Task, TaskId, digest};
 use crate::store::{Transaction, Wanted};
 
 /// What a row is remembered under.
@@ -36,7 +36,7 @@ impl Submission {
         request: &'r Request,
         accepted: &mut Vec<Accepted>,
     ) -> Result<Option<Cow<'r, Request>>> {
-        let (mut skipped, mut wanted) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        let (mut skipped, mut wanted) = (BTreeMap::<_, (Vec<_>, Vec<_>)>::new(), Vec::new());
         let lapses = tx.config.only_reads(&request.service, &request.operation);
         for (RowNames { keyed, plain }, row) in self.row_names(request).zip(&request.rows) {
             let stands = |row: &RowKey| tx.peek::<RowKey>(row.task).is_none() && row.stands(tx.peek(row.task), tx.now);
@@ -45,11 +45,14 @@ impl Submission {
             let by_key = by_key.filter(|row| row.sheet == request.sheet || stands(row));
             let last =
                 tx.peek::<RowKey>(plain).filter(|row| !self.again && stands(&RowKey { lapses, ..(*row).clone() }));
-            let earlier = by_key.or(last).map(|row| row.task);
+            let earlier = by_key.or(last).map(|row| (row.task, row.place));
             wanted.push(earlier.is_none());
-            let Some(task) = earlier else { continue };
-            skipped.entry(task).or_default().push(*row);
-            let keyed = keyed.map(|key| RowKey { key, task, lapses: false, sheet: request.sheet.clone() });
+            let Some((task, place)) = earlier else { continue };
+            let (rows, items) = skipped.entry(task).or_default();
+            let key = || request.item.clone().unwrap_or_else(|| ItemKey::of_line(*row));
+            rows.push(*row);
+            items.extend(self.job.as_ref().map(|_| SentBefore { key: key(), task, place }));
+            let keyed = keyed.map(|key| RowKey { key, task, lapses: false, sheet: request.sheet.clone(), place });
             if let Some(row) = keyed.filter(|row| tx.peek(&row.key) != Some(row)) {
                 tx.save(row);
             }
@@ -59,19 +62,25 @@ impl Submission {
             (false, true) => Some(Cow::Owned(request.keeping(&wanted).map_err(Error::invalid)?)),
             (false, false) => None,
         };
-        accepted.extend(skipped.into_iter().map(|(task, skipped_rows)| Accepted { task, is_new: false, skipped_rows }));
+        accepted.extend(skipped.into_iter().map(|(task, (skipped_rows, skipped_items))| Accepted {
+            task,
+            is_new: false,
+            skipped_rows,
+            skipped_items,
+        }));
         Ok(rest)
     }
 
     /// Returns the tasks that the rows had: under the caller's key, if there is one.
     pub(super) fn remember_rows(&self, tx: &mut Transaction, request: &Request, task: TaskId) -> Vec<TaskId> {
         let mut earlier = Vec::new();
-        for RowNames { keyed, plain } in self.row_names(request) {
+        for (RowNames { keyed, plain }, place) in self.row_names(request).zip(1..) {
+            let place = (request.items.len() == request.rows.len()).then_some(place);
             let lapses = tx.config.only_reads(&request.service, &request.operation);
             earlier.extend(tx.peek::<RowKey>(keyed.as_ref().unwrap_or(&plain)).map(|row| row.task));
-            tx.save(RowKey { key: plain, task, lapses, sheet: None });
+            tx.save(RowKey { key: plain, task, lapses, sheet: None, place });
             if let Some(key) = keyed {
-                tx.save(RowKey { key, task, lapses: false, sheet: request.sheet.clone() });
+                tx.save(RowKey { key, task, lapses: false, sheet: request.sheet.clone(), place });
             }
         }
         earlier

@@ -21,15 +21,16 @@ fn each_job_adds_its_line_and_a_new_file_gets_the_header() {
     workspace.start("orders order.json").is("success");
 
     assert_eq!(workspace.read("out/all.csv"), "order;at\n1\n");
+    workspace.write("out/all.csv", "edited").start("orders order.json").is("success");
+    assert_eq!(workspace.read("out/all.csv"), "edited\n1\n");
 }
 
 #[test]
 fn a_retry_adds_nothing_twice() {
     let (office, workspace) = (webhook(&[400, 200]), without_hub());
-    workspace.write_profile("orders", routed(&[&calling(&office), &format!("{APPEND}, content = 'now'")]));
+    workspace.write_profile("orders", routed(&[&calling(&office), &format!("{APPEND}, content = 'routes[1].state'")]));
     let job = workspace.start("orders order.json").has_routes("error success");
     let first = workspace.read("out/all.csv");
-    std::thread::sleep(std::time::Duration::from_secs(1));
 
     workspace.act("retry", &job);
 

@@ -161,3 +161,33 @@ fn the_console_shows_the_items_and_what_is_awaited_until_when() {
     let page = page.says("Items of route 1 (hub)").says("2 items: 1 error, 1 running").says("Waits until");
     assert!(page.text.contains(&ean(0)) && page.text.contains("&lt;b&gt;") && !page.text.contains("<b>"));
 }
+
+#[test]
+fn a_restarted_job_awaits_the_rows_that_it_skips() {
+    let ask = "type = 'edsn', operation = 'P4CollectedDataBatchRequest', receiver = '8719999000039'";
+    let wait = "type = 'await', operation = 'P4CollectedDataBatchResultRequest', within = '1d', on_success = 1";
+    let rows = "type = 'file', path = 'out', append = true, for_each = 'routes[2].items', content = 'item.item.eanid ~ item.reply.EANID'";
+    let (hub, workspace) = with_hub("", &[ask, wait, rows]);
+    workspace.write("list.csv", format!("EANID,ExternalReference,QueryReason\n{},a,DAY\n{},b,DAY\n", ean(0), ean(1)));
+
+    let job = workspace.after_run(&workspace.act("restart --force", &waiting(&workspace, "list.csv")));
+
+    let job = job.has_routes("success running pending");
+    workspace
+        .write("poll.xml", sample("P4CollectedDataBatchResultRequest"))
+        .run("send poll.xml --receiver 8719999000039");
+    workspace.after_run(&job).is("success");
+    assert_eq!((workspace.read("out"), hub.effects()), (format!("{0}{0}\n{1}{1}\n", ean(0), ean(1)), 2));
+}
+
+#[test]
+fn a_deadline_that_passed_while_no_gateway_ran_lets_the_polls_catch_up() {
+    let (_hub, workspace) = with_hub("", &[SEND, &GAIN.replace("2d", "4s")]);
+    let job = waiting(workspace.write_profile("gains", GAINS), "move-in.xml");
+    let until: jiff::Timestamp = job["routes"][1]["until"].as_str().unwrap().parse().unwrap();
+    wait_for("the deadline", || (jiff::Timestamp::now() > until).then_some(()));
+
+    let _served = workspace.serve();
+
+    workspace.once_ended(&job).has_routes("success success");
+}

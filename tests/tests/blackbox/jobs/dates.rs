@@ -9,7 +9,11 @@ fn results(expressions: &[&str]) -> Vec<Result<Value, Value>> {
     let route =
         |(expression, number)| format!("[[routes]]\ntype = 'file'\npath = '{number}'\ncontent = \"[{expression}]\"\n");
     let (bench, profile) = (Bench::new(), String::from_iter(expressions.iter().zip(0..).map(route)));
-    let job = bench.start(&profile, r#"{"typed": "26-3-2027", "days": "3", "empty": ""}"#);
+    let job = bench.start(
+        &profile,
+        r#"{"typed": "26-3-2027", "days": "3", "empty": "",
+        "early": "2027-03-01T10:30:00+02:00", "late": "2027-03-01T09:00:00Z"}"#,
+    );
     let result = |number: usize| match &job["routes"][number]["error"] {
         Value::Null => Ok(bench.read(&number.to_string()).parse::<Value>().unwrap()[0].clone()),
         error => Err(error.clone()),
@@ -39,6 +43,11 @@ fn dates_are_read_moved_compared_and_written() {
         ("input.typed < '2027-04-01' and '9-3-2027' < input.typed", json!(true)),
         ("input.typed == '2027-03-26' and '2027-03-26' in [input.typed]", json!(true)),
         ("['1-4-2027', input.typed, '9-3-2027'] | sort", json!(["9-3-2027", "26-3-2027", "1-4-2027"])),
+        ("input.early < input.late and input.late < '2027-03-01T09:00:00.5Z'", json!(true)),
+        ("[input.late, input.early] | min", json!("2027-03-01T10:30:00+02:00")),
+        ("'2027-02-28T23:30:00Z' > input.late | date", json!(true)),
+        ("input.late > '2027-03' and input.late < '2028'", json!(true)),
+        ("([{'day': input.typed}] | lookup(day='2027-03-26')).day", json!("26-3-2027")),
         ("['1-4-2027', input.typed] | max", json!("1-4-2027")),
     ];
     for ((expression, expected), found) in cases.iter().zip(results(&cases.each_ref().map(|case| case.0))) {
@@ -56,6 +65,7 @@ fn what_is_no_date_or_has_two_readings_is_an_error() {
         ("'01/03/2027' | add_days(1)", "may be 2027-03-01 or 2027-01-03"),
         ("today < '01/03/2027'", "may be"),
         ("today < 'soon'", "only one is a date"),
+        ("none < today", "only one is a date"),
         ("today + 1", "no number"),
         ("today | add_days(1.5)", "no whole number"),
         ("today | add_months(999999999)", "outside the years"),

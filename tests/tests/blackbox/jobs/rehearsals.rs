@@ -106,7 +106,7 @@ fn answers_are_given_in_turn_and_the_clock_skips_the_retries() {
 fn a_case_that_is_wrong_or_expects_something_else_fails_and_says_why() {
     let (_hub, _office, workspace) = with_outside_routes();
     for (rest, why) in [
-        ("expect.state = 'error'", "the job is success, not error"),
+        ("expect.state = 'error'\nexpect.routes.hub.content = 'no.xml'", "the job is success, not error"),
         (
             "script = 'reject:201'\nexpect.routes.hub.state = 'success'",
             "route hub is error, not success: 1 of 2 items failed",
@@ -116,6 +116,7 @@ fn a_case_that_is_wrong_or_expects_something_else_fails_and_says_why() {
         ("expect.routes.file.address = 'in/'", "does not hold \"in/\""),
         ("expect.dictionary.total = 1", "no output entry"),
         ("answers.ofice.status = 500", "no route that calls is named ofice"),
+        ("answers.office.status = 99", "a status from 200 to 599"),
         ("expext = 1", "order.toml:4: unknown field `expext`"),
     ] {
         workspace
@@ -124,4 +125,13 @@ fn a_case_that_is_wrong_or_expects_something_else_fails_and_says_why() {
             .exits(1)
             .says(why);
     }
+    assert_eq!(workspace.names("profiles/tests"), ["order.toml"]);
+}
+
+#[test]
+fn render_shows_attachments_and_fails_items_that_share_a_path() {
+    let attaching = format!("{EACH_MOVE_IN}, attachments = [{{ name = 'a.csv', content = 'item.ean' }}]");
+    let (_hub, workspace) = with_hub("", &[&attaching, "type = 'file', path = 'same', for_each = 'input.lines'"]);
+    let output = order(&workspace, (0..2).map(ean)).run("profiles render orders order.json").exits(1);
+    output.says("attachment: a.csv (18 bytes)").says("item 2: same exists already");
 }
