@@ -171,6 +171,10 @@ impl Shared {
                 continue;
             }
             let committed = self.commit(&mut tx, &mut orders, &mut group, &clock).await;
+            if committed.is_err() {
+                // A caller who hears of the failure must find it in `/readyz` too.
+                tx.close();
+            }
             orders.into_iter().for_each(|order| order.0.finish(committed.clone().map(|()| &tx)));
             if committed.is_ok() {
                 self.endings.announce(&group.ended, &tx);

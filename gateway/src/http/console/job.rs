@@ -82,7 +82,7 @@ fn route(route: &RouteView) -> Markup {
 fn item(item: &ItemView) -> Markup {
     let record = serde_json::to_string(&item.item).unwrap_or_default();
     html! {
-        td { (item.name) }
+        td { (item.name.replace(' ', "\u{a0}")) }
         td { (pill(item.state)) }
         td .record title=(format!("{record:.2000}")) { (format!("{record:.120}")) }
         td .result {

@@ -16,7 +16,8 @@ async fn first_step(requests: usize) -> (TempDir, Writer, Step) {
     let (folder, config) = (tempfile::tempdir().unwrap(), Arc::new(Config::from_text("", &[]).unwrap()));
     let writer = Writer::open(&Location::File(folder.path().join("store.db")), config).await.unwrap();
     let route = json!({
-        "label": "", "kind": "edsn", "handles_errors": false, "state": "running", "tasks": [], "round": 0, "failures": 0
+        "label": "", "kind": "edsn", "handles_errors": false, "state": "running", "tasks": [], "round": 0, "failures": 0,
+        "making_tasks": 1
     });
     let job = json!({
         "id": JobId::generate(), "batch": BatchId::generate(), "profile": "orders", "sequence": 0, "phase": "waiting",
