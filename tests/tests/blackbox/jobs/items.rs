@@ -236,7 +236,12 @@ fn a_thousand_items_that_are_killed_again_and_again_each_have_one_effect_and_one
 
     for step in 0..9 {
         let (served, moment) = (workspace.serve(), step * ITEMS / 3 + random.usize(..ITEMS / 4));
-        wait_until("progress", || hub.effects() + office.requests().len() + written() > moment);
+        let done = || hub.effects() + office.requests().len() + written();
+        while let reached = done()
+            && reached <= moment
+        {
+            wait_until("progress", || done() > reached);
+        }
         served.process.kill();
     }
 
