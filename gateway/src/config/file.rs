@@ -11,6 +11,7 @@ use edsn_schemas::{FaultCode, MAX_DOCUMENT_BYTES, PartyId, Role};
 use serde::Deserialize;
 use url::Url;
 
+use super::target::TargetSection;
 use crate::model::{FaultAction, Name};
 
 #[derive(Debug, Default, Deserialize)]
@@ -32,6 +33,7 @@ pub(super) struct ConfigFile {
     pub parties: BTreeMap<Name, PartySection>,
     pub hub: HubSection,
     pub services: BTreeMap<String, HubSection>,
+    pub targets: BTreeMap<Name, TargetSection>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -101,8 +103,8 @@ pub(super) struct RetrySection {
 }
 
 /// A duration above zero and up to a hundred years, such as `30s`.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, serde::Serialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Period(Duration);
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -151,6 +153,12 @@ impl TryFrom<String> for Period {
         duration
             .map(Self)
             .ok_or_else(|| format!("{text:?} is not a duration above zero; write it like \"30s\" or \"5m\""))
+    }
+}
+
+impl From<Period> for String {
+    fn from(period: Period) -> Self {
+        humantime::format_duration(period.0).to_string()
     }
 }
 

@@ -8,6 +8,7 @@ mod secret;
 mod server_certificate;
 mod service;
 mod source;
+mod target;
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -27,6 +28,7 @@ pub use server_certificate::{causes, certificate_flaw, tls_error};
 pub use service::ServiceSettings;
 use source::Source;
 pub use source::{ConfigError, line_at, toml_problem};
+pub use target::{HeaderSource, OAuth2Keys, OneOrMore, SignKeys, Target};
 
 use crate::model::{Name, time};
 
@@ -42,6 +44,7 @@ pub struct Config {
     pub stop_grace: Duration,
     pub parties: BTreeMap<Name, PartySettings>,
     pub profiles: PathBuf,
+    pub targets: BTreeMap<Name, Target>,
     pub listen: SocketAddr,
     pub time_zone: TimeZone,
     /// The listener's certificate.
@@ -188,8 +191,11 @@ impl Config {
             source.error(&["time_zone"], "this zone is unknown; use a name such as Europe/Amsterdam or UTC")
         })?;
         let store = store_location(&source, &file)?;
+        let target =
+            |(name, section): (Name, target::TargetSection)| Ok((name.clone(), section.resolve(&name, &source)?));
         Ok(Self {
             store,
+            targets: file.targets.into_iter().map(target).collect::<Result<_, ConfigError>>()?,
             time_zone,
             tls: file.tls.as_ref().map(|section| listener_identity(&source, section)).transpose()?,
             retention: retention(&source, &file.retention)?,

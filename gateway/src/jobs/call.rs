@@ -31,6 +31,7 @@ pub struct Caller {
     pub route: usize,
     job: JobId,
     is_test: bool,
+    uses_test_targets: bool,
     input: Payload,
     /// What the job's routes have written.
     written: Vec<String>,
@@ -66,6 +67,7 @@ impl Caller {
             route,
             job: job.id,
             is_test,
+            uses_test_targets: engine.uses_test_targets(job),
             input: input.clone(),
             written,
         }
@@ -118,10 +120,10 @@ impl Caller {
     }
 
     fn action(&self) -> (&Content, &dyn Outlet) {
-        let Action::Outside(content, outlet) = &self.profile.routes[self.route].action else {
+        let Action::Outside(content, outlets) = &self.profile.routes[self.route].action else {
             unreachable!("only outlets make calls")
         };
-        (content, &**outlet)
+        (content, &**outlets.side(self.uses_test_targets).expect("without one, the route is skipped"))
     }
 
     async fn send(&self, call: &Call, item: Option<&ItemKey>) -> Receipt {
@@ -183,5 +185,12 @@ impl Caller {
             }
             _ => {}
         }
+    }
+}
+
+impl Engine {
+    /// A rehearsal calls nothing, so it shows what a real job would do.
+    pub(super) fn uses_test_targets(&self, job: &Job) -> bool {
+        self.rehearsal.is_none() && (job.test || self.gateway.config.simulation.is_some())
     }
 }

@@ -171,7 +171,10 @@ impl Run<'_> {
             Action::Await(route) => Box::pin(self.await_items(index, route)).await,
             Action::Message(route) => Box::pin(self.message(index, route, is_new)).await,
             Action::Fail(fail) => self.fail(index, fail),
-            Action::Outside(_, outlet) => self.call(index, outlet.server(), is_new).await,
+            Action::Outside(_, outlets) => match outlets.side(self.engine.uses_test_targets(&self.job)) {
+                Ok(outlet) => self.call(index, outlet.server(), is_new).await,
+                Err(reason) => Ok(Progress::Skipped(reason)),
+            },
         })
     }
 

@@ -193,6 +193,8 @@ pub enum RouteKind {
     Http,
     File,
     Ftp,
+    Sftp,
+    Sql,
     Message,
     Fail,
 }
@@ -292,7 +294,7 @@ impl RouteKind {
     }
 
     pub fn acts_outside(self) -> bool {
-        matches!(self, Self::Http | Self::File | Self::Ftp)
+        matches!(self, Self::Http | Self::File | Self::Ftp | Self::Sftp | Self::Sql)
     }
 }
 

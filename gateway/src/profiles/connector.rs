@@ -18,6 +18,7 @@ use super::loader::Loader;
 use super::message::MessageRoute;
 use super::route::Route;
 use super::section::Section;
+use super::targets::Sides;
 use crate::error::Error;
 use crate::model::{Format, Problem, RouteKind};
 use crate::queue::Writer;
@@ -39,6 +40,7 @@ pub struct Input {
     pub encoding: Option<Charset>,
     /// `None` where callers bring the input.
     pub source: Option<Box<dyn Source>>,
+    pub has_target: bool,
 }
 
 #[derive(Clone, Copy, Deserialize, strum::Display)]
@@ -51,6 +53,8 @@ pub enum InputKind {
     Schedule,
     Poll,
     Ftp,
+    Sftp,
+    Sql,
     Amqp,
     Jms,
 }
@@ -63,6 +67,11 @@ pub trait Source: Send + Sync {
     fn takes_while_suspended(&self) -> bool {
         false
     }
+
+    /// Asks its target whether what the profile says would work there. It takes nothing.
+    fn check(&self) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(async { Ok(()) })
+    }
 }
 
 pub enum Action {
@@ -70,7 +79,7 @@ pub enum Action {
     Await(AwaitRoute),
     Message(MessageRoute),
     Fail(Fail),
-    Outside(Content, Box<dyn Outlet>),
+    Outside(Content, Sides<Box<dyn Outlet>>),
 }
 
 /// Acts outside the store, so after a crash it may be asked again.
@@ -95,6 +104,11 @@ pub trait Outlet: Send + Sync {
     /// What an empty file gets before the first content.
     fn header(&self, _scope: &Value) -> Result<Option<String>, String> {
         Ok(None)
+    }
+
+    /// Asks its target whether what the profile says would work there. It changes nothing.
+    fn check(&self) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(async { Ok(()) })
     }
 
     /// How long passing failures are retried.
@@ -145,15 +159,19 @@ pub enum Failure {
 impl Input {
     pub fn parse(section: Option<Section>, loader: &mut Loader) -> Result<Self, Problem> {
         let Some(mut section) = section else {
-            return Ok(Self { kind: InputKind::Http, format: None, encoding: None, source: None });
+            return Ok(Self { kind: InputKind::Http, format: None, encoding: None, source: None, has_target: false });
         };
         let (kind, format, encoding) =
             (section.require("type")?.value, section.get("format")?, section.get("encoding")?);
-        let source: Option<Box<dyn Source>> = match kind {
+        let parse = |section: &mut Section, loader: &mut Loader| (loader.connectors.source)(kind, section, loader);
+        let sides = match kind {
             InputKind::Http | InputKind::Message => None,
-            _ => Some((loader.connectors.source)(kind, &mut section, loader)?),
+            _ => Some(Sides::parse(&mut section, loader, parse)?),
         };
-        section.finish().map(|()| Self { kind, format, encoding, source })
+        let has_target = sides.as_ref().is_some_and(|sides| sides.target.is_some());
+        // A simulation must not take what the real system offers.
+        let source = sides.and_then(|sides| sides.into_side(loader.config.simulation.is_some()));
+        section.finish().map(|()| Self { kind, format, encoding, source, has_target })
     }
 }
 
@@ -170,8 +188,9 @@ impl Action {
             RouteKind::Message => Self::Message(MessageRoute::parse(section, loader)?),
             RouteKind::Fail => Self::Fail(Fail::parse(section, loader)?),
             _ => {
-                let outlet = (loader.connectors.outlet)(kind, section, loader)?;
-                Self::Outside(Content::parse(section, loader)?, outlet)
+                let parse = loader.connectors.outlet;
+                let outlets = Sides::parse(section, loader, |section, loader| parse(kind, section, loader))?;
+                Self::Outside(Content::parse(section, loader)?, outlets)
             }
         })
     }

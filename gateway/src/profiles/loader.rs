@@ -33,7 +33,23 @@ pub struct Loader<'a> {
     pub templates: BTreeMap<String, String>,
 }
 
-impl Loader<'_> {
+impl<'a> Loader<'a> {
+    pub fn new(config: &'a Config, catalogue: &'a Catalogue, connectors: Connectors) -> Self {
+        Self {
+            config,
+            catalogue,
+            connectors,
+            names: Names::default(),
+            dictionary: Dictionary::default(),
+            secrets: Vec::new(),
+            callees: Vec::new(),
+            queues: Vec::new(),
+            poll: None,
+            folder: None,
+            templates: BTreeMap::new(),
+        }
+    }
+
     pub fn expression(&self, source: &At<String>) -> Result<Expression, Problem> {
         Expression::compile(&source.value, &self.names).map_err(|problem| source.problem(problem.message))
     }

@@ -22,6 +22,7 @@ mod route;
 mod scope;
 mod section;
 mod tables;
+mod targets;
 pub mod tree;
 
 pub use awaiting::AwaitRoute;

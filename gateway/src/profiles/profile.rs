@@ -11,7 +11,7 @@ use minijinja::Value;
 use super::awaiting::AwaitRoute;
 use super::connector::{Action, Connectors, Input};
 use super::dictionary::Dictionary;
-use super::expression::{Expression, Names};
+use super::expression::Expression;
 use super::loader::Loader;
 use super::mapping::Mapping;
 use super::route::Route;
@@ -58,20 +58,7 @@ impl Profile {
             Templates::Folder(folder) => (Some(folder), BTreeMap::new()),
             Templates::Stored(templates) => (None, templates),
         };
-        let (names, dictionary) = (Names::default(), Dictionary::default());
-        let mut loader = Loader {
-            config,
-            catalogue,
-            connectors,
-            names,
-            dictionary,
-            secrets: Vec::new(),
-            callees: Vec::new(),
-            queues: Vec::new(),
-            poll: None,
-            folder,
-            templates,
-        };
+        let mut loader = Loader { folder, templates, ..Loader::new(config, catalogue, connectors) };
         let mut root = Section::parse(&text)?;
         let active = root.get("active")?.unwrap_or(true);
         let error_when_suspended = root.get("error_when_suspended")?.unwrap_or(false);

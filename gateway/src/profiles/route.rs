@@ -84,7 +84,13 @@ impl Route {
 
     /// The names under which a test can give its answers.
     pub fn answered_as(&self, position: usize) -> Vec<String> {
-        self.name.iter().cloned().chain([position.to_string()]).collect()
+        let target = if let Action::Outside(_, outlets) = &self.action { outlets.target.as_ref() } else { None };
+        self.name
+            .iter()
+            .cloned()
+            .chain([position.to_string()])
+            .chain(target.map(|(name, _)| name.to_string()))
+            .collect()
     }
 
     pub fn has_dependency(&self) -> bool {

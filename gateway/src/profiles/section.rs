@@ -10,11 +10,21 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 use crate::config::{line_at, toml_problem};
 use crate::model::Problem;
 
+#[derive(Clone)]
 pub struct Section<'a> {
     text: &'a str,
     table: DeTable<'a>,
     line: u32,
     asked: Vec<String>,
+    target: Option<Inherited>,
+}
+
+/// The keys of a target, which count where the section has not its own.
+#[derive(Clone)]
+struct Inherited {
+    name: String,
+    keys: toml::Table,
+    line: u32,
 }
 
 /// A value and where it stands.
@@ -29,7 +39,7 @@ pub struct At<T> {
 impl<'a> Section<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Problem> {
         let root = DeTable::parse(text).map_err(|error| toml_problem(text, &error))?;
-        Ok(Self { text, table: root.into_inner(), line: 1, asked: Vec::new() })
+        Ok(Self { text, table: root.into_inner(), line: 1, asked: Vec::new(), target: None })
     }
 
     pub fn get<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>, Problem> {
@@ -37,6 +47,24 @@ impl<'a> Section<'a> {
     }
 
     pub fn take<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<At<T>>, Problem> {
+        let inherited = self.inherited(key);
+        self.own(key)?.map_or(inherited, |own| Ok(Some(own)))
+    }
+
+    pub fn inherit(&mut self, target: &At<impl ToString>, keys: toml::Table) {
+        self.target = Some(Inherited { name: target.value.to_string(), keys, line: target.line });
+    }
+
+    /// What its target has under `key`.
+    pub fn inherited<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<At<T>>, Problem> {
+        let Some(Inherited { name, keys, line }) = &mut self.target else { return Ok(None) };
+        let Some(found) = keys.remove(key) else { return Ok(None) };
+        let place = At { value: (), source: String::new(), key: format!("targets.{name}.{key}"), line: *line };
+        Ok(Some(place.holding(found.try_into().map_err(|error: toml::de::Error| place.problem(error.message()))?)))
+    }
+
+    /// What the section itself has under `key`.
+    pub fn own<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<At<T>>, Problem> {
         let Some(found) = self.remove(key) else { return Ok(None) };
         let place = self.place(key, found.span());
         let value = T::deserialize(ValueDeserializer::from(found)).map_err(|error| place.problem(error.message()))?;
@@ -73,6 +101,13 @@ impl<'a> Section<'a> {
 
     /// Refuses the keys that nobody asked for.
     pub fn finish(self) -> Result<(), Problem> {
+        if let Some(Inherited { name, keys, line }) = &self.target
+            && let Some(key) = keys.keys().next()
+        {
+            let cause =
+                format!("targets.{name} has `{key}`, which this type of connection does not use; remove it there");
+            return Err(Problem::on_line(*line, cause));
+        }
         let Some(key) = self.keys().into_iter().next() else { return Ok(()) };
         Err(match nearest(&key, self.asked.iter().map(String::as_str)) {
             Some(meant) => self.unknown(&key, &format!("did you mean {meant}?")),
@@ -97,7 +132,9 @@ impl<'a> Section<'a> {
     fn inner(&self, key: &str, found: Spanned<DeValue<'a>>) -> Result<Self, Problem> {
         let place = self.place(key, found.span());
         match found.into_inner() {
-            DeValue::Table(table) => Ok(Self { text: self.text, table, line: place.line, asked: Vec::new() }),
+            DeValue::Table(table) => {
+                Ok(Self { text: self.text, table, line: place.line, asked: Vec::new(), target: None })
+            }
             _ => Err(place.problem("this must be a table, such as { key = \"value\" }")),
         }
     }

@@ -14,6 +14,9 @@ pub fn parse(kind: RouteKind, section: &mut Section, loader: &mut Loader) -> Res
         RouteKind::Http => Box::new(http::HttpRoute::parse(section, loader)?),
         RouteKind::Ftp => Box::new(ftp::FtpRoute::parse(section, loader)?),
         RouteKind::File => Box::new(file::FileRoute::parse(section, loader)?),
+        RouteKind::Sftp | RouteKind::Sql => {
+            return Err(section.problem(format!("this gateway was built without {kind}")));
+        }
         RouteKind::Edsn | RouteKind::Await | RouteKind::Message | RouteKind::Fail => {
             unreachable!("{kind} stays inside the store")
         }
