@@ -20,6 +20,7 @@ use crate::profiles::Engine;
 use crate::store::{ErrorGroup, JobFilter, Page, Store, TaskFilter};
 
 const OVERDUE_AFTER: Duration = Duration::from_secs(24 * 3600);
+const FAILED_JOBS_READ: usize = 50;
 const OLD_AFTER: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -62,6 +63,7 @@ impl Overview {
         let mut overview = Self { concerns: Vec::new(), services: ServiceView::with_errors(gateway, &errors).await? };
         overview.add_store(gateway).await?;
         overview.add_failing_calls(&gateway.store).await?;
+        overview.add_failed_calls(&gateway.store).await?;
         overview.add_unanswered(gateway).await?;
         overview.add_errors(&errors);
         overview.add_services();
@@ -114,6 +116,28 @@ impl Overview {
             ),
             Some("/jobs?failing=true".into()),
         );
+        Ok(())
+    }
+
+    /// A server that refuses, as for a wrong password, fails every job alike. So the latest cause of each route is shown.
+    async fn add_failed_calls(&mut self, store: &Store) -> Result<()> {
+        let filter = JobFilter { route_state: Some(RouteState::Error), unchecked: true, ..JobFilter::default() };
+        let mut causes = BTreeMap::new();
+        for job in store.jobs(&filter, &Page { newest_first: true, ..Page::first(FAILED_JOBS_READ) }).await? {
+            for (run, position) in job.routes.into_iter().zip(1..) {
+                if let Some(cause) = run.remark.filter(|_| run.state == RouteState::Error && run.kind.acts_outside()) {
+                    causes.entry((job.profile.clone(), position)).or_insert((run.label, cause));
+                }
+            }
+        }
+        for ((profile, position), (label, cause)) in causes {
+            self.add(
+                ConcernKind::FailedJobs,
+                format!("Route {position} ({label}) of {profile} has failed"),
+                format!("Mend this, and then retry its jobs: {cause}"),
+                Some(format!("/jobs?profile={profile}&route_state=error&unchecked=true")),
+            );
+        }
         Ok(())
     }
 

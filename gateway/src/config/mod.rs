@@ -28,7 +28,9 @@ pub use server_certificate::{causes, certificate_flaw, tls_error};
 pub use service::ServiceSettings;
 use source::Source;
 pub use source::{ConfigError, line_at, toml_problem};
-pub use target::{HeaderSource, OAuth2Keys, OneOrMore, SignKeys, Target};
+#[cfg(feature = "sftp")]
+pub use target::OneOrMore;
+pub use target::{ClientAuth, HeaderSource, OAuth2Keys, SignKeys, Target};
 
 use crate::model::{Name, time};
 

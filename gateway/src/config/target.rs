@@ -46,6 +46,16 @@ pub struct OAuth2Keys {
     pub scope: Option<String>,
     pub audience: Option<String>,
     pub resource: Option<String>,
+    pub client_auth: ClientAuth,
+}
+
+/// Where a token request carries the client's secret.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ClientAuth {
+    #[default]
+    Basic,
+    Post,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]

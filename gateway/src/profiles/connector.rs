@@ -229,6 +229,9 @@ impl Failure {
             // The earlier try with this key is still running there.
             409 if is_in_doubt => Some(Self::Passing { cause, retry_after }),
             300..=399 => Some(Self::Final(cause + "; redirects are not followed, so correct the url")),
+            401 | 403 => {
+                Some(Self::Final(cause + "; check the credentials, and that they give the right to this call"))
+            }
             _ => Some(Self::Final(cause)),
         }
     }

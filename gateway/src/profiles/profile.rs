@@ -16,6 +16,7 @@ use super::loader::Loader;
 use super::mapping::Mapping;
 use super::route::Route;
 use super::section::{At, Section};
+use super::targets::Sides;
 use crate::config::{Config, Secret};
 use crate::model::{Name, Problem, ProfileVersion, VersionId, digest, usual_concurrency};
 
@@ -114,6 +115,20 @@ impl Profile {
             (!polls.contains(&name))
                 .then(|| operation.problem(format!("no profile polls {name}, so it would never come; {remedy}")))
         })
+    }
+
+    /// What the targets that it names find wrong with its input and routes.
+    pub async fn check_at_targets(&self) -> Vec<String> {
+        let mut causes = Vec::new();
+        if let Some(source) = self.input.source.as_ref().filter(|_| self.input.has_target) {
+            causes.extend(source.check().await.err().map(|cause| format!("its input: {cause}")));
+        }
+        for (route, position) in self.routes.iter().zip(1..) {
+            if let Action::Outside(_, Sides { live, target: Some(_) }) = &route.action {
+                causes.extend(live.check().await.err().map(|cause| format!("route {position}: {cause}")));
+            }
+        }
+        causes
     }
 
     pub fn input_type(&self) -> String {

@@ -24,6 +24,7 @@ pub struct Section<'a> {
 struct Inherited {
     name: String,
     keys: toml::Table,
+    is_for_tests: bool,
     line: u32,
 }
 
@@ -42,6 +43,11 @@ impl<'a> Section<'a> {
         Ok(Self { text, table: root.into_inner(), line: 1, asked: Vec::new(), target: None })
     }
 
+    pub fn of_target(name: impl ToString, keys: toml::Table, is_for_tests: bool) -> Self {
+        let target = Some(Inherited { name: name.to_string(), keys, is_for_tests, line: 1 });
+        Self { text: "", table: DeTable::default(), line: 1, asked: Vec::new(), target }
+    }
+
     pub fn get<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>, Problem> {
         Ok(self.take(key)?.map(|found| found.value))
     }
@@ -51,20 +57,26 @@ impl<'a> Section<'a> {
         self.own(key)?.map_or(inherited, |own| Ok(Some(own)))
     }
 
-    pub fn inherit(&mut self, target: &At<impl ToString>, keys: toml::Table) {
-        self.target = Some(Inherited { name: target.value.to_string(), keys, line: target.line });
+    pub fn inherit(&mut self, target: &At<impl ToString>, keys: toml::Table, is_for_tests: bool) {
+        self.target = Some(Inherited { name: target.value.to_string(), keys, is_for_tests, line: target.line });
+    }
+
+    /// Whether its `url` is a `test_url`, which may do without the TLS that its other keys are for.
+    pub fn is_for_tests(&self) -> bool {
+        self.target.as_ref().is_some_and(|target| target.is_for_tests)
     }
 
     /// What its target has under `key`.
     pub fn inherited<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<At<T>>, Problem> {
-        let Some(Inherited { name, keys, line }) = &mut self.target else { return Ok(None) };
+        let Some(Inherited { name, keys, is_for_tests, line }) = &mut self.target else { return Ok(None) };
         let Some(found) = keys.remove(key) else { return Ok(None) };
+        let key = if *is_for_tests && key == "url" { "test_url" } else { key };
         let place = At { value: (), source: String::new(), key: format!("targets.{name}.{key}"), line: *line };
         Ok(Some(place.holding(found.try_into().map_err(|error: toml::de::Error| place.problem(error.message()))?)))
     }
 
     /// What the section itself has under `key`.
-    pub fn own<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<At<T>>, Problem> {
+    fn own<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<At<T>>, Problem> {
         let Some(found) = self.remove(key) else { return Ok(None) };
         let place = self.place(key, found.span());
         let value = T::deserialize(ValueDeserializer::from(found)).map_err(|error| place.problem(error.message()))?;
@@ -101,7 +113,7 @@ impl<'a> Section<'a> {
 
     /// Refuses the keys that nobody asked for.
     pub fn finish(self) -> Result<(), Problem> {
-        if let Some(Inherited { name, keys, line }) = &self.target
+        if let Some(Inherited { name, keys, line, .. }) = &self.target
             && let Some(key) = keys.keys().next()
         {
             let cause =

@@ -29,13 +29,11 @@ impl<T> Sides<T> {
             return Err(name.problem("a target takes the place of `url`; remove one"));
         }
         let mut for_tests = section.clone();
-        section.inherit(&name, target.live.clone());
+        section.inherit(&name, target.live.clone(), false);
         let live = parse(section, loader)?;
         let test = target.test.clone().map(|keys| {
-            for_tests.inherit(&name, keys);
-            let path =
-                |path: String| path.strip_suffix(".url").map_or(path.clone(), |start| format!("{start}.test_url"));
-            parse(&mut for_tests, loader).map_err(|problem| Problem { path: problem.path.map(path), ..problem })
+            for_tests.inherit(&name, keys, true);
+            parse(&mut for_tests, loader)
         });
         Ok(Self { live, target: Some((name.value, test.transpose()?)) })
     }

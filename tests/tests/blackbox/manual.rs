@@ -118,6 +118,10 @@ fn every_toml_example_loads() {
         workspace.write("party.p12", party.to_pkcs12("secret").unwrap()).write("profiles/move-in.xml", MOVE_IN);
         workspace.write_schemas("edsn/2020", |schema| schema).write("example.toml", example);
         let has = |text| example.contains(text);
+        // `check` connects to targets, so they become a closed port here.
+        let hosts = ["office.example", "login.example", "files.example", "db.example", "127.0.0.1:9000"];
+        let closed = format!("127.0.0.1:{}", free_port());
+        let example = &hosts.iter().fold(example.to_owned(), |text, host| text.replace(host, &closed));
         if !has("[party]") {
             workspace.configure("party.certificate = 'server.pem'\nparty.key = 'server.key'");
         }
@@ -126,7 +130,10 @@ fn every_toml_example_loads() {
             workspace.simulator(&format!("serve --listen 127.0.0.1:0 --{option} example.toml")).spawn().first_line();
             continue;
         }
-        if has("[input]") {
+        if has("[input]") || has("[[routes]]") {
+            let named = example.lines().filter_map(|line| line.strip_prefix("target = ")?.split('"').nth(1));
+            let scheme = if has("\"sql\"") { "postgres://edsn@" } else { "http://" };
+            named.for_each(|name| _ = workspace.configure(&format!("targets.{name}.url = '{scheme}{closed}'")));
             workspace.write_profile("example", example);
         } else {
             workspace.configure("schemas = 'edsn'").configure(example);
@@ -134,6 +141,9 @@ fn every_toml_example_loads() {
         // `check` opens the store, and no test may reach the example's database. It sends nothing to a hub.
         let check = workspace.gateway("check").env("EDSN_GATEWAY__STORE", "a.db");
         let secrets = ["EDSN_P12", "EDSN_STORE", "FTP", "AMQP", "JMS"].map(|name| format!("{name}_PASSWORD"));
-        secrets.iter().fold(check, |check, name| check.env(name, "secret")).run().exits(0);
+        let output = secrets.iter().fold(check, |check, name| check.env(name, "secret")).run();
+        let is_allowed = |line: &str| has("target") && line.starts_with("error: target ") && !line.contains("targets.");
+        let errors = Vec::from_iter(output.stderr.lines().filter(|line| line.starts_with("error")));
+        assert!(output.status == Some(0) || (!errors.is_empty() && errors.into_iter().all(is_allowed)), "{output}");
     }
 }

@@ -10,11 +10,11 @@ use crate::cli::render::output;
 use crate::cli::setup::Setup;
 use crate::cli::{Exit, Global};
 use crate::config::{Identity, Location, PartySettings, RENEWAL_NOTICE};
-use crate::connectors::CONNECTORS;
+use crate::connectors::{CONNECTORS, probe};
 use crate::error::Result;
 use crate::hub::HubClient;
 use crate::model::{Name, counted, time};
-use crate::profiles::read_profiles;
+use crate::profiles::{Loader, read_profiles};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -45,7 +45,8 @@ pub async fn run(global: &Global) -> Result<Exit> {
         Some(Err(error)) => report.add(Level::Error, error),
         None => {}
     }
-    check_profiles(&setup, &mut report)?;
+    let targets_work = check_targets(&setup, &mut report).await;
+    check_profiles(&setup, targets_work, &mut report).await?;
     check_store(setup, &mut report).await;
     Ok(if report.said.iter().any(|(level, _)| *level == Level::Error) { Exit::Refused } else { Exit::Done })
 }
@@ -80,7 +81,28 @@ fn check_schemas(setup: &Setup, report: &mut Report) {
         .add(Level::Ok, format!("schemas: {} from the schemas folder, {bundled} bundled", counted(loaded, "service")));
 }
 
-fn check_profiles(setup: &Setup, report: &mut Report) -> Result<()> {
+/// A system for tests is often not running, so that is only a warning. Returns whether all others work.
+async fn check_targets(setup: &Setup, report: &mut Report) -> bool {
+    let sides = setup.config.targets.iter().flat_map(|(name, target)| {
+        [(name, &target.live, false)].into_iter().chain(target.test.iter().map(move |keys| (name, keys, true)))
+    });
+    let probes = sides.map(|(name, keys, is_for_tests)| async move {
+        let mut loader = Loader::new(&setup.config, &setup.catalogue, CONNECTORS);
+        (name, is_for_tests, probe(name, keys, is_for_tests, &mut loader).await)
+    });
+    let mut all_work = true;
+    for (name, is_for_tests, outcome) in futures_util::future::join_all(probes).await {
+        let (level, side) = if is_for_tests { (Level::Warning, "'s test_url") } else { (Level::Error, "") };
+        all_work &= is_for_tests || outcome.is_ok();
+        match outcome {
+            Ok(()) => report.add(Level::Ok, format!("target {name}{side}: it can be reached")),
+            Err(cause) => report.add(level, format!("target {name}{side}: {cause}")),
+        }
+    }
+    all_work
+}
+
+async fn check_profiles(setup: &Setup, targets_work: bool, report: &mut Report) -> Result<()> {
     let profiles = read_profiles(&setup.config, &setup.catalogue, CONNECTORS)?;
     let polls = Vec::from_iter(profiles.values().flatten().flat_map(|one| &one.poll).map(|(poll, _)| poll.name()));
     for (name, profile) in &profiles {
@@ -91,6 +113,10 @@ fn check_profiles(setup: &Setup, report: &mut Report) -> Result<()> {
         report.add(Level::Ok, format!("profile {name}: {} input, {routes}", profile.input_type()));
         let missing = profile.secrets.iter().filter_map(|secret| secret.reveal().err());
         missing.for_each(|cause| report.add(Level::Warning, format!("profile {name}: {cause}")));
+        if targets_work {
+            let causes = profile.check_at_targets().await.into_iter();
+            causes.for_each(|cause| report.add(Level::Error, format!("profile {name}, {cause}")));
+        }
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::{Arc, LazyLock};
 
-use percent_encoding::percent_decode_str;
+use jiff::tz::Offset;
 use regex::bytes::Regex;
 use rustls::client::Resumption;
 use suppaftp::tokio::AsyncRustlsFtpStream;
@@ -13,26 +13,31 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
-use super::names::Verbatim;
+use super::names::{self, Verbatim};
 use super::tickets::Tickets;
 use crate::config::client_config;
 use crate::connectors::endpoint::Endpoint;
-use crate::profiles::Failure;
+use crate::connectors::file_server::{Session, Stamp, unless_refused};
+use crate::model::{FileName, Problem};
+use crate::profiles::{Failure, Loader, Section};
 
 const CHUNK_BYTES: usize = 64 * 1024;
 
-pub struct Session {
+pub struct Ftp {
     ftp: AsyncRustlsFtpStream,
     endpoint: Arc<Endpoint>,
     tickets: Arc<Tickets>,
 }
 
-/// A file's size, and its time of modification where the server gives that.
-pub type Stamp = (usize, Option<jiff::civil::DateTime>);
+impl Session for Ftp {
+    const PROTOCOL: &'static str = "ftp";
+    type Server = Endpoint;
 
-impl Session {
-    /// Logs in, and goes to the folder that the URL names.
-    pub async fn open(endpoint: &Arc<Endpoint>) -> Result<Self, Failure> {
+    fn server(section: &mut Section, loader: &mut Loader) -> Result<Endpoint, Problem> {
+        Endpoint::parse(section, loader, &[("ftp", 21), ("ftps", 21)])
+    }
+
+    async fn open(endpoint: &Arc<Endpoint>) -> Result<Self, Failure> {
         let login = endpoint.login().map_err(Failure::Final)?;
         let (user, password) = login.unwrap_or_else(|| ("anonymous".into(), "anonymous".into()));
         let connect = async {
@@ -60,72 +65,42 @@ impl Session {
         step(endpoint, "log in", ftp.login(user, password)).await?;
         ftp.set_encoding(Verbatim).await;
         step(endpoint, "choose binary transfer", ftp.transfer_type(FileType::Binary)).await?;
-        let folder = percent_decode_str(endpoint.url.path().trim_matches('/')).decode_utf8_lossy();
         let mut session = Self { ftp, endpoint: endpoint.clone(), tickets };
-        session.enter(&folder).await.map(|()| session)
+        session.enter(&endpoint.folder()).await.map(|()| session)
     }
 
-    /// Logs in anew if the server would refuse another data connection.
-    async fn prepare_transfer(&mut self) -> Result<(), Failure> {
-        if !self.tickets.are_spent() {
-            return Ok(());
-        }
-        let folder = self.folder().await?;
-        step(&self.endpoint, "log out", self.ftp.quit()).await?;
-        *self = Self::open(&self.endpoint).await?;
-        self.enter(&folder).await
-    }
-
-    pub async fn enter(&mut self, folder: &str) -> Result<(), Failure> {
+    async fn enter(&mut self, folder: &str) -> Result<(), Failure> {
         if folder.is_empty() { Ok(()) } else { step(&self.endpoint, "enter the folder", self.ftp.cwd(folder)).await }
     }
 
-    pub async fn folder(&mut self) -> Result<String, Failure> {
+    async fn folder(&mut self) -> Result<String, Failure> {
         step(&self.endpoint, "ask for the folder", self.ftp.pwd()).await
     }
 
-    /// The server's own name for a folder. `None` when the path is no folder that can be entered.
-    pub async fn resolve(&mut self, path: &str) -> Result<Option<String>, Failure> {
-        let start = self.folder().await?;
-        if unless_refused(self.enter(path).await)?.is_none() {
-            return Ok(None);
-        }
-        let found = self.folder().await?;
-        self.enter(&start).await.map(|()| Some(found))
-    }
-
-    pub async fn is_alive(&mut self) -> bool {
+    async fn is_alive(&mut self) -> bool {
         step(&self.endpoint, "ping", self.ftp.noop()).await.is_ok()
     }
 
-    /// Makes the folders above a path. A refusal mostly means that one exists.
-    pub async fn make_folders(&mut self, path: &str) -> Result<(), Failure> {
-        for (end, _) in path.match_indices('/').filter(|(end, _)| *end > 0) {
-            unless_refused(step(&self.endpoint, "make a folder", self.ftp.mkdir(&path[..end])).await)?;
-        }
-        Ok(())
+    async fn make_folder(&mut self, path: &str) -> Result<(), Failure> {
+        step(&self.endpoint, "make a folder", self.ftp.mkdir(path)).await
     }
 
-    pub async fn names(&mut self) -> Result<Vec<String>, Failure> {
+    async fn names(&mut self) -> Result<Vec<String>, Failure> {
         self.prepare_transfer().await?;
         // Some servers refuse to list an empty folder.
         let listed = step(&self.endpoint, "list the folder", unless_absent(self.ftp.nlst(None))).await?;
         Ok(listed.into_iter().flatten().filter_map(|path| Some(path.rsplit('/').next()?.to_owned())).collect())
     }
 
-    /// `None` for a folder, and for a file that is gone.
-    pub async fn stamp(&mut self, path: &str) -> Result<Option<Stamp>, Failure> {
+    async fn stamp(&mut self, path: &str) -> Result<Option<Stamp>, Failure> {
         let Some(size) = step(&self.endpoint, "measure a file", unless_absent(self.ftp.size(path))).await? else {
             return Ok(None);
         };
-        Ok(Some((size, unless_refused(step(&self.endpoint, "date a file", self.ftp.mdtm(path)).await)?)))
+        let time = unless_refused(step(&self.endpoint, "date a file", self.ftp.mdtm(path)).await)?;
+        Ok(Some((size, time.and_then(|time| Offset::UTC.to_timestamp(time).ok()))))
     }
 
-    pub async fn read(&mut self, path: &str, limit: usize) -> Result<Vec<u8>, Failure> {
-        self.read_from(path, 0, limit).await
-    }
-
-    pub async fn read_from(&mut self, path: &str, offset: usize, limit: usize) -> Result<Vec<u8>, Failure> {
+    async fn read_from(&mut self, path: &str, offset: usize, limit: usize) -> Result<Vec<u8>, Failure> {
         self.prepare_transfer().await?;
         let (endpoint, action) = (&self.endpoint, "read a file");
         if offset > 0 {
@@ -143,12 +118,45 @@ impl Session {
         step(endpoint, action, data.finish()).await.map(|()| bytes)
     }
 
-    pub async fn write(&mut self, path: &str, bytes: &[u8]) -> Result<(), Failure> {
+    async fn write(&mut self, path: &str, bytes: &[u8]) -> Result<(), Failure> {
         self.upload(path, bytes, false).await
     }
 
-    pub async fn append(&mut self, path: &str, bytes: &[u8]) -> Result<(), Failure> {
+    async fn append(&mut self, path: &str, bytes: &[u8]) -> Result<(), Failure> {
         self.upload(path, bytes, true).await
+    }
+
+    async fn rename(&mut self, from: &str, to: &str) -> Result<(), Failure> {
+        step(&self.endpoint, "rename the file", self.ftp.rename(from, to)).await
+    }
+
+    async fn delete(&mut self, path: &str) -> Result<(), Failure> {
+        step(&self.endpoint, "delete the file", self.ftp.rm(path)).await
+    }
+
+    async fn close(mut self) {
+        _ = step(&self.endpoint, "log out", self.ftp.quit()).await;
+    }
+
+    fn text_of(name: &FileName) -> String {
+        names::text_of(name)
+    }
+
+    fn name_of(text: &str) -> FileName {
+        names::name_of(text)
+    }
+}
+
+impl Ftp {
+    /// Logs in anew if the server would refuse another data connection.
+    async fn prepare_transfer(&mut self) -> Result<(), Failure> {
+        if !self.tickets.are_spent() {
+            return Ok(());
+        }
+        let folder = self.folder().await?;
+        step(&self.endpoint, "log out", self.ftp.quit()).await?;
+        *self = Self::open(&self.endpoint).await?;
+        self.enter(&folder).await
     }
 
     async fn upload(&mut self, path: &str, bytes: &[u8], appends: bool) -> Result<(), Failure> {
@@ -163,23 +171,6 @@ impl Session {
         }
         step(endpoint, action, data.finish()).await
     }
-
-    pub async fn rename(&mut self, from: &str, to: &str) -> Result<(), Failure> {
-        step(&self.endpoint, "rename the file", self.ftp.rename(from, to)).await
-    }
-
-    pub async fn delete(&mut self, path: &str) -> Result<(), Failure> {
-        step(&self.endpoint, "delete the file", self.ftp.rm(path)).await
-    }
-
-    pub async fn close(mut self) {
-        _ = step(&self.endpoint, "log out", self.ftp.quit()).await;
-    }
-}
-
-/// `None` when the server says no for good.
-pub fn unless_refused<T>(result: Result<T, Failure>) -> Result<Option<T>, Failure> {
-    if let Err(Failure::Final(_)) = result { Ok(None) } else { result.map(Some) }
 }
 
 /// Only 550 means that there is no such file. Any other refusal must be reported.

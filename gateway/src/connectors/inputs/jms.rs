@@ -14,8 +14,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::time::Instant;
 use tokio_util::codec::Framed;
 
-use super::broker::{PREFETCH, Socket};
-use crate::connectors::endpoint::Endpoint;
+use super::broker::PREFETCH;
+use crate::connectors::endpoint::{Endpoint, Socket};
 use crate::model::{Name, Problem};
 use crate::profiles::{Inlet, Loader, Offer, Section, Source};
 
@@ -26,6 +26,8 @@ const NO_CONTENT: &str = "it came without content, as a map, object or stream me
 /// Above ActiveMQ's own limit, so that a message that is too large becomes a failed job and blocks nothing.
 const MAX_FRAME_BYTES: usize = 128 << 20;
 
+pub const SCHEMES: [(&str, u16); 2] = [("stomp", 61613), ("stomp+ssl", 61614)];
+
 pub struct Jms {
     endpoint: Endpoint,
     destination: String,
@@ -35,33 +37,14 @@ type Frames = Framed<Socket, StompCodec>;
 
 impl Jms {
     pub fn parse(section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
-        let endpoint = Endpoint::parse(section, loader, [("stomp", 61613), ("stomp+ssl", 61614)])?;
+        let endpoint = Endpoint::parse(section, loader, &SCHEMES)?;
         let queue = section.require::<Name>("queue")?.value.to_string();
         Ok(Self { endpoint, destination: if queue.starts_with('/') { queue } else { format!("/queue/{queue}") } })
     }
 
-    /// Unlike other frames, CONNECT is not escaped.
-    fn hello(&self) -> Result<String, String> {
-        let endpoint = &self.endpoint;
-        let host = Some(endpoint.url.path().trim_start_matches('/'))
-            .filter(|name| !name.is_empty())
-            .unwrap_or(endpoint.host());
-        let mut hello = format!("CONNECT\naccept-version:1.2\nhost:{host}\nheart-beat:{HEARTBEAT_MS},{HEARTBEAT_MS}\n");
-        if let Some((user, password)) = endpoint.login()? {
-            if [&user, &password].iter().any(|text| text.contains(['\r', '\n', '\0'])) {
-                return Err(endpoint.trouble("STOMP cannot carry a user or password with a line break; choose another"));
-            }
-            hello += &format!("login:{user}\npasscode:{password}\n");
-        }
-        Ok(hello + "\n\0")
-    }
-
     async fn consume(&self, inlet: &Inlet) -> Result<(), String> {
-        let (endpoint, hello) = (&self.endpoint, self.hello()?);
-        let mut socket = endpoint.connect().await?;
-        endpoint.step(async { socket.write_all(hello.as_bytes()).await.and(socket.flush().await) }).await?;
-        let mut frames = Framed::new(socket, StompCodec::with_max_frame_size(MAX_FRAME_BYTES));
-        let welcome = endpoint.step(receive(&mut frames)).await?;
+        let endpoint = &self.endpoint;
+        let (mut frames, welcome) = log_in(endpoint).await?;
         let (its_beat, wanted) =
             parse_heartbeat_header(welcome.as_ref().and_then(|frame| frame.get_header("heart-beat")).unwrap_or("0,0"));
         let (_, its_beat) = negotiate_heartbeats(HEARTBEAT_MS, HEARTBEAT_MS, its_beat, wanted);
@@ -114,6 +97,28 @@ impl Jms {
     async fn send(&self, frames: &mut Frames, frame: Frame) -> Result<(), String> {
         self.endpoint.step(frames.send(StompItem::Frame(frame))).await
     }
+}
+
+/// Also returns the broker's welcome.
+pub async fn log_in(endpoint: &Endpoint) -> Result<(Frames, Option<Frame>), String> {
+    let (hello, mut socket) = (hello(endpoint)?, endpoint.connect().await?);
+    endpoint.step(async { socket.write_all(hello.as_bytes()).await.and(socket.flush().await) }).await?;
+    let mut frames = Framed::new(socket, StompCodec::with_max_frame_size(MAX_FRAME_BYTES));
+    endpoint.step(receive(&mut frames)).await.map(|welcome| (frames, welcome))
+}
+
+/// Unlike other frames, CONNECT is not escaped.
+fn hello(endpoint: &Endpoint) -> Result<String, String> {
+    let host =
+        Some(endpoint.url.path().trim_start_matches('/')).filter(|name| !name.is_empty()).unwrap_or(endpoint.host());
+    let mut hello = format!("CONNECT\naccept-version:1.2\nhost:{host}\nheart-beat:{HEARTBEAT_MS},{HEARTBEAT_MS}\n");
+    if let Some((user, password)) = endpoint.login()? {
+        if [&user, &password].iter().any(|text| text.contains(['\r', '\n', '\0'])) {
+            return Err(endpoint.trouble("STOMP cannot carry a user or password with a line break; choose another"));
+        }
+        hello += &format!("login:{user}\npasscode:{password}\n");
+    }
+    Ok(hello + "\n\0")
 }
 
 impl Source for Jms {

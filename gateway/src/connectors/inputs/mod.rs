@@ -1,15 +1,15 @@
 //! The inputs that fetch.
 
 #[cfg(feature = "amqp")]
-mod amqp;
+pub mod amqp;
 #[cfg(any(feature = "amqp", feature = "jms"))]
 mod broker;
 mod folder;
-mod ftp;
 #[cfg(feature = "jms")]
-mod jms;
+pub mod jms;
 mod pickup;
 mod poll;
+mod remote;
 mod schedule;
 
 use crate::model::Problem;
@@ -18,7 +18,9 @@ use crate::profiles::{InputKind, Loader, Section, Source};
 pub fn parse(kind: InputKind, section: &mut Section, loader: &mut Loader) -> Result<Box<dyn Source>, Problem> {
     Ok(match kind {
         InputKind::Folder => Box::new(folder::Folder::parse(section, loader)?),
-        InputKind::Ftp => Box::new(ftp::FtpInput::parse(section, loader)?),
+        InputKind::Ftp => Box::new(remote::RemoteInput::<super::ftp::Ftp>::parse(section, loader)?),
+        #[cfg(feature = "sftp")]
+        InputKind::Sftp => Box::new(remote::RemoteInput::<super::sftp::Sftp>::parse(section, loader)?),
         #[cfg(feature = "amqp")]
         InputKind::Amqp => Box::new(amqp::Amqp::parse(section, loader)?),
         #[cfg(feature = "jms")]

@@ -3,7 +3,7 @@
 
 use bytes::Bytes;
 
-use crate::connectors::ftp::unless_refused;
+use crate::connectors::file_server::unless_refused;
 use crate::model::{Appended, Appending, digest};
 use crate::profiles::{Call, Failure};
 use crate::queue::NoteAppend;

@@ -6,17 +6,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
-use minijinja::Value;
 use tempfile::TempPath;
 use tokio::sync::Mutex;
 use tokio::task::block_in_place;
 
 use super::append::{Appendable, append};
-use super::target::FileTarget;
+use super::target::{FileOutlet, FileTarget};
 use crate::disk::{folder_of, sync_folder_of};
 use crate::model::Problem;
-use crate::profiles::{Call, Failure, Loader, Outlet, Receipt, Section};
+use crate::profiles::{Call, Failure, Loader, Receipt, Section};
 
 const LOCK_PAUSE: Duration = Duration::from_millis(2);
 
@@ -80,35 +78,19 @@ fn unwritable(path: &Path, error: io::Error) -> Failure {
     Failure::Final(format!("cannot write {}: {error}", path.display()))
 }
 
-impl Outlet for FileRoute {
-    fn send<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Receipt> {
-        let written = async {
-            let (name, call, overwrites) =
-                (self.target.path(&call.scope).map_err(Failure::Final)?, call.clone(), self.target.overwrites);
-            let path = self.base.join(&name);
-            if self.target.appends {
-                return self.append(path, &call).await.map(|()| Receipt::default());
-            }
-            let written = tokio::task::spawn_blocking(move || write(&path, &name, &call, overwrites));
-            written.await.map_err(|error| Failure::Final(error.to_string()))?
-        };
-        Box::pin(async { written.await.unwrap_or_else(Receipt::from) })
+impl FileOutlet for FileRoute {
+    async fn write(&self, name: &str, call: &Call) -> Result<Receipt, Failure> {
+        let path = self.base.join(name);
+        if self.target.appends {
+            return self.append(path, call).await.map(|()| Receipt::default());
+        }
+        let (name, call, overwrites) = (name.to_owned(), call.clone(), self.target.overwrites);
+        let written = tokio::task::spawn_blocking(move || write(&path, &name, &call, overwrites));
+        written.await.map_err(|error| Failure::Final(error.to_string()))?
     }
 
-    fn address(&self, scope: &Value) -> Result<String, String> {
-        self.target.path(scope)
-    }
-
-    fn appends(&self) -> bool {
-        self.target.appends
-    }
-
-    fn refusal_of_second(&self, path: &str) -> Option<Failure> {
-        (!self.target.overwrites && !self.target.appends).then(|| FileTarget::exists(path))
-    }
-
-    fn header(&self, scope: &Value) -> Result<Option<String>, String> {
-        self.target.header(scope)
+    fn target(&self) -> &FileTarget {
+        &self.target
     }
 
     fn server(&self) -> String {

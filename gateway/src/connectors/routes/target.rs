@@ -1,10 +1,21 @@
-//! Where a `file` or `ftp` route writes, and what it may replace there.
+//! Where a `file`, `ftp` or `sftp` route writes, and what it may replace there.
 
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
 use minijinja::Value;
 
 use crate::model::{Problem, digest};
 use crate::profiles::expression::{Escape, Template};
-use crate::profiles::{Call, Failure, Loader, Receipt, Section};
+use crate::profiles::{Call, Failure, Loader, Outlet, Receipt, Section};
+
+/// What is particular to the place where a route's files go.
+pub trait FileOutlet: Send + Sync {
+    fn write(&self, path: &str, call: &Call) -> impl Future<Output = Result<Receipt, Failure>> + Send;
+    fn target(&self) -> &FileTarget;
+    fn server(&self) -> String;
+    fn retry_for(&self) -> Duration;
+}
 
 pub struct FileTarget {
     path: Template,
@@ -26,10 +37,6 @@ impl FileTarget {
             header => header.map(|header| loader.inline(&header, Escape::Csv)).transpose()?,
         };
         Ok(Self { path, overwrites, appends, header })
-    }
-
-    pub fn path(&self, scope: &Value) -> Result<String, String> {
-        self.path.render(scope)
     }
 
     pub fn header(&self, scope: &Value) -> Result<Option<String>, String> {
@@ -56,6 +63,37 @@ impl FileTarget {
 
     pub fn receipt(path: &str, call: &Call) -> Receipt {
         Receipt { written: Some(mark(path, &call.payload.bytes)), ..Receipt::default() }
+    }
+}
+
+impl<T: FileOutlet> Outlet for T {
+    fn send<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Receipt> {
+        let written = async { self.write(&self.address(&call.scope).map_err(Failure::Final)?, call).await };
+        Box::pin(async { written.await.unwrap_or_else(Receipt::from) })
+    }
+
+    fn server(&self) -> String {
+        FileOutlet::server(self)
+    }
+
+    fn address(&self, scope: &Value) -> Result<String, String> {
+        self.target().path.render(scope)
+    }
+
+    fn appends(&self) -> bool {
+        self.target().appends
+    }
+
+    fn refusal_of_second(&self, path: &str) -> Option<Failure> {
+        (!self.target().overwrites && !self.appends()).then(|| FileTarget::exists(path))
+    }
+
+    fn header(&self, scope: &Value) -> Result<Option<String>, String> {
+        self.target().header(scope)
+    }
+
+    fn retry_for(&self) -> Duration {
+        FileOutlet::retry_for(self)
     }
 }
 

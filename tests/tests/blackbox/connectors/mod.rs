@@ -1,11 +1,17 @@
-//! FTP, AMQP and JMS, against real servers on loopback.
+//! The inputs and routes that reach outside, against real servers on loopback.
 
 mod activemq;
 mod amqp_edges;
 mod brokers;
+mod contract;
 mod ftp;
+mod office;
+mod openssh;
 mod proftpd;
 mod rabbitmq;
+mod sftp;
+mod targets;
+mod web;
 
 use edsn_simulator::Authority;
 

@@ -151,6 +151,20 @@ impl Process {
         output
     }
 
+    /// Also kills what it has started, as a server does for each connection.
+    #[cfg(target_os = "linux")]
+    pub fn kill_with_children(self) {
+        use rustix::process::{Pid, Signal, kill_process};
+        let mut family = vec![self.child.id() as i32];
+        while let Some(id) = family.pop() {
+            let signal = |signal| Pid::from_raw(id).map(|id| kill_process(id, signal));
+            signal(Signal::STOP);
+            let children = std::fs::read_to_string(format!("/proc/{id}/task/{id}/children")).unwrap_or_default();
+            family.extend(children.split_whitespace().flat_map(str::parse::<i32>));
+            signal(Signal::KILL);
+        }
+    }
+
     /// `kill -9`.
     pub fn kill(self) {
         drop(self);

@@ -14,8 +14,7 @@ use tokio_util::codec::FramedRead;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::frames::{self, Assembly, Incoming};
-use crate::connectors::endpoint::Endpoint;
-use crate::connectors::inputs::broker::Socket;
+use crate::connectors::endpoint::{Endpoint, Socket};
 
 const HEARTBEAT_SECONDS: u16 = 30;
 const HEARTBEAT: Duration = Duration::from_secs(HEARTBEAT_SECONDS as u64);

@@ -8,7 +8,7 @@ use amq_protocol::protocol::AMQPClass;
 use amq_protocol::protocol::basic::{AMQPMethod, Ack, Cancel, Consume, Qos};
 use frames::Incoming;
 use futures_util::future::BoxFuture;
-use link::Link;
+pub use link::Link;
 use window::Window;
 
 use super::broker::PREFETCH;
@@ -18,6 +18,8 @@ use crate::profiles::{Inlet, Loader, Offer, Section, Source};
 
 const CONSUMER: &str = "edsn-gateway";
 
+pub const SCHEMES: [(&str, u16); 2] = [("amqp", 5672), ("amqps", 5671)];
+
 pub struct Amqp {
     endpoint: Endpoint,
     queue: Name,
@@ -25,7 +27,7 @@ pub struct Amqp {
 
 impl Amqp {
     pub fn parse(section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
-        let endpoint = Endpoint::parse(section, loader, [("amqp", 5672), ("amqps", 5671)])?;
+        let endpoint = Endpoint::parse(section, loader, &SCHEMES)?;
         Ok(Self { endpoint, queue: section.require("queue")?.value })
     }
 

@@ -1,6 +1,6 @@
-//! The `ftp` input.
+//! The `ftp` and `sftp` inputs.
 
-mod remote;
+mod tray;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -9,13 +9,12 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
-use remote::{Remote, SAME_FOLDER};
+use tray::{Remote, SAME_FOLDER};
 
 use super::pickup::{Pickup, Rules};
 use super::schedule::Schedule;
 use crate::config::Period;
-use crate::connectors::endpoint::Endpoint;
-use crate::connectors::ftp::SCHEMES;
+use crate::connectors::file_server::Session;
 use crate::model::Problem;
 use crate::profiles::{Failure, Inlet, Loader, Section, Source};
 
@@ -24,8 +23,8 @@ const WAITS: usize = 2;
 /// Between visits, taken files are looked at after as long as they have been quiet, within these bounds.
 const REVIEW_PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(900)];
 
-pub struct FtpInput {
-    endpoint: Arc<Endpoint>,
+pub struct RemoteInput<S: Session> {
+    server: Arc<S::Server>,
     schedule: Schedule,
     path: String,
     rules: Rules,
@@ -33,9 +32,10 @@ pub struct FtpInput {
     is_overdue: AtomicBool,
 }
 
-impl FtpInput {
+impl<S: Session> RemoteInput<S> {
     pub fn parse(section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
-        let endpoint = Endpoint::parse(section, loader, SCHEMES)?;
+        let server = S::server(section, loader)?;
+        let endpoint = server.as_ref();
         let (path, move_to) = (section.get::<String>("path")?.unwrap_or_default(), section.take::<String>("move_to")?);
         let watched = parts(&[endpoint.url.path(), &path]);
         let is_watched = |folder: &str| {
@@ -51,13 +51,7 @@ impl FtpInput {
                 folder => folder.into(),
             }),
         };
-        Ok(Self {
-            endpoint: endpoint.into(),
-            schedule: Schedule::parse(section)?,
-            path,
-            rules,
-            is_overdue: false.into(),
-        })
+        Ok(Self { server: server.into(), schedule: Schedule::parse(section)?, path, rules, is_overdue: false.into() })
     }
 
     async fn follow(&self, inlet: &Inlet) -> Result<(), Failure> {
@@ -78,9 +72,13 @@ impl FtpInput {
         }
     }
 
+    async fn open(&self) -> Result<Remote<S>, Failure> {
+        Remote::open(&self.server, &self.path, self.rules.move_to.as_ref()).await
+    }
+
     /// Returns what the review does.
     async fn visit(&self, inlet: &Inlet, pickup: &mut Pickup<'_>, fetches: bool) -> Result<Option<Duration>, Failure> {
-        let remote = Remote::open(&self.endpoint, &self.path, self.rules.move_to.as_ref()).await?;
+        let remote = self.open().await?;
         let mut waits = 0;
         while fetches && pickup.pass(&remote).await? && waits < WAITS {
             waits += 1;
@@ -93,9 +91,16 @@ impl FtpInput {
     }
 }
 
-impl Source for FtpInput {
+impl<S: Session> Source for RemoteInput<S> {
     fn run<'a>(&'a self, inlet: &'a Inlet) -> BoxFuture<'a, Result<(), String>> {
         Box::pin(async { self.follow(inlet).await.map_err(Failure::into_cause) })
+    }
+
+    fn check(&self) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(async {
+            self.open().await.map_err(Failure::into_cause)?.close().await;
+            Ok(())
+        })
     }
 }
 

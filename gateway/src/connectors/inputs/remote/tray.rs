@@ -1,30 +1,28 @@
-//! A watched folder on an FTP server.
+//! A watched folder on a file server.
 
 use std::sync::Arc;
 
 use edsn_schemas::MAX_DOCUMENT_BYTES;
-use jiff::tz::Offset;
 use tokio::sync::Mutex;
 
-use crate::connectors::endpoint::Endpoint;
-use crate::connectors::ftp::{Session, name_of, text_of, unless_refused};
+use crate::connectors::file_server::{Session, unless_refused};
 use crate::connectors::inputs::pickup::{Entry, SET_ASIDE, Stamp, Tray};
 use crate::model::FileName;
 use crate::profiles::Failure;
 
 pub const SAME_FOLDER: &str = "the watched folder itself; choose another, such as \"done\"";
 
-pub struct Remote(Mutex<Session>);
+pub struct Remote<S>(Mutex<S>);
 
-impl Remote {
-    pub async fn open(endpoint: &Arc<Endpoint>, path: &str, move_to: Option<&FileName>) -> Result<Self, Failure> {
-        let mut session = Session::open(endpoint).await?;
+impl<S: Session> Remote<S> {
+    pub async fn open(server: &Arc<S::Server>, path: &str, move_to: Option<&FileName>) -> Result<Self, Failure> {
+        let mut session = S::open(server).await?;
         session.enter(path).await?;
         // Only the server knows where a path leads.
         if let Some(folder) = move_to
-            && session.resolve(&text_of(folder)).await? == Some(session.folder().await?)
+            && session.resolve(&S::text_of(folder)).await? == Some(session.folder().await?)
         {
-            return Err(Failure::Final(endpoint.trouble(format_args!("move_to is {SAME_FOLDER}"))));
+            return Err(Failure::Final((**server).as_ref().trouble(format_args!("move_to is {SAME_FOLDER}"))));
         }
         Ok(Self(session.into()))
     }
@@ -34,13 +32,14 @@ impl Remote {
     }
 }
 
-impl Tray for Remote {
+impl<S: Session> Tray for Remote<S> {
     async fn list(&self) -> Result<Vec<(FileName, Entry)>, Failure> {
         let (listed, mut files) = (self.0.lock().await.names().await?, Vec::new());
-        for name in listed.iter().map(|name| name_of(name)).filter(|name| !name.0.is_empty() && !name.is_temporary()) {
+        for name in listed.iter().map(|name| S::name_of(name)).filter(|name| !name.0.is_empty() && !name.is_temporary())
+        {
             let entry = match self.stamp(&name).await {
                 Ok(Some(stamp)) => Ok(stamp),
-                Ok(None) if self.0.lock().await.resolve(&text_of(&name)).await?.is_some() => continue,
+                Ok(None) if self.0.lock().await.resolve(&S::text_of(&name)).await?.is_some() => continue,
                 Ok(None) => {
                     Err(format!("the server lists {name} but does not hand it over; rename it, or check its rights"))
                 }
@@ -53,11 +52,11 @@ impl Tray for Remote {
     }
 
     async fn stamp(&self, path: &FileName) -> Result<Option<Stamp>, Failure> {
-        let found = self.0.lock().await.stamp(&text_of(path)).await.map_err(|failure| about(path, failure))?;
+        let found = self.0.lock().await.stamp(&S::text_of(path)).await.map_err(|failure| about(path, failure))?;
         Ok(found.map(|(size, time)| Stamp {
             size: size as u64,
-            modified: time.and_then(|time| Offset::UTC.to_timestamp(time).ok()),
-            identity: time.map(|time| format!("{size} {time}")),
+            modified: time,
+            identity: time.map(|time| format!("{size} {}", time.strftime("%FT%T"))),
         }))
     }
 
@@ -65,11 +64,16 @@ impl Tray for Remote {
         if size > MAX_DOCUMENT_BYTES as u64 {
             return Ok(Vec::new());
         }
-        self.0.lock().await.read(&text_of(path), MAX_DOCUMENT_BYTES).await.map_err(|failure| about(path, failure))
+        self.0
+            .lock()
+            .await
+            .read_from(&S::text_of(path), 0, MAX_DOCUMENT_BYTES)
+            .await
+            .map_err(|failure| about(path, failure))
     }
 
     async fn put_away(&self, name: &FileName, place: &FileName, spare: &FileName) -> Result<(), Failure> {
-        let (mut session, from, to) = (self.0.lock().await, text_of(name), text_of(place));
+        let (mut session, from, to) = (self.0.lock().await, S::text_of(name), S::text_of(place));
         if unless_refused(session.rename(&from, &to).await)?.is_some() {
             return Ok(());
         }
@@ -83,11 +87,11 @@ impl Tray for Remote {
     }
 
     async fn delete(&self, path: &FileName) -> Result<(), Failure> {
-        self.0.lock().await.delete(&text_of(path)).await.map_err(|failure| about(path, failure))
+        self.0.lock().await.delete(&S::text_of(path)).await.map_err(|failure| about(path, failure))
     }
 
     fn key(&self, name: &FileName, identity: &str, digest: &str) -> String {
-        format!("ftp {} {identity} {digest}", name.exactly())
+        format!("{} {} {identity} {digest}", S::PROTOCOL, name.exactly())
     }
 }
 

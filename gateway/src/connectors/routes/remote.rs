@@ -1,41 +1,39 @@
-//! The `ftp` route.
+//! The `ftp` and `sftp` routes.
 
 use std::num::NonZeroU16;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
-use minijinja::Value;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::append::{Appendable, append};
-use super::target::FileTarget;
+use super::target::{FileOutlet, FileTarget};
 use crate::connectors::endpoint::Endpoint;
-use crate::connectors::ftp::{SCHEMES, Session, unless_refused};
+use crate::connectors::file_server::{Session, unless_refused};
 use crate::model::{PathClaim, Problem, digest, time};
-use crate::profiles::{Call, Failure, Loader, Outlet, Receipt, Section, retry_for};
+use crate::profiles::{Call, Failure, Loader, Receipt, Section, retry_for};
 
 /// A connection that is kept longer may be the one that the server would have given to another client.
 const LONGEST_IDLE: Duration = Duration::from_secs(2);
 const CLAIM_PAUSE: Duration = Duration::from_millis(50);
 
-pub struct FtpRoute {
-    endpoint: Arc<Endpoint>,
+pub struct RemoteRoute<S: Session> {
+    server: Arc<S::Server>,
     target: FileTarget,
     retry_for: Duration,
     /// Servers allow few connections from one address.
     turns: Semaphore,
-    idle: Arc<Mutex<Vec<(Instant, Session)>>>,
+    idle: Arc<Mutex<Vec<(Instant, S)>>>,
 }
 
-struct RemoteFile<'a>(&'a mut Session, &'a str);
+struct RemoteFile<'a, S>(&'a mut S, &'a str);
 
-impl FtpRoute {
+impl<S: Session> RemoteRoute<S> {
     pub fn parse(section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
         Ok(Self {
-            endpoint: Endpoint::parse(section, loader, SCHEMES)?.into(),
+            server: S::server(section, loader)?.into(),
             target: FileTarget::parse(section, loader)?,
             retry_for: retry_for(section)?,
             turns: Semaphore::new(section.get::<NonZeroU16>("connections")?.map_or(4, |count| count.get().into())),
@@ -43,22 +41,7 @@ impl FtpRoute {
         })
     }
 
-    async fn upload(&self, call: &Call) -> Result<Receipt, Failure> {
-        let path = self.target.path(&call.scope).map_err(Failure::Final)?;
-        let _turn = self.turns.acquire().await;
-        let mut session = self.session().await?;
-        let uploaded = match self.target.appends {
-            true => self.append_on(&mut session, &path, call).await.map(Ok),
-            false => self.upload_on(&mut session, &path, call).await,
-        };
-        if matches!(uploaded, Ok(Ok(())) | Err(Failure::Final(_))) {
-            self.keep(session);
-        }
-        Ok(uploaded?
-            .map_or_else(|lost| Receipt { is_in_doubt: true, ..lost.into() }, |()| FileTarget::receipt(&path, call)))
-    }
-
-    async fn append_on(&self, session: &mut Session, path: &str, call: &Call) -> Result<(), Failure> {
+    async fn append_on(&self, session: &mut S, path: &str, call: &Call) -> Result<(), Failure> {
         let header = self.target.header(&call.scope).map_err(Failure::Final)?;
         let name = format!("{} {}/{path}", self.server(), session.folder().await?);
         let claim = self.claim(path, call).await?;
@@ -71,7 +54,7 @@ impl FtpRoute {
     }
 
     /// The inner failure leaves it unknown whether the file is there.
-    async fn upload_on(&self, session: &mut Session, path: &str, call: &Call) -> Result<Result<(), Failure>, Failure> {
+    async fn upload_on(&self, session: &mut S, path: &str, call: &Call) -> Result<Result<(), Failure>, Failure> {
         let temporary = format!("{}.{}.tmp", &path[..path.rfind('/').map_or(0, |slash| slash + 1)], call.key);
         self.check_place(session, path, call).await?;
         if unless_refused(session.write(&temporary, &call.payload.bytes).await)?.is_none() {
@@ -93,23 +76,23 @@ impl FtpRoute {
         placed
     }
 
-    async fn check_place(&self, session: &mut Session, path: &str, call: &Call) -> Result<(), Failure> {
+    async fn check_place(&self, session: &mut S, path: &str, call: &Call) -> Result<(), Failure> {
         if self.target.overwrites {
             return Ok(());
         }
         let Some((size, _)) = session.stamp(path).await? else { return Ok(()) };
         let present = match FileTarget::may_be_own(size as u64, call) {
-            true => unless_refused(session.read(path, size).await)?,
+            true => unless_refused(session.read_from(path, 0, size).await)?,
             false => None,
         };
         FileTarget::require_own(path, present.as_deref(), call)
     }
 
-    /// FTP cannot rename only if the name is free, so jobs take turns to look and rename, on every node.
+    /// No server promises to rename only if the name is free, so jobs take turns to look and rename, on every node.
     async fn claim(&self, path: &str, call: &Call) -> Result<String, Failure> {
         let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-        let key = digest(format!("{} {name}", self.endpoint.host()).as_bytes());
-        let (own, holder, time) = (key.clone(), call.key.clone(), self.endpoint.timeout * 4);
+        let key = digest(format!("{} {name}", self.endpoint().host()).as_bytes());
+        let (own, holder, time) = (key.clone(), call.key.clone(), self.endpoint().timeout * 4);
         let take = move |claim: &mut Option<PathClaim>, now| {
             let until = time::after(now, time);
             // One that lasts longer than a new one is from before the clock was set back.
@@ -123,17 +106,21 @@ impl FtpRoute {
         Ok(key)
     }
 
-    async fn session(&self) -> Result<Session, Failure> {
+    fn endpoint(&self) -> &Endpoint {
+        (*self.server).as_ref()
+    }
+
+    async fn session(&self) -> Result<S, Failure> {
         let kept = self.idle.lock().pop();
         if let Some((_, mut session)) = kept
             && session.is_alive().await
         {
             return Ok(session);
         }
-        Session::open(&self.endpoint).await
+        S::open(&self.server).await
     }
 
-    fn keep(&self, session: Session) {
+    fn keep(&self, session: S) {
         let idle = self.idle.clone();
         idle.lock().push((Instant::now(), session));
         tokio::spawn(async move {
@@ -143,7 +130,7 @@ impl FtpRoute {
     }
 }
 
-impl Appendable for RemoteFile<'_> {
+impl<S: Session> Appendable for RemoteFile<'_, S> {
     async fn size(&mut self) -> Result<u64, Failure> {
         Ok(self.0.stamp(self.1).await?.map_or(0, |(size, _)| size as u64))
     }
@@ -160,9 +147,9 @@ impl Appendable for RemoteFile<'_> {
     }
 }
 
-async fn rename_over(session: &mut Session, temporary: &str, path: &str) -> Result<(), Failure> {
-    if unless_refused(session.rename(temporary, path).await)?.is_none() {
-        // Servers on Windows rename over no file, as there is one after a crash. Only a renaming that works may replace it.
+async fn rename_over(session: &mut impl Session, temporary: &str, path: &str) -> Result<(), Failure> {
+    if unless_refused(session.replace(temporary, path).await)?.is_none() {
+        // Some servers rename over no file, as there is one after a crash. Only a renaming that works may replace it.
         let second = format!("{temporary}.tmp");
         session.rename(temporary, &second).await?;
         unless_refused(session.delete(path).await)?;
@@ -171,29 +158,27 @@ async fn rename_over(session: &mut Session, temporary: &str, path: &str) -> Resu
     Ok(())
 }
 
-impl Outlet for FtpRoute {
-    fn send<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Receipt> {
-        Box::pin(async { self.upload(call).await.unwrap_or_else(Receipt::from) })
+impl<S: Session> FileOutlet for RemoteRoute<S> {
+    async fn write(&self, path: &str, call: &Call) -> Result<Receipt, Failure> {
+        let _turn = self.turns.acquire().await;
+        let mut session = self.session().await?;
+        let uploaded = match self.target.appends {
+            true => self.append_on(&mut session, path, call).await.map(Ok),
+            false => self.upload_on(&mut session, path, call).await,
+        };
+        if matches!(uploaded, Ok(Ok(())) | Err(Failure::Final(_))) {
+            self.keep(session);
+        }
+        Ok(uploaded?
+            .map_or_else(|lost| Receipt { is_in_doubt: true, ..lost.into() }, |()| FileTarget::receipt(path, call)))
     }
 
-    fn address(&self, scope: &Value) -> Result<String, String> {
-        self.target.path(scope)
-    }
-
-    fn appends(&self) -> bool {
-        self.target.appends
-    }
-
-    fn refusal_of_second(&self, path: &str) -> Option<Failure> {
-        (!self.target.overwrites && !self.target.appends).then(|| FileTarget::exists(path))
-    }
-
-    fn header(&self, scope: &Value) -> Result<Option<String>, String> {
-        self.target.header(scope)
+    fn target(&self) -> &FileTarget {
+        &self.target
     }
 
     fn server(&self) -> String {
-        format!("ftp://{}:{}", self.endpoint.host(), self.endpoint.port)
+        format!("{}://{}:{}", S::PROTOCOL, self.endpoint().host(), self.endpoint().port)
     }
 
     fn retry_for(&self) -> Duration {
