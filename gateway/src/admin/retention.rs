@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::model::{
     AuditEntry, Confirmation, Dated, Intake, Job, JobKey, Name, PathClaim, Process, ProcessKey, ProfileStatus, RowKey,
-    SeenResult, Session, SliceReport, SubmissionKey, TakenFile, Task, Traffic, Unacknowledged, counted,
+    SeenResult, Session, SliceReport, SubmissionKey, TakenFile, TakenRow, Task, Traffic, Unacknowledged, counted,
 };
 use crate::queue::{Command, PurgeJobs, PurgeKeys, PurgeTasks, PurgeTerms, PurgeUnchanged, Writer};
 use crate::store::{Page, Record};
@@ -129,6 +129,8 @@ async fn purge(Gateway { writer, store, config, .. }: &Gateway, with_keys: bool)
     sweep(writer, |file: TakenFile| async move { Ok(file.quiet_since < keys && is_removed(file.profile).await?) })
         .await?;
     sweep(writer, |message: Unacknowledged| async move { Ok(message.at < keys && is_removed(message.profile).await?) })
+        .await?;
+    sweep(writer, |row: TakenRow| async move { Ok(row.job.made_at() < keys && is_removed(row.profile).await?) })
         .await?;
     // Keys go first, so that none leads to a process that is gone.
     let is_unused = |key: ProcessKey| async move {

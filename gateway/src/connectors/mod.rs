@@ -8,6 +8,7 @@ mod probe;
 mod routes;
 #[cfg(feature = "sftp")]
 mod sftp;
+mod sql;
 
 use crate::profiles::Connectors;
 pub use probe::probe;

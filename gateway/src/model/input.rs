@@ -25,6 +25,18 @@ pub struct TakenFile {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FileName(pub Vec<u8>);
 
+/// A database's row that has its job. It is remembered until `done` has taken it out of the query.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TakenRow {
+    pub key: String,
+    pub profile: Name,
+    pub job: JobId,
+    pub digest: String,
+    /// The database's transaction in which `done` has worked, while that may or may not have committed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub done_in: Option<String>,
+}
+
 /// The last time of a schedule that has been seen to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LastTick {

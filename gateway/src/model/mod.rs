@@ -49,7 +49,7 @@ pub use digest::digest;
 pub use id::{
     AuditId, BatchId, ConfirmationId, Dated, IntakeId, JobId, Name, NodeId, ProcessId, TaskId, earliest_digits,
 };
-pub use input::{FileName, LastTick, TakenFile};
+pub use input::{FileName, LastTick, TakenFile, TakenRow};
 pub use item::{ItemKey, Items, ListForm, RouteItem, SentBefore, verdict_of_items};
 pub use job::{Format, Job, JobKey, JobPhase, JobState, PathClaim, RouteKind, RouteRun, RouteState, Variables};
 pub use job_lifecycle::{ALONE_FROM, NewJob};

@@ -21,8 +21,8 @@ mod writer;
 
 pub use command::{AddAll, Command, Order};
 pub use jobs::{
-    AcceptJob, AcceptPage, ChangeJob, ClaimJobs, Effect, JobAction, KeepItem, LoadProfile, NoteAppend, Notes, Started,
-    Step, StepJobs,
+    AcceptJob, AcceptPage, ChangeJob, ClaimJobs, Effect, JobAction, KeepItem, LoadProfile, NoteAppend, Notes,
+    RowChange, Started, Step, StepJobs, TakeRows,
 };
 pub use known_hub::{CheckHub, MoveHub};
 pub use lease::InHand;

@@ -15,7 +15,7 @@ use crate::model::{
     Access, Appended, Appending, Arrival, Attempt, AuditEntry, Body, BodyId, Confirmation, HubQueue, InputHealth,
     Intake, ItemAnswer, Job, JobKey, KnownHub, LaneStatus, LastTick, PathClaim, Pause, PolledItem, Process, ProcessKey,
     ProfileStatus, ProfileVersion, QueueEntry, RequestItem, RouteItem, RowKey, SeenResult, Session, SliceReport,
-    Standing, SubmissionKey, TakenFile, Task, TaskState, Token, Trace, Traffic, Unacknowledged,
+    Standing, SubmissionKey, TakenFile, TakenRow, Task, TaskState, Token, Trace, Traffic, Unacknowledged,
 };
 
 pub(super) const TERMS: Table = Table { name: "terms", columns: &["term", "task"], fixed: 2 };
@@ -124,6 +124,7 @@ tables! {
     "profile_versions" it: ProfileVersion = it.id, [] [];
     "inputs" it: InputHealth = it.profile, [] [];
     "taken_files" it: TakenFile = it.key, [profile: it.profile.to_string()] [];
+    "taken_rows" it: TakenRow = it.key, [] [];
     "unacknowledged" it: Unacknowledged = it.job, [profile: it.profile.to_string()] [];
     "ticks" it: LastTick = it.key, [] [];
     "tokens" it: Token = it.name, [] [];

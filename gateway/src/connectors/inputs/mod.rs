@@ -11,6 +11,7 @@ mod pickup;
 mod poll;
 mod remote;
 mod schedule;
+mod sql;
 
 use crate::model::Problem;
 use crate::profiles::{InputKind, Loader, Section, Source};
@@ -27,6 +28,7 @@ pub fn parse(kind: InputKind, section: &mut Section, loader: &mut Loader) -> Res
         InputKind::Jms => Box::new(jms::Jms::parse(section, loader)?),
         InputKind::Poll => Box::new(poll::Poll::parse(section, loader)?),
         InputKind::Schedule => Box::new(schedule::Schedule::parse(section)?),
+        InputKind::Sql => Box::new(sql::SqlInput::parse(section, loader)?),
         _ => return Err(section.problem(format!("this gateway was built without {kind}; build it with that feature"))),
     })
 }

@@ -4,6 +4,7 @@ mod append;
 mod file;
 mod http;
 mod remote;
+mod sql;
 mod target;
 
 pub use http::HttpRoute;
@@ -22,9 +23,7 @@ pub fn parse(kind: RouteKind, section: &mut Section, loader: &mut Loader) -> Res
             return Err(section.problem("this gateway was built without sftp; build it with that feature"));
         }
         RouteKind::File => Box::new(file::FileRoute::parse(section, loader)?),
-        RouteKind::Sql => {
-            return Err(section.problem(format!("this gateway was built without {kind}")));
-        }
+        RouteKind::Sql => Box::new(sql::SqlRoute::parse(section, loader)?),
         RouteKind::Edsn | RouteKind::Await | RouteKind::Message | RouteKind::Fail => {
             unreachable!("{kind} stays inside the store")
         }

@@ -1,6 +1,7 @@
 //! Stores input as a job, together with what its source must remember.
 
 use bytes::Bytes;
+use jiff::Timestamp;
 
 use crate::error::{Error, Result};
 use crate::model::{
@@ -65,8 +66,8 @@ impl Command for AcceptJob {
         }
         let status = tx.require::<ProfileStatus>(&self.new.job.profile).await?;
         status.require_active()?;
-        if self.needs_running && status.startable(tx.now).is_none() {
-            return Err(Error::NotAllowed("the profile takes no input now".into()));
+        if self.needs_running {
+            status.require_running(tx.now)?;
         }
         self.notes.apply(tx).await?;
         Ok(Started { job: tx.admit_job(&self.new, &status), stored: None })
@@ -150,6 +151,10 @@ impl JobKey {
 }
 
 impl ProfileStatus {
+    pub(super) fn require_running(&self, now: Timestamp) -> Result<()> {
+        self.startable(now).map(drop).ok_or_else(|| Error::NotAllowed("the profile takes no input now".into()))
+    }
+
     pub fn require_active(&self) -> Result<()> {
         let name = &self.name;
         let refusal = || format!("the profile {name} is inactive; activate it with `profiles activate {name}`");

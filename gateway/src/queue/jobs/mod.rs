@@ -10,6 +10,7 @@ mod note_append;
 mod races_test;
 mod refusals;
 mod step;
+mod take_rows;
 
 pub use accept::{AcceptJob, AcceptPage, Notes, Started};
 pub use change::{ChangeJob, JobAction};
@@ -18,3 +19,4 @@ pub use keep_item::KeepItem;
 pub use load_profile::LoadProfile;
 pub use note_append::NoteAppend;
 pub use step::{Effect, Step, StepJobs};
+pub use take_rows::{RowChange, TakeRows};

@@ -87,6 +87,7 @@ CREATE TABLE access (id TEXT PRIMARY KEY, data TEXT NOT NULL);
 -- What inputs and routes remember of their servers.
 CREATE TABLE taken_files (id TEXT PRIMARY KEY, profile TEXT NOT NULL, data TEXT NOT NULL);
 CREATE INDEX taken_files_by_profile ON taken_files (profile);
+CREATE TABLE taken_rows (id TEXT PRIMARY KEY, data TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE unacknowledged (id TEXT PRIMARY KEY, profile TEXT NOT NULL, data TEXT NOT NULL);
 CREATE TABLE ticks (id TEXT PRIMARY KEY, data TEXT NOT NULL);
 CREATE TABLE appending (id TEXT PRIMARY KEY, data TEXT NOT NULL);

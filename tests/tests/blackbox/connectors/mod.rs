@@ -10,6 +10,7 @@ mod openssh;
 mod proftpd;
 mod rabbitmq;
 mod sftp;
+mod sql;
 mod targets;
 mod web;
 
