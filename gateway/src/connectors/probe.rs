@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::file_server::Session;
 use super::ftp::Ftp;
 use super::routes::HttpRoute;
+use super::sql::Database;
 use crate::model::{Name, Problem};
 use crate::profiles::{Failure, Loader, Section};
 
@@ -14,6 +15,10 @@ pub async fn probe(name: &Name, keys: &toml::Table, is_for_tests: bool, loader: 
     match url.split_once("://").unwrap_or_default().0 {
         "http" | "https" => read(section, |keys| HttpRoute::parse(keys, loader))?.probe().await,
         "ftp" | "ftps" => log_in::<Ftp>(section, loader).await,
+        "postgres" | "postgresql" => {
+            let database = read(section, |keys| Database::parse(keys, loader))?;
+            database.connect().await.map(drop).map_err(|fault| database.trouble(&fault))
+        }
         #[cfg(feature = "sftp")]
         "sftp" => log_in::<super::sftp::Sftp>(section, loader).await,
         #[cfg(feature = "amqp")]

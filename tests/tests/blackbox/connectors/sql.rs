@@ -1,9 +1,11 @@
 //! The `sql` input and route, against PostgreSQL.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::json;
 
+use super::contract::{Counterpart, Offering, examine_input, examine_route};
 use super::{PASSWORD, serve, wait_for_problem, without_hub};
 use crate::support::postgres::{Postgres, new_schema, sql};
 use crate::support::{Job, Process, Program, Served, size, wait_until};
@@ -16,11 +18,7 @@ struct Office(String);
 
 impl Office {
     fn with_orders(count: usize) -> Self {
-        Self::at(new_schema(), count)
-    }
-
-    fn at(url: String, count: usize) -> Self {
-        let office = Self(url);
+        let office = Self(new_schema());
         office.run(&format!(
             "create table orders (id int primary key, note text default 'first', new bool default true);
              insert into orders select generate_series(1, {count})"
@@ -55,6 +53,62 @@ impl Office {
         let sleeping = format!("select wait_event from pg_stat_activity where application_name = '{name}'");
         wait_until("the lock", || self.run(&sleeping) == "PgSleep");
         holder
+    }
+}
+
+/// A server of its own, which asks for a password.
+struct Database(Postgres, Office);
+
+impl Counterpart for Database {
+    fn start() -> Self {
+        let server = Postgres::start();
+        let rules = "host all postgres 127.0.0.1/32 trust\nhost all edsn 127.0.0.1/32 scram-sha-256\n";
+        std::fs::write(server.folder.path().join("data/pg_hba.conf"), rules).unwrap();
+        let office = Office(server.url());
+        office.run(&format!(
+            "create table orders (name text primary key, new bool default true);
+             create table results (call text primary key, name text unique, words text);
+             create user edsn password '{PASSWORD}'; grant all on orders, results to edsn; select pg_reload_conf()"
+        ));
+        Self(server, office)
+    }
+
+    fn stop(&mut self) {
+        self.0.crash();
+    }
+
+    fn resume(&mut self) {
+        self.0.resume("");
+    }
+
+    fn target(&self) -> String {
+        format!("url = '{}'\npassword_env = 'PASSWORD'", self.0.url().replace("postgres@", "edsn@"))
+    }
+
+    fn route(&self) -> String {
+        "type = 'sql'\nparameters = { name = 'input.name', text = 'input.text' }\n\
+         statement = 'insert into results values (:idempotency_key, :name, :text) on conflict (call) do nothing'"
+            .into()
+    }
+
+    fn received(&self) -> BTreeMap<String, String> {
+        serde_json::from_str(&self.1.run("select json_object_agg(name, words) from results")).unwrap()
+    }
+}
+
+impl Offering for Database {
+    fn input(&self) -> String {
+        "type = 'sql'\nquery = 'select * from orders where new'\nkey = 'name'\n\
+         done = 'update orders set new = false where name = :name'"
+            .into()
+    }
+
+    fn offer(&self, names: &[String]) {
+        self.1.run(&format!("insert into orders values ('{}')", names.join("'), ('")));
+    }
+
+    fn waiting(&self) -> usize {
+        self.1.run("select count(*) from orders where new").parse().unwrap()
     }
 }
 
@@ -287,35 +341,30 @@ fn a_route_retries_a_time_out_with_the_same_key_and_fails_at_once_on_a_bad_value
 
 #[test]
 #[ignore = "needs PostgreSQL's programs"]
-fn wrong_credentials_and_a_server_that_is_away_lose_nothing() {
-    let mut server = Postgres::start();
-    let office = Office::at(server.url(), 2);
-    office.run(&format!("create user edsn password '{PASSWORD}'; grant all on orders to edsn"));
-    let rules = "host all postgres 127.0.0.1/32 trust\nhost all edsn 127.0.0.1/32 scram-sha-256\n";
-    std::fs::write(server.folder.path().join("data/pg_hba.conf"), rules).unwrap();
-    office.run("select pg_reload_conf()");
-    let workspace = without_hub();
-    let url = server.url().replace("postgres@", "edsn@");
-    workspace.configure(&format!("targets.db = {{ url = '{url}', password_file = 'password' }}"));
-    workspace
-        .write_profile("orders", format!("[input]\ntype = 'sql'\ntarget = 'db'\ncron = '* * * * * *'\n{NEW}{DONE}"));
-    let route = "[[routes]]\ntype = 'sql'\ntarget = 'db'\nstatement = 'insert into orders values (:id)'";
-    workspace.write_profile("out", format!("{route}\nparameters.id = 'input.id'")).write("password", "wrong-secret");
-    let served = serve(&workspace, "");
+fn it_keeps_the_rules_of_all_connectors() {
+    examine_route::<Database>();
+    examine_input::<Database>();
+}
 
-    assert!(wait_for_problem(&served, "password authentication failed").contains("password_file"));
-    let failed = start(&served, "out", json!({ "id": 3 })).is("error");
-    assert!(failed.to_string().contains("password_file"), "{failed}");
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn check_finds_broken_sql_and_runs_none() {
+    let (office, workspace) = (Office::with_orders(1), without_hub());
+    workspace.configure(&format!("targets.db.url = '{}'", office.0));
+    let input = format!("[input]\ntype = 'sql'\ntarget = 'db'\ncron = '* * * * *'\n{NEW}{DONE}");
+    let profile = input + "[[routes]]\ntype = 'sql'\ntarget = 'db'\nstatement = 'delete from orders'";
+    workspace.write_profile("orders", &profile).run("check").exits(0);
 
-    server.crash();
-    workspace.write("password", PASSWORD).run(&format!("jobs retry {}", failed.id()));
-    served.process.wait_for_log("will try again");
-    server.resume("");
-
-    served.wait_for_jobs("success", 4);
-    office.wait_for_new(0);
-    assert_eq!(jobs(&served), 3);
-    assert!(!served.process.log().contains("wrong-secret") && !served.process.log().contains(PASSWORD));
+    for (right, wrong, cause) in [
+        ("where new", "where old", "`query` fails: column \"old\" does not exist"),
+        ("key = 'id'", "key = 'nr'", "no column nr; select it, or use one of: id, note, new"),
+        ("select * from orders where new order by id desc", "delete from orders returning *", "must be a SELECT"),
+        (":id", ":nr", "`done` fails: the query has no column nr"),
+        ("delete from", "delete", "`statement` fails: syntax error"),
+    ] {
+        workspace.write_profile("orders", profile.replace(right, wrong)).run("check").exits(2).says(cause);
+    }
+    assert_eq!(office.run("select new from orders"), "t");
 }
 
 #[test]
