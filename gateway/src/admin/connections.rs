@@ -3,7 +3,8 @@
 use crate::error::Result;
 use crate::gateway::Gateway;
 use crate::hub::{Detail, TaskView};
-use crate::model::{Connection, PolledItem, RequestItem, Task, TaskState, fold};
+use crate::jobs::results_sheet::connections;
+use crate::model::{Connection, PolledItem, Task, TaskState, fold};
 use crate::store::{Store, TaskFilter};
 
 /// A task in a list. If the filter is about some of its connections, it names those.
@@ -27,8 +28,7 @@ pub(super) async fn connections_of(store: &Store, task: &Task, filter: &TaskFilt
             let items = store.parts::<PolledItem>(task.id).await?;
             items.iter().filter(|item| !item.is_of_batch).map(Connection::of_result).collect()
         }
-        0 => vec![Connection::of_task(task)],
-        _ => store.parts::<RequestItem>(task.id).await?.iter().map(|item| Connection::of_request(task, item)).collect(),
+        _ => connections(store, task).await?,
     };
     if let Some(term) = filter.search.as_deref().map(fold)
         && let Some(partly) =

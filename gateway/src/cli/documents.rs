@@ -1,5 +1,6 @@
 //! Reads the files, folders and standard input that a command names.
 
+use std::ffi::OsStr;
 use std::io::Read;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use crate::requests::{Packing, ReadOptions, read_requests};
 
 #[derive(Args)]
 pub struct Documents {
-    /// Requests in XML, JSON or CSV; a folder is its files in name order, and - is standard input
+    /// Requests in XML, JSON, CSV or XLSX; a folder is its files in name order, and - is standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Who sends: a NAME of [parties.NAME] [default: the party of `[party]`]
@@ -29,12 +30,18 @@ pub struct Documents {
     /// The receiver in the header, such as P4's grid operator [default: the document's, or the hub]
     #[arg(long, value_name = "EAN")]
     receiver: Option<PartyId>,
-    /// For CSV: the most connections in one request of P4 or a Batch service [default: 1000]
+    /// For a sheet: the most connections in one request of P4 or a Batch service [default: 1000]
     #[arg(long, value_name = "N")]
     batch_size: Option<NonZeroUsize>,
-    /// For CSV: the column that gives each row's receiver
+    /// For a sheet: the column that gives each row's receiver
     #[arg(long, value_name = "COLUMN", conflicts_with = "receiver")]
     group_by: Option<String>,
+    /// For a sheet: a column to leave out, such as one with remarks (repeatable)
+    #[arg(long, value_name = "NAME")]
+    ignore_column: Vec<String>,
+    /// The sheet to read, in a workbook with several
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
     /// The files' encoding, such as windows-1252 for Excel's plain CSV [default: UTF-8, or what a file says]
     #[arg(long, value_name = "LABEL")]
     encoding: Option<Charset>,
@@ -58,19 +65,24 @@ impl Documents {
             operation: self.operation.as_deref(),
             service: self.service.as_deref(),
             charset: self.encoding,
+            sheet: self.sheet.as_deref(),
             attachments: &self.attach.iter().map(|file| attachment(file)).collect::<Result<Vec<_>>>()?,
             ..ReadOptions::sent_by(&setup.config.party(self.party.as_ref())?.1.party)
         };
-        let packing = Packing { batch_size: self.batch_size, group_by: self.group_by.clone() };
+        let packing = Packing {
+            batch_size: self.batch_size,
+            group_by: self.group_by.clone(),
+            ignored: self.ignore_column.clone(),
+        };
         let mut readings = Vec::new();
         for argument in &self.files {
             for file in expand(argument)? {
                 let (name, mut gathered) = (label(&file), T::default());
                 let mut take = |request| take(&file, &mut gathered, Request { source: Some(name.clone()), ..request });
                 let bytes = read_bytes(&file).map_err(|error| vec![Problem::new(format!("cannot be read: {error}"))]);
-                let is_csv = Format::of_file(&name).is_some();
+                let format = Format::of_file(&name);
                 let read = bytes
-                    .and_then(|bytes| read_requests(&setup.catalogue, &bytes, is_csv, &options, &packing, &mut take));
+                    .and_then(|bytes| read_requests(&setup.catalogue, &bytes, format, &options, &packing, &mut take));
                 let located =
                     |problems: Vec<Problem>| problems.into_iter().map(|problem| problem.in_file(&name)).collect();
                 readings.push((file, read.map(|()| gathered).map_err(located)));
@@ -111,9 +123,9 @@ fn expand(argument: &Path) -> Result<Vec<PathBuf>> {
     }
     let entries = std::fs::read_dir(argument).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut files: Vec<PathBuf> = entries.map_err(Error::io(format!("read the folder {}", argument.display())))?;
-    files.retain(|file| {
-        !file.is_dir() && !file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-    });
+    // Excel keeps `~$NAME` beside a workbook that is open.
+    let is_hidden = |name: &OsStr| matches!(name.as_encoded_bytes(), [b'.', ..] | [b'~', b'$', ..]);
+    files.retain(|file| !file.is_dir() && !file.file_name().is_some_and(is_hidden));
     files.sort();
     if files.is_empty() {
         return Err(Error::invalid(format!("the folder {} holds no files", argument.display())));

@@ -76,8 +76,9 @@ impl Caller {
     /// The content, and a digest of all that is asked.
     pub fn render(&self, scope: &Value) -> Result<(Payload, String), String> {
         let (content, outlet) = self.action();
-        let payload = content.render(scope, &self.input)?;
-        let asked = digest((digest(&payload.bytes) + &outlet.address(scope)?).as_bytes());
+        let (payload, address) = (content.render(scope, &self.input)?, outlet.address(scope)?);
+        let payload = payload.fit_for(&address, outlet.appends())?;
+        let asked = digest((digest(&payload.bytes) + &address).as_bytes());
         Ok((payload, asked))
     }
 

@@ -62,12 +62,7 @@ impl Run<'_> {
             return Ok(Progress::Waiting);
         }
         let (mut callee, input) = route.callee(self.engine, &self.effects, &self.job, scope, &self.input).await?;
-        self.note_sent(
-            index,
-            item,
-            &Payload { bytes: input.clone(), media_type: callee.format.media_type(), charset: callee.charset },
-            None,
-        );
+        self.note_sent(index, item, &Payload::input_of(&callee, input.clone()), None);
         let progress = match (callee.error.clone(), route.mode) {
             (Some(refusal), _) => Progress::Ended(Err(refusal)),
             (None, Mode::Asynchronous) => Progress::Ended(Ok(())),

@@ -12,6 +12,7 @@ mod messages;
 mod outcomes;
 mod pages;
 mod results;
+pub mod results_sheet;
 mod routing;
 mod sending;
 mod step;

@@ -95,7 +95,7 @@ pub async fn outcomes(
             ItemOutcome { record, state, remark: remark.map(str::to_owned), request: None, run: None }
         }
     };
-    Ok(Record::of_list(items.form, &store.body(&items.list).await?)?.into_iter().map(outcome).collect())
+    Ok(Record::of_list(&items.form, &store.body(&items.list).await?)?.into_iter().map(outcome).collect())
 }
 
 /// Each with its request, unless that has been purged. One that is still pending has a job of its own.

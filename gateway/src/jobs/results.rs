@@ -9,11 +9,12 @@ use minijinja::Value;
 use minijinja::value::{Enumerator, Object, Serde};
 
 use super::outcomes::{ItemOutcome, outcomes};
+use super::results_sheet;
 use crate::error::Result;
 use crate::gateway::Gateway;
 use crate::hub::{Detail, TaskView};
 use crate::model::{Job, RouteKind, RouteRun, RouteState, TaskId};
-use crate::profiles::expression::json;
+use crate::profiles::expression::{RoutesUse, json};
 use crate::profiles::{ItemResult, charset_of, tree};
 use crate::queue::Effect;
 
@@ -30,11 +31,16 @@ struct RouteResult {
     items: Value,
     /// Whether those are part of the whole. For a route without items they would only repeat it.
     lists_items: bool,
+    sheet: Value,
 }
 
 impl Object for RouteResult {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        if key.as_str()? == "items" { Some(self.items.clone()) } else { self.fields.get(key.as_str()?).cloned() }
+        match key.as_str()? {
+            "items" => Some(self.items.clone()),
+            "sheet" => Some(self.sheet.clone()),
+            field => self.fields.get(field).cloned(),
+        }
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
@@ -58,12 +64,17 @@ impl Results {
         job: &Job,
         index: usize,
         effects: &[Effect],
-        with_items: bool,
+        needed: RoutesUse,
     ) -> Result<Value> {
         for run in &job.routes[self.read..index] {
             let mut outcomes = outcomes(&gateway.store, job.id, self.read, run).await?;
             outcomes.retain(|_| run.state != RouteState::Skipped || run.kind == RouteKind::Edsn);
-            let result = Reader { gateway, effects, last: None }.route(run, &outcomes, with_items).await?;
+            let mut result =
+                Reader { gateway, effects, last: None }.route(run, &outcomes, needed == RoutesUse::Items).await?;
+            if needed >= RoutesUse::Sheet && run.kind == RouteKind::Edsn {
+                result.sheet = results_sheet::of_route(&gateway.store, &outcomes).await?.into();
+            }
+            let result = Value::from_object(result);
             self.read += 1;
             let keys = [Value::from(self.read), self.read.to_string().into()]
                 .into_iter()
@@ -75,7 +86,7 @@ impl Results {
 }
 
 impl Reader<'_> {
-    async fn route(&mut self, run: &RouteRun, outcomes: &[ItemOutcome], with_items: bool) -> Result<Value> {
+    async fn route(&mut self, run: &RouteRun, outcomes: &[ItemOutcome], with_items: bool) -> Result<RouteResult> {
         let mut items = Vec::new();
         for outcome in outcomes.iter().filter(|_| with_items || outcomes.len() == 1) {
             items.push(Value::from_object(self.item(outcome).await?));
@@ -97,11 +108,12 @@ impl Reader<'_> {
             ("task", single("task", ().into()).unwrap_or_default()),
             ("reply", single("reply", Value::UNDEFINED).unwrap_or_default()),
         ];
-        Ok(Value::from_object(RouteResult {
+        Ok(RouteResult {
+            sheet: Value::UNDEFINED,
             fields: fields.into(),
             items: items.into(),
             lists_items: run.items.is_some(),
-        }))
+        })
     }
 
     async fn item(&mut self, outcome: &ItemOutcome) -> Result<ItemResult> {
@@ -169,7 +181,8 @@ fn answer(bytes: &[u8], content_type: Option<&str>) -> Value {
     };
     let charset = content_type.and_then(|name| charset_of(name).ok().flatten());
     let text = || Some(Value::from(&*edsn_schemas::decode_text(&Charset::apply(charset, bytes).ok()?).ok()?));
-    let read = || tree::read(bytes, tree::guess_format(bytes), charset).ok().or_else(text);
+    let format = Some(tree::guess_format(bytes)).filter(|format| !format.is_sheet());
+    let read = || format.and_then(|format| tree::read(bytes, format, charset.into()).ok()).or_else(text);
     let read = if content_type.and_then(|name| name.parse().ok()).is_some_and(is_binary) { None } else { read() };
     read.unwrap_or_else(|| Value::from_bytes(bytes.into()))
 }

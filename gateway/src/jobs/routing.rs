@@ -65,7 +65,7 @@ pub async fn proceed(
     input: Option<Bytes>,
 ) -> Result<(Step, Option<OutsideCall>)> {
     let tree = input.as_ref().map(|bytes| tree::of_stored_job(&job, bytes, &engine.gateway.catalogue));
-    let input = Payload { bytes: input.unwrap_or_default(), media_type: job.format.media_type(), charset: job.charset };
+    let input = Payload::input_of(&job, input.unwrap_or_default());
     let (job, now) = (Job { server: None, ends_with_tasks: false, ..job }, engine.now());
     let scope = JobScope::new(&job, tree.unwrap_or_default(), profile, &engine.gateway.config, now);
     let mut run = Run { engine, profile, job, effects, now, input, scope, results: Results::default() };
@@ -150,8 +150,8 @@ impl Run<'_> {
         // The same for every try, so that a repeat writes the same content to the same place.
         self.scope.set_time(*run.started_at.get_or_insert(self.now));
         if route.reads_routes > RoutesUse::Nothing && (is_new || route.renders_again()) {
-            let with_items = self.profile.routes[index..].iter().any(|later| later.reads_routes == RoutesUse::Items);
-            let results = self.results.value(&self.engine.gateway, &self.job, index, &self.effects, with_items).await?;
+            let needed = self.profile.routes[index..].iter().map(|later| later.reads_routes).max().unwrap_or_default();
+            let results = self.results.value(&self.engine.gateway, &self.job, index, &self.effects, needed).await?;
             self.scope.set("routes", results);
         }
         if is_new {

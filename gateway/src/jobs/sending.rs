@@ -11,6 +11,7 @@ use crate::model::{Format, ItemKey, Items, ListForm, Name, Problem, Request, Rou
 use crate::profiles::{BadRows, Content, EdsnRoute, Payload, Record};
 use crate::queue::{Effect, SLICE_WEIGHT, Slices};
 use crate::requests::table::Table;
+use crate::requests::table::workbook::is_workbook;
 use crate::requests::{MAX_PROBLEMS, SheetCells};
 
 /// What a route is about to submit.
@@ -91,12 +92,15 @@ impl Run<'_> {
         let (gateway, scope) = (&self.engine.gateway, self.scope.value());
         let content = match self.job.routes[index].items.as_deref().filter(|_| !plan.sent.is_empty()) {
             // Its tasks name the lines of this sheet.
-            Some(Items { list, form: ListForm::Sheet(charset), .. }) => Payload {
-                bytes: gateway.store.body(list).await?,
-                media_type: Format::Csv.media_type(),
-                charset: *charset,
-            },
-            _ => route.content.render(&scope, &self.input).map_err(Error::invalid)?,
+            Some(Items { list, form: ListForm::Sheet(charset), .. }) => {
+                let (bytes, media_type) = (gateway.store.body(list).await?, Format::Csv.media_type());
+                Payload { bytes, media_type, charset: *charset, sheet: None }
+            }
+            Some(Items { list, form: ListForm::Workbook(sheet), .. }) => {
+                let (bytes, media_type) = (gateway.store.body(list).await?, Format::Xlsx.media_type());
+                Payload { bytes, media_type, charset: None, sheet: sheet.clone() }
+            }
+            _ => route.render(&scope, &self.input).map_err(Error::invalid)?,
         };
         let is_sheet = route.is_sheet(&content);
         if !is_sheet && !plan.sent.is_empty() {
@@ -104,7 +108,7 @@ impl Run<'_> {
         }
         let terms = route.terms(gateway, &self.job, &scope, &self.input).map_err(Error::invalid)?;
         self.note_sent(index, None, &content, Some(&terms));
-        let (cells, mut lines) = (self.cells(route).filter(|_| !is_sheet), HashSet::new());
+        let (cells, mut lines) = (if is_sheet { None } else { self.cells(route) }, HashSet::new());
         let read = route.read(gateway, &terms, &content, cells.as_ref(), &mut |request| {
             lines.extend(request.rows.iter().copied());
             plan.add(&terms.party, Request { source: self.job.source.clone(), ..request });
@@ -119,11 +123,16 @@ impl Run<'_> {
         if !is_sheet {
             self.job.routes[index].items = None;
         } else {
+            let form = if is_workbook(&content.bytes) {
+                ListForm::Workbook(content.sheet)
+            } else {
+                ListForm::Sheet(content.charset)
+            };
             let list = match route.content {
                 Content::Input => self.job.input.clone(),
                 _ => self.keep_list(index, content.bytes),
             };
-            let (form, count) = (ListForm::Sheet(content.charset), lines.len() + plan.flaws.len());
+            let count = lines.len() + plan.flaws.len();
             let items = &mut self.job.routes[index].items;
             *items = Some(Items::after(items.as_deref(), list, form, count, false).into());
         }
@@ -136,7 +145,7 @@ impl Run<'_> {
             let (scope, item, mut requests) =
                 (self.scope.with_item(&record.value).value(), Some(record.key.clone()), Vec::new());
             let mut read = || {
-                let content = route.content.render(&scope, &self.input).map_err(Error::invalid)?;
+                let content = route.render(&scope, &self.input).map_err(Error::invalid)?;
                 let terms = route.terms(gateway, &self.job, &scope, &self.input).map_err(Error::invalid)?;
                 self.note_sent(index, item.as_ref(), &content, Some(&terms));
                 route
@@ -173,9 +182,9 @@ impl Run<'_> {
 
     /// What a template makes of a sheet is read as that sheet's cells are.
     fn cells(&self, route: &EdsnRoute) -> Option<SheetCells> {
-        let is_made_from_sheet = self.job.format == Format::Csv && !matches!(route.content, Content::Input);
+        let is_made_from_sheet = self.job.format.is_sheet() && !matches!(route.content, Content::Input);
         is_made_from_sheet
-            .then(|| Table::read(&self.input.bytes, self.input.charset).ok())
+            .then(|| Table::read(&self.input.bytes, self.input.hints()).ok())
             .flatten()
             .map(SheetCells::of)
     }
@@ -201,9 +210,12 @@ fn bad_rows(sheet: &Payload, good: &HashSet<u32>, problems: &[Problem]) -> Optio
     for problem in problems {
         causes.entry(problem.line?).or_default().push(Problem { line: None, ..problem.clone() }.to_string());
     }
-    let rows = Table::read(&sheet.bytes, sheet.charset).ok()?.rows;
-    let is_whole = rows.len() == good.len() + causes.len()
-        && rows.iter().all(|row| good.contains(&row.line) != causes.contains_key(&row.line));
+    let is_whole = Table::stream(&sheet.bytes, sheet.hints(), |_, rows| {
+        let is_accounted_for = |line: &u32| good.contains(line) != causes.contains_key(line);
+        let count: Option<usize> = rows.map(|row| is_accounted_for(&row.ok()?.line).then_some(1)).sum();
+        count == Some(good.len() + causes.len())
+    })
+    .ok()?;
     let flaws = causes.into_iter().map(|(line, causes)| (ItemKey::of_line(line), causes.join("; ")));
     (is_whole && problems.len() <= MAX_PROBLEMS).then(|| flaws.collect())
 }

@@ -26,11 +26,13 @@ pub struct Items {
     pub failing_since: Option<Timestamp>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ListForm {
     Records,
     Sheet(Option<Charset>),
+    /// With the name of its sheet.
+    Workbook(Option<String>),
 }
 
 /// Tells an item from the others by its content, so it stays itself when a retry changes the list.

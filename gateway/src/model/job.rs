@@ -54,6 +54,9 @@ pub struct Job {
     /// What the input's source or profile said its encoding is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub charset: Option<Charset>,
+    /// Which sheet of a workbook is its input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<String>,
     /// The input entries that it was started with.
     pub given: Variables,
     pub variables: Variables,
@@ -120,7 +123,14 @@ pub enum Format {
     Xml,
     Json,
     Csv,
+    Xlsx,
     Raw,
+}
+
+impl Format {
+    pub fn is_sheet(self) -> bool {
+        matches!(self, Self::Csv | Self::Xlsx)
+    }
 }
 
 /// What became of one route of a job.

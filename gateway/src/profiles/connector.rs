@@ -38,6 +38,7 @@ pub struct Input {
     pub format: Option<Format>,
     /// For input that does not name its own.
     pub encoding: Option<Charset>,
+    pub sheet: Option<String>,
     /// `None` where callers bring the input.
     pub source: Option<Box<dyn Source>>,
     pub has_target: bool,
@@ -159,10 +160,18 @@ pub enum Failure {
 impl Input {
     pub fn parse(section: Option<Section>, loader: &mut Loader) -> Result<Self, Problem> {
         let Some(mut section) = section else {
-            return Ok(Self { kind: InputKind::Http, format: None, encoding: None, source: None, has_target: false });
+            return Ok(Self {
+                kind: InputKind::Http,
+                format: None,
+                encoding: None,
+                sheet: None,
+                source: None,
+                has_target: false,
+            });
         };
         let (kind, format, encoding) =
             (section.require("type")?.value, section.get("format")?, section.get("encoding")?);
+        let sheet = section.get("sheet")?;
         let parse = |section: &mut Section, loader: &mut Loader| (loader.connectors.source)(kind, section, loader);
         let sides = match kind {
             InputKind::Http | InputKind::Message => None,
@@ -171,7 +180,7 @@ impl Input {
         let has_target = sides.as_ref().is_some_and(|sides| sides.target.is_some());
         // A simulation must not take what the real system offers.
         let source = sides.and_then(|sides| sides.into_side(loader.config.simulation.is_some()));
-        section.finish().map(|()| Self { kind, format, encoding, source, has_target })
+        section.finish().map(|()| Self { kind, format, encoding, sheet, source, has_target })
     }
 }
 

@@ -12,7 +12,7 @@ use super::expression::{Escape, Template, is_literal};
 use super::loader::Loader;
 use super::section::Section;
 use crate::gateway::Gateway;
-use crate::model::{Format, Job, Name, Problem, Request, Submission, Target};
+use crate::model::{Job, Name, Problem, Request, Submission, Target};
 use crate::requests::{Packing, ReadOptions, SheetCells, is_sheet, read_requests};
 
 pub struct EdsnRoute {
@@ -25,6 +25,7 @@ pub struct EdsnRoute {
     operation: Option<String>,
     service: Option<String>,
     packing: Packing,
+    sheet: Option<String>,
     again: bool,
 }
 
@@ -34,6 +35,13 @@ pub struct EdsnRoute {
 pub enum BadRows {
     Refuse,
     Report,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "this is a column's name, or a list of those")]
+enum ColumnNames {
+    One(String),
+    Many(Vec<String>),
 }
 
 /// The settings that templates give, for a route or one of its items.
@@ -55,7 +63,13 @@ impl EdsnRoute {
         if let Some(name) = &operation {
             loader.catalogue.operation(&name.value, service.as_deref()).map_err(|error| name.problem(error))?;
         }
-        let packing = Packing { batch_size: section.get("batch_size")?, group_by: section.get("group_by")? };
+        let ignored = match section.get("ignore_column")? {
+            Some(ColumnNames::One(name)) => vec![name],
+            Some(ColumnNames::Many(names)) => names,
+            None => Vec::new(),
+        };
+        let packing = Packing { batch_size: section.get("batch_size")?, group_by: section.get("group_by")?, ignored };
+        let sheet = section.get("sheet")?;
         let again = section.get("again")?.unwrap_or_default();
         let bad_rows = section.get("bad_rows")?;
         let files = section.tables("attachments")?.into_iter();
@@ -77,14 +91,20 @@ impl EdsnRoute {
             service,
             content,
             packing,
+            sheet,
             again,
             bad_rows,
             attachments,
         })
     }
 
+    pub fn render(&self, scope: &Value, input: &Payload) -> Result<Payload, String> {
+        let content = self.content.render(scope, input)?;
+        Ok(Payload { sheet: self.sheet.clone().or(content.sheet), ..content })
+    }
+
     pub fn is_sheet(&self, content: &Payload) -> bool {
-        is_sheet(&content.bytes, content.format() == Some(Format::Csv), self.operation.as_deref())
+        is_sheet(&content.bytes, content.format(), self.operation.as_deref())
     }
 
     pub fn terms(&self, gateway: &Gateway, job: &Job, scope: &Value, input: &Payload) -> Result<Terms, String> {
@@ -109,6 +129,7 @@ impl EdsnRoute {
     ) -> Result<(), Vec<Problem>> {
         let options = ReadOptions {
             charset: content.charset,
+            sheet: content.sheet.as_deref(),
             made_from,
             attachments: &terms.attachments,
             receiver: terms.receiver.as_ref(),
@@ -117,7 +138,7 @@ impl EdsnRoute {
             ..ReadOptions::sent_by(&gateway.config.parties[&terms.party].party)
         };
         let mut take = |request| take(Request { process: terms.process.clone(), ..request });
-        read_requests(&gateway.catalogue, &content.bytes, self.is_sheet(content), &options, &self.packing, &mut take)
+        read_requests(&gateway.catalogue, &content.bytes, content.format(), &options, &self.packing, &mut take)
     }
 
     pub fn submission(&self, gateway: &Gateway, job: &Job, index: usize, party: &Name) -> Submission {

@@ -19,6 +19,7 @@ use crate::model::{
     Variables, digest,
 };
 use crate::queue::{AcceptJob, Notes, Started};
+use crate::requests::table::workbook::is_workbook;
 
 /// A piece of input.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +29,8 @@ pub struct Offer {
     pub format: Option<Format>,
     /// It goes before the profile's `encoding`.
     pub charset: Option<Charset>,
+    /// It goes before the profile's `sheet`.
+    pub sheet: Option<String>,
     pub source: Option<String>,
     /// With the same key, the same input makes no second job.
     pub key: Option<String>,
@@ -46,6 +49,7 @@ impl Offer {
             bytes,
             format: Some(job.format),
             charset: job.charset,
+            sheet: job.sheet.clone(),
             source,
             polled,
             test: job.test,
@@ -74,7 +78,8 @@ impl Engine {
     /// Breaks with the job that the offer's key has made before.
     pub async fn prepare_job(&self, profile: &Name, offer: &Offer) -> Result<ControlFlow<JobId, AcceptJob>> {
         let key = offer.key.as_ref().map(|key| {
-            let content = digest(&[&offer.bytes, serde_json::json!(offer.given).to_string().as_bytes()].concat());
+            let choices = serde_json::json!(offer.given).to_string() + offer.sheet.as_deref().unwrap_or_default();
+            let content = digest(&[&offer.bytes, choices.as_bytes()].concat());
             (digest(format!("{profile}\t{}\t{key}", offer.test).as_bytes()), content)
         });
         if let Some((key, content)) = &key
@@ -111,6 +116,8 @@ impl Destination {
             .or(self.profile.input.format.filter(|_| offer.polled.is_none()))
             .or(offer.format)
             .unwrap_or_else(|| tree::guess_format(&offer.bytes));
+        // Windows labels workbooks and CSV alike, and a partner may change from one to the other.
+        let format = if format == Format::Csv && is_workbook(&offer.bytes) { Format::Xlsx } else { format };
         let usual_charset = || self.profile.input.encoding.filter(|_| Charset::declared_in(&offer.bytes).is_none());
         let mut job = Job {
             id,
@@ -130,7 +137,8 @@ impl Destination {
             polled: offer.polled.clone(),
             input: BodyId::new(id, "input"),
             format,
-            charset: offer.charset.or_else(usual_charset),
+            charset: offer.charset.or_else(usual_charset).filter(|_| format != Format::Xlsx),
+            sheet: offer.sheet.clone().or_else(|| self.profile.input.sheet.clone()),
             given: offer.given.clone(),
             variables: Variables::new(),
             decimals: Default::default(),
@@ -189,11 +197,17 @@ pub fn charset_of(content_type: &str) -> Result<Option<Charset>, String> {
 impl Format {
     /// What a file's name says, where the content cannot.
     pub fn of_file(name: &str) -> Option<Self> {
-        name.to_lowercase().ends_with(".csv").then_some(Self::Csv)
+        match name.to_lowercase().rsplit_once('.')?.1 {
+            "csv" => Some(Self::Csv),
+            "xlsx" => Some(Self::Xlsx),
+            _ => None,
+        }
     }
 
     pub fn of_media_type(content_type: &str) -> Option<Self> {
-        content_type.parse().is_ok_and(|parsed: mime::Mime| parsed.subtype() == mime::CSV).then_some(Self::Csv)
+        let parsed = content_type.parse::<mime::Mime>().ok()?;
+        let workbook = (parsed.essence_str() == Self::Xlsx.media_type()).then_some(Self::Xlsx);
+        workbook.or((parsed.subtype() == mime::CSV).then_some(Self::Csv))
     }
 
     pub fn media_type(self) -> &'static str {
@@ -201,6 +215,7 @@ impl Format {
             Self::Xml => "application/xml",
             Self::Json => "application/json",
             Self::Csv => "text/csv",
+            Self::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
             Self::Raw => "application/octet-stream",
         }
     }

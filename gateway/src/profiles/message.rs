@@ -85,7 +85,7 @@ impl MessageRoute {
         let given = self.variables.iter().map(value).collect::<Result<Variables, String>>().map_err(Error::invalid)?;
         let mut offer = Offer { given, ..Offer::input_of(parent, payload.bytes.clone()) };
         if !matches!(self.content, Content::Input) {
-            (offer.format, offer.charset, offer.polled) = (payload.format(), payload.charset, None);
+            (offer.format, offer.charset, offer.sheet, offer.polled) = (payload.format(), payload.charset, None, None);
         }
         let mut new = destination.prepare(engine, &offer);
         if let Some(flaw) = new.flaw {

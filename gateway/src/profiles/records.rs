@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::expression::{Expression, json, records};
 use super::tree::{self, Cells};
 use crate::model::{Format, ItemKey, ListForm, digest};
+use crate::requests::table::Hints;
 use crate::store::StoreError;
 
 const MAX_ITEMS: usize = 250_000;
@@ -83,7 +84,7 @@ impl Record {
     }
 
     /// The records of a stored list. A row's cells are as they stand, so that a bad one can be reported.
-    pub fn of_list(form: ListForm, list: &[u8]) -> Result<Vec<Self>, StoreError> {
+    pub fn of_list(form: &ListForm, list: &[u8]) -> Result<Vec<Self>, StoreError> {
         let row = |row: &Value| {
             let (cells, line) = tree::cells_of(row).zip(tree::line_of(row))?;
             Some(Self { key: ItemKey::of_line(line), value: Value::from_object(cells), line: Some(line) })
@@ -96,10 +97,11 @@ impl Record {
             };
             Some(Self { key: ItemKey(key.into()), value, line })
         };
+        let rows =
+            |hints| tree::read(list, Format::Csv, hints).ok().and_then(|rows| records(&rows).iter().map(row).collect());
         let all = match form {
-            ListForm::Sheet(charset) => {
-                tree::read(list, Format::Csv, charset).ok().and_then(|rows| records(&rows).iter().map(row).collect())
-            }
+            ListForm::Sheet(charset) => rows((*charset).into()),
+            ListForm::Workbook(sheet) => rows(Hints { charset: None, sheet: sheet.as_deref() }),
             ListForm::Records => str::from_utf8(list).ok().and_then(|list| list.lines().map(record).collect()),
         };
         all.ok_or_else(|| StoreError::Damaged("a route's list of items is unreadable".into()))

@@ -1,8 +1,8 @@
-//! XML, JSON and CSV as the one tree that expressions read.
+//! XML, JSON and sheets as the one tree that expressions read.
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use bytes::Bytes;
 use edsn_schemas::{Catalogue, Charset, Element, MAX_DOCUMENT_BYTES, Operation, decode_json};
@@ -12,20 +12,27 @@ use minijinja::{Error, ErrorKind, Value};
 use serde_json::value::RawValue;
 
 use crate::model::{Format, Job, Problem};
-use crate::requests::table::{Table, cell};
+use crate::requests::table::workbook::{NOT_A_WORKBOOK, is_workbook};
+use crate::requests::table::{Hints, SettledDates, Table};
 
 const MAX_DEPTH: usize = 64;
 
 /// Any text is CSV of some kind, so that is never guessed.
 pub fn guess_format(bytes: &[u8]) -> Format {
-    if bytes.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'<') { Format::Xml } else { Format::Json }
+    match bytes.iter().find(|byte| byte.is_ascii_graphic()) {
+        _ if is_workbook(bytes) => Format::Xlsx,
+        Some(b'<') => Format::Xml,
+        _ => Format::Json,
+    }
 }
 
 /// A polled item has a schema, so in its tree what may repeat is always a list.
 pub fn of_job(job: &Job, bytes: &[u8], catalogue: &Catalogue) -> Result<Value, Problem> {
     let poll =
         job.polled.as_ref().and_then(|polled| catalogue.operation(&polled.operation, Some(&polled.service)).ok());
-    let Some(poll) = poll else { return read(bytes, job.format, job.charset) };
+    let Some(poll) = poll else {
+        return read(bytes, job.format, Hints { charset: job.charset, sheet: job.sheet.as_deref() });
+    };
     Ok(of_named(of_polled(&poll, &Element::parse(bytes)?)))
 }
 
@@ -56,15 +63,16 @@ pub fn fields(value: &Value) -> Vec<String> {
 
 /// The line of a sheet's row.
 pub fn line_of(value: &Value) -> Option<u32> {
-    value.downcast_object_ref::<CsvRow>().map(|row| row.sheet.table.rows[row.index].line)
+    value.downcast_object_ref::<SheetRow>().map(|row| row.sheet.table.rows[row.index].line)
 }
 
 /// A sheet's row with its cells as they stand, also those that a spreadsheet has mangled.
 pub fn cells_of(value: &Value) -> Option<Cells> {
-    let CsvRow { sheet, index } = value.downcast_object_ref()?;
-    let named =
-        sheet.table.header.cells.iter().zip(&sheet.table.rows[*index].cells).filter(|(name, _)| !name.is_empty());
-    Some(Cells(named.map(|(name, text)| (name.clone(), cell::unmangled(text).unwrap_or(text).to_owned())).collect()))
+    let SheetRow { sheet, index } = value.downcast_object_ref()?;
+    let row = &sheet.table.rows[*index];
+    let named = sheet.table.header.cells.iter().enumerate().filter(|(_, name)| !name.is_empty());
+    let text = |column| row.value(column).unwrap_or(&row.cells[column]).to_owned();
+    Some(Cells(named.map(|(column, name)| (name.clone(), text(column))).collect()))
 }
 
 /// Intake has found the input readable, so XML is parsed again only if an expression looks into it.
@@ -76,18 +84,18 @@ pub fn of_stored_job(job: &Job, bytes: &Bytes, catalogue: &Catalogue) -> Value {
     Document::lazily(move || name_and_tree(xml(&bytes, charset).unwrap_or_default()))
 }
 
-pub fn read(bytes: &[u8], format: Format, charset: Option<Charset>) -> Result<Value, Problem> {
+pub fn read(bytes: &[u8], format: Format, hints: Hints) -> Result<Value, Problem> {
     if bytes.len() > MAX_DOCUMENT_BYTES {
         return Err(Problem::new(format!("the input is over the limit of {} MiB; split it", MAX_DOCUMENT_BYTES >> 20)));
     }
     match format {
         Format::Raw => Ok(Value::from_pairs::<_, &str, ()>([])),
         Format::Xml => {
-            let root = xml(bytes, charset)?;
+            let root = xml(bytes, hints.charset)?;
             Ok(Document::lazily(move || name_and_tree(root)))
         }
         Format::Json => {
-            let bytes = Charset::apply(charset, bytes)?;
+            let bytes = Charset::apply(hints.charset, bytes)?;
             let text = decode_json(&bytes)?;
             let root = serde_json::from_str(&text).map_err(|error| {
                 let cause = format!("it is not well-formed JSON ({error}); mend it, or set `format` under [input]");
@@ -95,12 +103,13 @@ pub fn read(bytes: &[u8], format: Format, charset: Option<Charset>) -> Result<Va
             })?;
             json(root, 0)
         }
-        Format::Csv => {
-            let table = Table::read(bytes, charset)?;
+        Format::Xlsx if !is_workbook(bytes) => Err(Problem::new(NOT_A_WORKBOOK)),
+        Format::Csv | Format::Xlsx => {
+            let table = Table::read(bytes, hints)?;
             let columns = table.header.cells.iter().map(|name| name.to_lowercase()).zip(0..).collect();
-            let sheet = Arc::new(Sheet { table, columns });
+            let sheet = Arc::new(Sheet { table, columns, dates: OnceLock::new() });
             Ok((0..sheet.table.rows.len())
-                .map(|index| Value::from_object(CsvRow { sheet: sheet.clone(), index }))
+                .map(|index| Value::from_object(SheetRow { sheet: sheet.clone(), index }))
                 .collect())
         }
     }
@@ -109,12 +118,19 @@ pub fn read(bytes: &[u8], format: Format, charset: Option<Charset>) -> Result<Va
 /// Whether the input is a sheet in which `1.234` may be a number of thousands.
 pub fn has_decimal_comma(input: &Value) -> bool {
     let first = input.get_item_by_index(0).unwrap_or_default();
-    first.downcast_object_ref::<CsvRow>().is_some_and(|row| row.sheet.table.has_decimal_comma())
+    first.downcast_object_ref::<SheetRow>().is_some_and(|row| row.sheet.table.has_decimal_comma())
+}
+
+/// A cell of the input such as `01/04/2027` with one reading, if its column settles that.
+pub fn settled_date(input: &Value, cell: &str) -> Option<String> {
+    let first = input.get_item_by_index(0).ok()?;
+    let sheet = &first.downcast_object_ref::<SheetRow>()?.sheet;
+    sheet.dates.get_or_init(|| SettledDates::of(&sheet.table)).get(cell).map(str::to_owned)
 }
 
 /// Whether it is a document or a row, which reading has already held to their limits.
 pub fn is_input(value: &Value) -> bool {
-    value.downcast_object_ref::<CsvRow>().is_some() || value.downcast_object_ref::<Document>().is_some()
+    value.downcast_object_ref::<SheetRow>().is_some() || value.downcast_object_ref::<Document>().is_some()
 }
 
 fn xml(bytes: &[u8], charset: Option<Charset>) -> Result<Element, Problem> {
@@ -197,18 +213,19 @@ struct Sheet {
     table: Table,
     /// By their names in lower case.
     columns: HashMap<String, usize>,
+    dates: OnceLock<SettledDates>,
 }
 
-struct CsvRow {
+struct SheetRow {
     sheet: Arc<Sheet>,
     index: usize,
 }
 
-impl Object for CsvRow {
+impl Object for SheetRow {
     /// A cell that a spreadsheet has mangled is an error to whatever reads it.
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let (name, row) = (key.as_str()?, &self.sheet.table.rows[self.index]);
-        let text = cell::unmangled(&row.cells[*self.sheet.columns.get(&name.to_lowercase())?]);
+        let text = row.value(*self.sheet.columns.get(&name.to_lowercase())?);
         let located = |cause| format!("line {} of the input, {name}: {cause}", row.line);
         Some(text.map_or_else(|cause| Error::new(ErrorKind::InvalidOperation, located(cause)).into(), Value::from))
     }
@@ -219,7 +236,7 @@ impl Object for CsvRow {
     }
 }
 
-impl fmt::Debug for CsvRow {
+impl fmt::Debug for SheetRow {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.debug_list().entries(&self.sheet.table.rows[self.index].cells).finish()
     }

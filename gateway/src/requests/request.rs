@@ -28,14 +28,16 @@ pub struct ReadOptions<'a> {
     pub header: Option<&'a Element>,
     pub attachments: &'a [Attachment],
     pub charset: Option<Charset>,
+    /// Which of a workbook's sheets is read.
+    pub sheet: Option<&'a str>,
     /// The sheet from which a template made the document.
     pub made_from: Option<&'a SheetCells>,
 }
 
 impl<'a> ReadOptions<'a> {
     pub fn sent_by(sender: &'a Party) -> Self {
-        let (receiver, operation, service, header, attachments, charset, made_from) = Default::default();
-        Self { sender, receiver, operation, service, header, attachments, charset, made_from }
+        let (receiver, operation, service, header, attachments, charset, sheet, made_from) = Default::default();
+        Self { sender, receiver, operation, service, header, attachments, charset, sheet, made_from }
     }
 }
 

@@ -97,7 +97,9 @@ pub fn read_moment(text: &str) -> Result<Option<(Date, String)>, String> {
         let month_first = date(last, first, second).filter(|_| part(2) == "/" || first.parse::<u8>().is_err());
         match (date(last, second, first), month_first) {
             (Some(one), Some(other)) if one != other => {
-                return Err(format!("{text} may be {one} or {other}; write the one that you mean like that"));
+                return Err(format!(
+                    "{text} may be {one} or {other}, and nothing settles the order of day and month; write the one that you mean like that"
+                ));
             }
             (one, other) => one.or(other),
         }

@@ -1,11 +1,15 @@
 //! Compares XML and JSON by content, and other text whatever its line ends. Several documents may follow each other.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use edsn_schemas::{Element, decode_text};
 use regex::Regex;
 use serde_json::Value;
 use similar::TextDiff;
+
+use crate::model::Format;
+use crate::requests::table::{Hints, Table, workbook};
 
 const MAX_DIFF_CHARACTERS: usize = 20_000;
 
@@ -28,11 +32,20 @@ pub fn difference(expected: &[u8], sent: &[u8]) -> Option<String> {
 }
 
 /// For an expected file. JSON gets a line for each value.
-pub fn readable(sent: &[u8]) -> Vec<u8> {
+pub fn readable(sent: &[u8], file: &Path) -> Vec<u8> {
     match Content::of(sent) {
+        Content::Text(_) if Format::of_file(&file.to_string_lossy()) == Some(Format::Xlsx) => {
+            workbook::from_csv(sent, None).unwrap_or_else(|_| sent.into())
+        }
         Content::Json(values) => values.iter().map(|value| format!("{value:#}\n")).collect::<String>().into(),
         _ => sent.into(),
     }
+}
+
+/// Workbooks are compared by their rows.
+pub fn as_csv_if_workbook(bytes: Vec<u8>) -> Vec<u8> {
+    let table = workbook::is_workbook(&bytes).then(|| Table::read(&bytes, Hints::default()).ok()).flatten();
+    table.map_or(bytes, |table| table.to_csv().into())
 }
 
 impl Content {

@@ -26,6 +26,7 @@ pub struct ProfileTest {
     pub profile: Name,
     input: Option<PathBuf>,
     encoding: Option<Charset>,
+    sheet: Option<String>,
     #[serde(default)]
     set: Variables,
     #[serde(default)]
@@ -133,6 +134,7 @@ impl ProfileTest {
                 .into(),
             format: source.as_deref().and_then(Format::of_file),
             charset: self.encoding,
+            sheet: self.sheet.clone(),
             given: self.set.clone(),
             test: self.test,
             source,
@@ -207,7 +209,9 @@ impl Judge<'_> {
             Some(files) if files.len() != sent.len() => {
                 self.result.failures.push(format!("{name} sent {} times, not {}", sent.len(), files.len()));
             }
-            Some(files) => files.iter().zip(sent).for_each(|(file, one)| self.content(name, file, &one.payload.bytes)),
+            Some(files) => {
+                files.iter().zip(sent).for_each(|(file, one)| self.content(name, file, &one.payload.readable()))
+            }
         }
     }
 
@@ -234,11 +238,11 @@ impl Judge<'_> {
     fn content(&mut self, route: &str, file: &Path, sent: &[u8]) {
         let (file, sent) = (self.folder.join(file), self.masks.apply(sent));
         let difference = match std::fs::read(&file) {
-            Ok(expected) => comparison::difference(&self.masks.apply(&expected), &sent),
+            Ok(expected) => comparison::difference(&self.masks.apply(&comparison::as_csv_if_workbook(expected)), &sent),
             Err(error) => Some(format!("it cannot be read ({error}); write it with --update")),
         };
         match difference {
-            Some(_) if self.updates => self.outdated.push((file, comparison::readable(&sent))),
+            Some(_) if self.updates => self.outdated.push((file.clone(), comparison::readable(&sent, &file))),
             Some(difference) => {
                 self.result.failures.push(format!("{route} sent other content than {}:\n{difference}", file.display()))
             }
@@ -250,7 +254,7 @@ impl Judge<'_> {
 /// What several calls have sent, as a file would hold it.
 fn together(sent: &[Sent]) -> Vec<u8> {
     match sent {
-        [only] if !only.appends => only.payload.bytes.to_vec(),
+        [only] if !only.appends => only.payload.readable().to_vec(),
         _ => sent
             .iter()
             .zip(0..)

@@ -1,5 +1,7 @@
 //! `operations` and `sample`: what the loaded WSDLs offer.
 
+use std::io::{IsTerminal, Write, stdout};
+
 use clap::Args;
 use edsn_schemas::Origin;
 
@@ -7,7 +9,7 @@ use crate::admin::{OperationView, SampleFormat};
 use crate::cli::render::output;
 use crate::cli::setup::Setup;
 use crate::cli::{Exit, Global};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::requests::table::Separator;
 
 #[derive(Args)]
@@ -48,12 +50,15 @@ pub fn operations(global: &Global) -> Result<Exit> {
 
 pub fn sample(global: &Global, arguments: &SampleArguments) -> Result<Exit> {
     let operation = Setup::optional(global)?.catalogue.operation(&arguments.operation, arguments.service.as_deref())?;
-    if global.json {
-        output::result(
-            SampleFormat::Json.sample(&operation, arguments.separator)?.lines().map(str::trim).collect::<String>(),
-        );
-    } else {
-        output::result(arguments.format.sample(&operation, arguments.separator)?.trim_end());
+    let format = if global.json { SampleFormat::Json } else { arguments.format };
+    let sample = format.sample(&operation, arguments.separator)?;
+    match (format, String::from_utf8_lossy(&sample)) {
+        (SampleFormat::Xlsx, _) if stdout().is_terminal() => {
+            return Err(Error::invalid("a workbook is no text; add `> sample.xlsx`"));
+        }
+        (SampleFormat::Xlsx, _) => stdout().write_all(&sample).map_err(Error::io("print the workbook"))?,
+        (_, text) if global.json => output::result(text.lines().map(str::trim).collect::<String>()),
+        (_, text) => output::result(text.trim_end()),
     }
     Ok(Exit::Done)
 }

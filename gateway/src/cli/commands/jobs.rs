@@ -75,6 +75,9 @@ pub struct JobInput {
     /// The file's encoding, such as windows-1252 for Excel's plain CSV [default: the profile's, or UTF-8]
     #[arg(long, value_name = "LABEL")]
     encoding: Option<Charset>,
+    /// The sheet to read, in a workbook with several
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
     /// An input entry of the dictionary (repeatable)
     #[arg(long, value_name = "NAME=VALUE", value_parser = entry)]
     set: Vec<(String, serde_json::Value)>,
@@ -192,6 +195,7 @@ impl JobInput {
             bytes: bytes.transpose()?.unwrap_or_default().into(),
             format: source.as_deref().and_then(Format::of_file),
             charset: self.encoding,
+            sheet: self.sheet.clone(),
             given: self.set.iter().cloned().collect(),
             test: self.test,
             source,

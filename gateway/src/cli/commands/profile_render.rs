@@ -57,7 +57,7 @@ fn text(Rendered { route, sends }: &Rendered) -> String {
 impl Send {
     fn of((sent, index): (&Sent, usize)) -> Self {
         let header = sent.header.as_deref().filter(|_| index == 0);
-        let bytes = if sent.appends { sent.payload.as_addition(header) } else { sent.payload.bytes.clone() };
+        let bytes = if sent.appends { sent.payload.as_addition(header) } else { sent.payload.readable() };
         Self { address: sent.address.clone(), content: String::from_utf8_lossy(&bytes).into_owned() }
     }
 }

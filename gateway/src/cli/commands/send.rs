@@ -41,7 +41,7 @@ pub struct Arguments {
     /// Stop trying at this time, or after this long
     #[arg(long, value_name = "TIME", value_parser = time::parse_future)]
     not_after: Option<Timestamp>,
-    /// For CSV: also send the rows that were sent before
+    /// For a sheet: also send the rows that were sent before
     #[arg(long)]
     again: bool,
     /// Write the files that come with the replies to this folder

@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use minijinja::Value;
 
-use crate::model::{Problem, digest};
+use crate::model::{Format, Problem, digest};
 use crate::profiles::expression::{Escape, Template};
-use crate::profiles::{Call, Failure, Loader, Outlet, Receipt, Section};
+use crate::profiles::{Call, Failure, Loader, Outlet, Payload, Receipt, Section};
 
 /// What is particular to the place where a route's files go.
 pub trait FileOutlet: Send + Sync {
@@ -26,11 +26,14 @@ pub struct FileTarget {
 
 impl FileTarget {
     pub fn parse(section: &mut Section, loader: &mut Loader) -> Result<Self, Problem> {
-        let path = loader.inline(&section.require("path")?, Escape::Path)?;
+        let source = section.require::<String>("path")?;
+        let path = loader.inline(&source, Escape::Path)?;
         let (overwrites, appends) =
             (section.get("overwrite")?.unwrap_or(false), section.get("append")?.unwrap_or(false));
         if overwrites && appends {
             return Err(section.problem("a route overwrites or appends, not both; remove one"));
+        } else if appends && Format::of_file(&source.value) == Some(Format::Xlsx) {
+            return Err(source.problem(Payload::NO_ADDING_TO_WORKBOOK));
         }
         let header = match section.take("header")? {
             Some(header) if !appends => return Err(header.problem("a header is for append = true; add that")),

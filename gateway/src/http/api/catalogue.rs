@@ -1,12 +1,14 @@
 //! `/v1/operations` and `/v1/validate`: what the loaded WSDLs offer.
 
+use std::convert::Infallible;
 use std::num::NonZeroUsize;
 
 use axum::Json;
-use axum::extract::{Path, Query};
+use axum::extract::{FromRequestParts, Path, Query};
 use axum::response::IntoResponse;
 use edsn_schemas::{Charset, PartyId};
 use http::header;
+use http::request::Parts;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -33,14 +35,25 @@ pub struct Reading {
     /// The EAN of the receiver in the header, such as P4's grid operator
     #[param(value_type = Option<String>)]
     receiver: Option<PartyId>,
-    /// For CSV: the most connections in one request of P4 or a Batch service
+    /// For a sheet: the most connections in one request of P4 or a Batch service
     #[param(value_type = Option<usize>, minimum = 1)]
     batch_size: Option<NonZeroUsize>,
-    /// For CSV: the column that gives each row's receiver
+    /// For a sheet: the column that gives each row's receiver
     group_by: Option<String>,
     /// The body's encoding, such as `windows-1252`; by default the charset of its `Content-Type`
     #[param(value_type = Option<String>)]
     encoding: Option<Charset>,
+    /// The sheet to read, in a workbook with several
+    sheet: Option<String>,
+}
+
+/// Apart from [`Reading`], since `Query` takes no parameter twice.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Ignoring {
+    /// For a sheet: a column to leave out, such as one with remarks (repeatable)
+    #[param(required = false)]
+    ignore_column: Vec<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -58,9 +71,26 @@ pub fn routes() -> Routes {
     Routes::new().routes(routes!(list_operations)).routes(routes!(show_sample)).routes(routes!(validate))
 }
 
+impl<S: Sync> FromRequestParts<S> for Ignoring {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(head: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        let given = url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
+        Ok(Self {
+            ignore_column: given.filter(|(name, _)| name == "ignore_column").map(|(_, value)| value.into()).collect(),
+        })
+    }
+}
+
 impl Reading {
     /// Gives `take` the requests, and returns the name of the party that sends them.
-    pub fn read(&self, gateway: &Gateway, document: &Document, mut take: impl FnMut(Request)) -> Result<Name> {
+    pub fn read(
+        &self,
+        gateway: &Gateway,
+        document: &Document,
+        ignoring: Ignoring,
+        mut take: impl FnMut(Request),
+    ) -> Result<Name> {
         let (party, settings) =
             gateway.config.party(self.party.as_ref()).map_err(|error| Error::invalid(error.0.message))?;
         let options = ReadOptions {
@@ -68,12 +98,14 @@ impl Reading {
             operation: self.operation.as_deref(),
             service: self.service.as_deref(),
             charset: self.encoding.or(document.charset),
+            sheet: self.sheet.as_deref(),
             attachments: &document.attachments,
             ..ReadOptions::sent_by(&settings.party)
         };
-        let packing = Packing { batch_size: self.batch_size, group_by: self.group_by.clone() };
+        let packing =
+            Packing { batch_size: self.batch_size, group_by: self.group_by.clone(), ignored: ignoring.ignore_column };
         let read = document
-            .read(|bytes| read_requests(&gateway.catalogue, bytes, document.is_csv, &options, &packing, &mut take));
+            .read(|bytes| read_requests(&gateway.catalogue, bytes, document.format, &options, &packing, &mut take));
         read.map(|()| party.clone()).map_err(Error::Invalid)
     }
 }
@@ -91,7 +123,7 @@ async fn list_operations(app: Shared) -> Json<List<OperationView>> {
 
 /// A valid request to start from
 #[utoipa::path(get, path = "/v1/operations/{name}/sample", tag = "schemas", params(("name" = String, Path), Sampling),
-    responses((status = 200, description = "The request", content((String = "application/xml"), (Object = "application/json"), (String = "text/csv")))))]
+    responses((status = 200, description = "The request", content((String = "application/xml"), (Object = "application/json"), (String = "text/csv"), (String = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet")))))]
 async fn show_sample(app: Shared, Path(name): Path<String>, sampling: Query<Sampling>) -> Answer<impl IntoResponse> {
     let operation = app.engine.gateway.catalogue.operation(&name, sampling.service.as_deref())?;
     Ok((
@@ -101,11 +133,16 @@ async fn show_sample(app: Shared, Path(name): Path<String>, sampling: Query<Samp
 }
 
 /// Check a request against its schema, storing nothing
-#[utoipa::path(post, path = "/v1/validate", tag = "schemas", params(Reading),
-    request_body(content((String = "application/xml"), (Object = "application/json"), (String = "text/csv"))),
+#[utoipa::path(post, path = "/v1/validate", tag = "schemas", params(Reading, Ignoring),
+    request_body(content((String = "application/xml"), (Object = "application/json"), (String = "text/csv"), (String = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"))),
     responses((status = 200, description = "It is valid", body = Validation)))]
-async fn validate(app: Shared, reading: Query<Reading>, document: Document) -> Answer<Json<Validation>> {
+async fn validate(
+    app: Shared,
+    reading: Query<Reading>,
+    ignoring: Ignoring,
+    document: Document,
+) -> Answer<Json<Validation>> {
     let mut validation = Validation::default();
-    reading.read(&app.engine.gateway, &document, |request| validation.add(request))?;
+    reading.read(&app.engine.gateway, &document, ignoring, |request| validation.add(request))?;
     Ok(Json(validation))
 }

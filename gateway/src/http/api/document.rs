@@ -25,7 +25,8 @@ const MIN_RATE: usize = 64 * 1024;
 
 pub struct Document {
     pub bytes: Bytes,
-    pub is_csv: bool,
+    /// What its media type says, where the content cannot.
+    pub format: Option<Format>,
     pub charset: Option<Charset>,
     /// The further parts of a multipart body.
     pub attachments: Vec<Attachment>,
@@ -52,7 +53,7 @@ impl FromRequest<Arc<App>> for Document {
         }
         let content_type =
             head.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let is_csv = Format::of_media_type(content_type).is_some();
+        let format = Format::of_media_type(content_type);
         let limit = MAX_DOCUMENT_BYTES + if Package::is_multipart(content_type) { MAX_ATTACHMENT_BYTES } else { 0 };
         let announced = body.size_hint().exact().map(|size| within_limit(size as usize, limit)).transpose()?;
         let (mut bytes, mut room, mut started) = (Vec::new(), None, Instant::now());
@@ -79,7 +80,7 @@ impl FromRequest<Arc<App>> for Document {
         Ok(Self {
             bytes: parts.envelope,
             attachments: parts.attachments,
-            is_csv,
+            format,
             charset,
             key: key(&head.headers)?,
             room,

@@ -17,7 +17,7 @@ use super::waiting::{Wait, submitted, unless_purged};
 use super::{App, Routes, Shared};
 use crate::admin::{Actor, JobReport, JobView, Selection, act_on_jobs, entry, job_input};
 use crate::error::Error;
-use crate::model::{Format, JobId, JobState, Name};
+use crate::model::{JobId, JobState, Name};
 use crate::profiles::Offer;
 use crate::queue::JobAction;
 use crate::store::JobFilter;
@@ -32,6 +32,8 @@ struct Starting {
     /// The body's encoding, such as `windows-1252`; by default the charset of its `Content-Type`
     #[param(value_type = Option<String>)]
     encoding: Option<Charset>,
+    /// The sheet to read, in a workbook with several
+    sheet: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -63,7 +65,7 @@ pub fn routes() -> Routes {
     params(("name" = String, Path), Starting, Wait,
         ("set" = Option<Vec<String>>, Query, description = "An input entry of the dictionary, as NAME=VALUE"),
         ("Idempotency-Key" = Option<String>, Header, description = "With the same key, the first job is returned")),
-    request_body(content((Object = "application/json"), (String = "application/xml"), (String = "text/csv"))),
+    request_body(content((Object = "application/json"), (String = "application/xml"), (String = "text/csv"), (String = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"))),
     responses(
         (status = 202, description = "It is stored, and has not ended", body = JobView),
         (status = 200, description = "It has ended; see its state", body = JobView)))]
@@ -81,8 +83,9 @@ async fn start_job(
     let given = parameters.iter().filter(|(name, _)| name == "set").map(|(_, text)| entry(text));
     let offer = Offer {
         bytes: document.bytes.clone(),
-        format: document.is_csv.then_some(Format::Csv),
+        format: document.format,
         charset: starting.encoding.or(document.charset),
+        sheet: starting.sheet,
         key: document.key.as_ref().or(starting.key.as_ref()).map(Name::to_string),
         given: given.collect::<Result<_, _>>().map_err(|advice| Error::invalid(format_args!("set: {advice}")))?,
         test: starting.test,

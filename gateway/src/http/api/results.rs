@@ -17,7 +17,7 @@ use super::{Routes, Shared};
 use crate::admin::{Actor, BatchSummary, ConnectionView, ResultsSheet, SheetFormat, UnansweredView, ask_again};
 use crate::error::{Error, Result};
 use crate::gateway::find;
-use crate::model::{BatchId, Task, TaskId};
+use crate::model::{BatchId, Format, Task, TaskId};
 use crate::polling::AskedAgain;
 use crate::requests::table::Separator;
 use crate::store::{Page, Store, TaskFilter};
@@ -78,7 +78,7 @@ async fn show_sheet(
     let parts = stream::try_unfold(start, move |state| next_part(store.clone(), filter.clone(), state));
     let media_type = match layout.format {
         SheetFormat::Csv => "text/csv; charset=utf-8",
-        SheetFormat::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+        SheetFormat::Xlsx => Format::Xlsx.media_type(),
     };
     Ok(([(header::CONTENT_TYPE, media_type)], Body::from_stream(parts)))
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::catalogue::Reading;
+use super::catalogue::{Ignoring, Reading};
 use super::document::Document;
 use super::lists::{Count, DryRun, List, Paging};
 use super::problem::Answer;
@@ -32,7 +32,7 @@ struct Sending {
     not_after: Option<Timestamp>,
     /// The same as the header `Idempotency-Key`
     key: Option<Name>,
-    /// For CSV: also send the rows that were sent before
+    /// For a sheet: also send the rows that were sent before
     #[serde(default)]
     again: bool,
     /// The name of the file that the body came from, for lists and searches
@@ -84,22 +84,23 @@ pub fn routes() -> Routes {
 ///
 /// A sheet gets a `BatchView` as its answer. In a multipart body the first part is the request, and the others are its files.
 #[utoipa::path(post, path = "/v1/tasks", tag = "tasks",
-    params(Reading, Sending, Wait,
+    params(Reading, Ignoring, Sending, Wait,
         ("Idempotency-Key" = Option<String>, Header, description = "With the same key, the first task is returned")),
-    request_body(content((String = "application/xml"), (Object = "application/json"), (String = "text/csv"), (Object = "multipart/form-data"))),
+    request_body(content((String = "application/xml"), (Object = "application/json"), (String = "text/csv"), (String = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"), (Object = "multipart/form-data"))),
     responses(
         (status = 202, description = "It is stored, and still pending", body = TaskView),
         (status = 200, description = "It is no longer pending; see its state", body = TaskView)))]
 async fn send_task(
     app: Shared,
     Query(reading): Query<Reading>,
+    ignoring: Ignoring,
     Query(sending): Query<Sending>,
     Query(wait): Query<Wait>,
     document: Document,
 ) -> Answer<Response> {
     let gateway = &app.engine.gateway;
     let (key, mut requests) = (document.key.as_ref().or(sending.key.as_ref()), Slices::default());
-    let party = reading.read(gateway, &document, |mut request| {
+    let party = reading.read(gateway, &document, ignoring, |mut request| {
         key.iter().for_each(|key| request.set_key(key.to_string(), None));
         requests.push(Request { source: sending.source.as_ref().map(Name::to_string), ..request });
     })?;

@@ -158,6 +158,7 @@ fn fields(order: &Order, task: Option<&Task>) -> Markup {
             Verb::TestJob => {
                 label { "Its input" textarea name="document" rows="8" spellcheck="false" { (order.document.as_deref().unwrap_or_default()) } }
                 label { "Or a file" input type="file" name="file"; }
+                label { "Its sheet, if it is a workbook with several" input name="sheet" value=(order.sheet); }
                 label { "Input entries, one NAME=VALUE a line" textarea name="entries" rows="2" { (order.entries) } }
             }
             Verb::Suspend => {

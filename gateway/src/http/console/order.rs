@@ -46,6 +46,8 @@ pub struct Order {
     #[serde(default)]
     pub entries: String,
     #[serde(default)]
+    pub sheet: String,
+    #[serde(default)]
     pub from: String,
     #[serde(default)]
     pub until: String,
@@ -166,7 +168,8 @@ impl Order {
         Ok(match self.file.clone() {
             Some(_) if !typed.trim().is_empty() => return Err(Error::invalid("give a file or typed input, not both")),
             Some((name, bytes)) => {
-                Offer { bytes, format: Format::of_file(&name), source: Some(name), given, ..Offer::default() }
+                let sheet = Some(self.sheet.clone()).filter(|sheet| !sheet.trim().is_empty());
+                Offer { bytes, format: Format::of_file(&name), sheet, source: Some(name), given, ..Offer::default() }
             }
             None => Offer { bytes: typed.into(), charset: Some(Charset::UTF_8), given, ..Offer::default() },
         })

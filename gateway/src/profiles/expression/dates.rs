@@ -15,6 +15,7 @@ use regex::Regex;
 use super::number::{number_in, own_text};
 use super::{json, records, refusal};
 use crate::model::{calendar, time};
+use crate::profiles::tree;
 
 pub fn install(environment: &mut Environment) {
     environment.add_filter("date", date);
@@ -106,14 +107,17 @@ fn spelt(text: &str) -> Option<Result<Timestamp, String>> {
     }
 }
 
-fn date(value: &Value, format: Option<&str>, options: Kwargs) -> Result<Value, Error> {
+fn date(state: &State, value: &Value, format: Option<&str>, options: Kwargs) -> Result<Value, Error> {
     let default = options.get::<Option<Value>>("default")?;
     let format = format.or(options.get("format")?);
     options.assert_all_used()?;
     let is_empty = value.is_undefined() || value.is_none() || value.as_str().is_some_and(|text| text.trim().is_empty());
     let day = match (default.filter(|_| is_empty), format) {
         (Some(default), _) => day_in(&default)?,
-        (None, None) => day_in(value)?,
+        (None, None) => day_in(value).or_else(|error| {
+            let settled = || tree::settled_date(&state.lookup("input")?, value.as_str()?);
+            read_day(&settled().ok_or(error)?).map_err(refusal)
+        })?,
         (None, Some(format)) => {
             let text = text_in(value)?;
             let day = strtime::parse(format, text.trim()).and_then(|parsed| parsed.to_date());

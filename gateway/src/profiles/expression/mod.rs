@@ -120,6 +120,7 @@ impl Expression {
     pub fn content(&self, scope: &Value) -> Result<(Vec<u8>, Option<Escape>), String> {
         let value = self.evaluate(scope)?;
         match (value.as_str().filter(|_| value.kind() == ValueKind::String), value.as_bytes()) {
+            (Some(text), _) if self.is_results_sheet() => Ok((text.into(), Some(Escape::Csv))),
             (Some(text), _) => Ok((text.into(), Some(Escape::for_file("", text)))),
             (None, Some(bytes)) => Ok((bytes.into(), None)),
             _ if value.is_none() => {
@@ -136,6 +137,11 @@ impl Expression {
     fn failure(&self, error: &Error, scope: &Value) -> String {
         let (source, cause) = (format!("`{}`", self.source()), self.0.explain(error, scope));
         if cause.starts_with(&source) { cause } else { format!("{source}: {cause}") }
+    }
+
+    fn is_results_sheet(&self) -> bool {
+        let path = self.source().trim().strip_prefix("routes");
+        path.is_some_and(|path| [".sheet", "['sheet']", "[\"sheet\"]"].iter().any(|field| path.ends_with(field)))
     }
 
     fn is_plain_path(&self) -> bool {

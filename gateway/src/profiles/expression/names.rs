@@ -11,7 +11,7 @@ use super::environment;
 use super::escape::Escape;
 use crate::model::Problem;
 
-const ROUTE_FIELDS: [&str; 8] = ["state", "error", "reply", "task", "fault", "rejections", "status", "items"];
+const ROUTE_FIELDS: [&str; 9] = ["state", "error", "reply", "task", "fault", "rejections", "status", "items", "sheet"];
 const RESERVED: [&str; 10] =
     ["input", "job", "profile", "party", "now", "dictionary", "routes", "record", "suspend_profile", "set_suspended"];
 const JINJA_WORDS: [&str; 12] =
@@ -23,6 +23,7 @@ pub enum RoutesUse {
     #[default]
     Nothing,
     Results,
+    Sheet,
     Items,
 }
 
@@ -120,8 +121,10 @@ impl Names {
             }
             [Token::Ident("routes"), ..] if self.routes_used.get() > RoutesUse::Nothing => {
                 let path = path_at(tokens);
-                if path.get(2).is_none_or(|field| field == "items") {
-                    self.routes_used.set(RoutesUse::Items);
+                match path.get(2).map(String::as_str) {
+                    None | Some("items") => self.routes_used.set(RoutesUse::Items),
+                    Some("sheet") => self.routes_used.update(|used| used.max(RoutesUse::Sheet)),
+                    _ => {}
                 }
                 self.check_parts(&path)
             }

@@ -11,7 +11,7 @@ const INPUT: &str = r##"{"amount": 12.50, "count": "3", "code": "007", "name": "
     "rows": [{"a": "9.5"}, {"a": "100"}, {"a": "10.25"}]}"##;
 
 fn scope(input: &str, format: Format) -> Value {
-    Value::from_pairs([("input", tree::read(input.as_bytes(), format, None).unwrap())])
+    Value::from_pairs([("input", tree::read(input.as_bytes(), format, Default::default()).unwrap())])
 }
 
 fn render(escape: Escape, source: &str) -> Result<String, String> {

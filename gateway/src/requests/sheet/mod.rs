@@ -11,10 +11,12 @@ use columns::{Column, Columns};
 use edsn_schemas::{Catalogue, Element, Operation, PartyId, Shape, forbidden_character, page_items};
 use indexmap::IndexMap;
 pub use respelling::SheetCells;
+use respelling::respelled;
 
 use super::request::{ENVELOPE_BYTES, ReadOptions};
-use super::table::{Row, Table, cell};
-use crate::model::{Item, Problem, Request, digest};
+use super::table::workbook::{NOT_A_WORKBOOK, is_workbook};
+use super::table::{Hints, Row, Table, cell};
+use crate::model::{Format, Item, Problem, Request, digest};
 
 const USUAL_BATCH_SIZE: usize = 1000;
 /// More would bury the first, and most likely have one cause.
@@ -25,6 +27,8 @@ pub struct Packing {
     pub batch_size: Option<NonZeroUsize>,
     /// The column that gives each row's receiver.
     pub group_by: Option<String>,
+    /// The columns that are no part of a request.
+    pub ignored: Vec<String>,
 }
 
 /// What the header row means.
@@ -49,16 +53,18 @@ struct Entry {
 pub fn read_requests(
     catalogue: &Catalogue,
     bytes: &[u8],
-    is_csv: bool,
+    format: Option<Format>,
     options: &ReadOptions,
     packing: &Packing,
     take: &mut dyn FnMut(Request),
 ) -> Result<(), Vec<Problem>> {
     let refuse = |cause: &dyn ToString| vec![Problem::new(cause.to_string())];
-    let is_csv = is_sheet(bytes, is_csv, options.operation);
-    if !is_csv && (packing.batch_size.is_some() || packing.group_by.is_some()) {
-        return Err(refuse(&"a batch size and a column to group by are for CSV; leave them out"));
-    } else if !is_csv {
+    let is_sheet = is_sheet(bytes, format, options.operation);
+    if format == Some(Format::Xlsx) && !is_workbook(bytes) {
+        return Err(refuse(&NOT_A_WORKBOOK));
+    } else if !is_sheet && (packing.batch_size.is_some() || packing.group_by.is_some()) {
+        return Err(refuse(&"a batch size and a column to group by are for sheets; leave them out"));
+    } else if !is_sheet {
         return Request::read(catalogue, bytes, options).map(take);
     } else if !options.attachments.is_empty() {
         return Err(refuse(&"a sheet takes no attachments; write the request in XML or JSON"));
@@ -67,9 +73,11 @@ pub fn read_requests(
         .operation
         .ok_or_else(|| refuse(&"a sheet does not say what it is for; name the operation, as in --operation MoveIn"))?;
     let operation = catalogue.operation(name, options.service).map_err(|error| refuse(&error))?;
-    let sheet = Some(digest(bytes));
+    // One file holds other rows on another sheet, or with other columns.
+    let choices = options.sheet.into_iter().chain(packing.ignored.iter().map(String::as_str));
+    let sheet = Some(choices.fold(digest(bytes), |all, choice| digest((all + choice).as_bytes())));
     let take = &mut |request| take(Request { sheet: sheet.clone(), ..request });
-    let read = Table::stream(bytes, options.charset, |table, rows| {
+    let read = Table::stream(bytes, Hints { charset: options.charset, sheet: options.sheet }, |table, rows| {
         let mut rows = rows.peekable();
         rows.peek().ok_or_else(|| refuse(&"the sheet has no rows below its column names; fill it in"))?;
         let batch_size = packing.batch_size.map_or(USUAL_BATCH_SIZE, NonZeroUsize::get);
@@ -79,8 +87,9 @@ pub fn read_requests(
 }
 
 /// With an operation, what is not XML or JSON is a sheet.
-pub fn is_sheet(bytes: &[u8], is_csv: bool, operation: Option<&str>) -> bool {
-    is_csv
+pub fn is_sheet(bytes: &[u8], format: Option<Format>, operation: Option<&str>) -> bool {
+    format.is_some_and(Format::is_sheet)
+        || is_workbook(bytes)
         || (operation.is_some()
             && !matches!(bytes.iter().find(|byte| byte.is_ascii_graphic()), Some(b'<' | b'{' | b'[')))
 }
@@ -114,6 +123,10 @@ impl<'a> Layout<'a> {
         });
         let mut columns: Vec<Option<Column>> = Vec::new();
         for (index, heading) in header.cells.iter().enumerate() {
+            if packing.ignored.iter().any(|name| name.trim().to_lowercase() == heading.to_lowercase()) {
+                columns.push(None);
+                continue;
+            }
             let column = known.find(heading);
             match &column {
                 Ok(column) if columns.iter().flatten().any(|earlier| earlier.steps == column.steps) => {
@@ -121,9 +134,15 @@ impl<'a> Layout<'a> {
                 }
                 Err(cause) if !heading.is_empty() && receiver_column != Some(index) => {
                     let is_wanted = operation.is_p4() && packing.group_by.is_none();
-                    causes.push(
-                        cause.clone() + if is_wanted { " (if it holds the grid operator, group by it)" } else { "" },
-                    );
+                    let grouping = if is_wanted { " (if it holds the grid operator, group by it)" } else { "" };
+                    let name = if heading.chars().all(char::is_alphanumeric) {
+                        heading.clone()
+                    } else {
+                        format!("{heading:?}")
+                    };
+                    causes.push(format!(
+                        "{cause}{grouping} (to leave it out, give --ignore-column {name:.100}, or ignore_column on a route or in the API)"
+                    ));
                 }
                 _ => {}
             }
@@ -185,19 +204,25 @@ impl<'a> Layout<'a> {
         let shape = self.path[self.path.len() - 1];
         let (mut element, mut receiver, mut problems, mut warnings) = (shape.empty(), None, Vec::new(), Vec::new());
         element.line = row.line;
-        for (index, (text, column)) in row.cells.iter().zip(&self.columns).enumerate() {
+        let is_read =
+            |(index, column): &(usize, &Option<Column>)| column.is_some() || self.receiver_column == Some(*index);
+        for (index, column) in self.columns.iter().enumerate().filter(is_read) {
             let located = |cause| Problem {
                 path: Some(self.table.header.cells[index].clone()),
                 ..Problem::on_line(row.line, cause)
             };
-            let read = cell::unmangled(text).and_then(|text| {
+            let read = row.value(index).and_then(|text| {
                 forbidden_character(text).map_or(Ok(()), |(_, cause)| Err(cause))?;
                 warnings.extend(cell::suspicion(text).map(located));
                 if self.receiver_column == Some(index) {
                     receiver = Some(text.parse()?);
                 }
                 if let Some(column) = column.as_ref().filter(|_| !text.is_empty()) {
-                    column.write(&mut element, column.shape.respell(text, self.table.has_decimal_comma())?);
+                    let settled = self.table.settled_date(index, text);
+                    column.write(
+                        &mut element,
+                        respelled(column.shape, text, settled.as_deref(), self.table.has_decimal_comma())?,
+                    );
                 }
                 Ok(())
             });

@@ -1,13 +1,18 @@
-//! CSV as spreadsheets save it.
+//! CSV and workbooks, as spreadsheets save it.
 
 pub mod cell;
+mod date_order;
 mod rows;
 mod separator;
+pub mod workbook;
 
+use date_order::DateOrders;
+pub use date_order::SettledDates;
 use edsn_schemas::{Charset, MAX_DOCUMENT_BYTES, SyntaxError, decode_text};
 pub use rows::Row;
 use rows::Rows;
 pub use separator::Separator;
+use workbook::{Worksheet, is_workbook};
 
 use crate::model::Problem;
 
@@ -22,42 +27,82 @@ const OR_NAME_IT: &str = ", or name its encoding (Excel's is windows-1252): with
 
 pub struct Table {
     separator: u8,
+    date_orders: DateOrders,
     pub header: Row,
     /// Each has as many cells as the header.
     pub rows: Vec<Row>,
 }
 
+/// What a file's bytes may not say.
+#[derive(Clone, Copy, Default)]
+pub struct Hints<'a> {
+    /// For CSV.
+    pub charset: Option<Charset>,
+    /// For a workbook.
+    pub sheet: Option<&'a str>,
+}
+
+pub type RowStream<'a> = &'a mut dyn Iterator<Item = Result<Row, Problem>>;
+
+impl From<Option<Charset>> for Hints<'_> {
+    fn from(charset: Option<Charset>) -> Self {
+        Self { charset, sheet: None }
+    }
+}
+
 impl Table {
-    pub fn read(bytes: &[u8], charset: Option<Charset>) -> Result<Self, Problem> {
-        Self::stream(bytes, charset, |table, rows| Ok(Self { rows: rows.collect::<Result<_, _>>()?, ..table }))?
+    pub fn read(bytes: &[u8], hints: Hints) -> Result<Self, Problem> {
+        Self::stream(bytes, hints, |table, rows| Ok(Self { rows: rows.collect::<Result<_, _>>()?, ..table }))?
     }
 
     /// Gives `read` a table without rows, and its rows one at a time. Empty ones, and titles above the header, are
     /// passed over.
-    pub fn stream<T>(
-        bytes: &[u8],
-        charset: Option<Charset>,
-        read: impl FnOnce(Self, &mut dyn Iterator<Item = Result<Row, Problem>>) -> T,
-    ) -> Result<T, Problem> {
+    pub fn stream<T>(bytes: &[u8], hints: Hints, read: impl FnOnce(Self, RowStream) -> T) -> Result<T, Problem> {
         if bytes.len() > MAX_DOCUMENT_BYTES {
             return Err(Problem::new(format!(
                 "the file is over the limit of {} MiB; split it",
                 MAX_DOCUMENT_BYTES >> 20
             )));
         }
+        if is_workbook(bytes) {
+            let mut worksheet = Worksheet::open(bytes, hints.sheet)?;
+            let date_orders = worksheet.survey()?;
+            // Its numbers are written with a point, as in CSV with commas.
+            return Self::below_header(&mut worksheet.rows()?, b',', date_orders, read);
+        }
         let unreadable = |error: SyntaxError| Problem::on_line(error.line, error.cause + OR_NAME_IT);
-        let bytes = Charset::apply(charset, bytes).map_err(unreadable)?;
+        let bytes = Charset::apply(hints.charset, bytes).map_err(unreadable)?;
         let text = decode_text(&bytes).map_err(unreadable)?;
-        let sample = |separator| Rows::new(&text, separator).take(LINES_SAMPLED).flatten().collect::<Vec<_>>();
-        // Commas also occur in Dutch numbers and in names, so the separator is the one that makes a grid.
-        let separator = SEPARATORS.into_iter().max_by_key(|separator| regularity(&sample(*separator))).unwrap_or(b',');
-        let widest = sample(separator).iter().map(Row::filled).max().unwrap_or(0);
+        let (separator, mut date_orders) = (separator_of(&text), DateOrders::default());
+        for row in Rows::new(if text.contains('/') { &text } else { "" }, separator).flatten() {
+            row.cells.iter().enumerate().for_each(|(column, cell)| date_orders.observe(row.line, column, cell));
+        }
+        Self::below_header(&mut Rows::new(&text, separator), separator, date_orders, read)
+    }
+
+    /// Whether it comes from where a comma marks a fraction, and a point may separate thousands.
+    pub fn has_decimal_comma(&self) -> bool {
+        self.separator != b','
+    }
+
+    pub fn to_csv(&self) -> String {
+        [&self.header].into_iter().chain(&self.rows).map(|row| Separator::Comma.line(row.cells.clone())).collect()
+    }
+
+    fn below_header<T>(
+        all: RowStream,
+        separator: u8,
+        date_orders: DateOrders,
+        read: impl FnOnce(Self, RowStream) -> T,
+    ) -> Result<T, Problem> {
+        let sample = Vec::from_iter(all.take(LINES_SAMPLED));
+        let widest = sample.iter().flatten().map(Row::filled).max().unwrap_or(0);
         let is_title = |row: &Row| (row.filled() < 2 && widest >= 2) || row.filled() * 2 < widest;
-        let mut all = Rows::new(&text, separator).skip_while(|row| row.as_ref().is_ok_and(is_title));
+        let mut all = sample.into_iter().chain(all).skip_while(|row| row.as_ref().is_ok_and(is_title));
         let header =
             all.next().ok_or_else(|| Problem::new("the file is empty; start it with a row of column names"))??;
         check_header(&header)?;
-        let table = Self { separator, header: header.clone(), rows: Vec::new() };
+        let table = Self { separator, date_orders, header: header.clone(), rows: Vec::new() };
         let mut rows = all.zip(1..).map(|(row, count)| {
             let mut row = row?;
             let unnamed = |(column, cell): (usize, &String)| {
@@ -72,21 +117,23 @@ impl Table {
                 return Err(Problem::on_line(row.line, cause));
             }
             if count > MAX_ROWS || count * header.cells.len() > MAX_CELLS {
-                return Err(Problem::on_line(
-                    row.line,
-                    format!("the file is over the limit of {MAX_ROWS} rows or {MAX_CELLS} cells; split it"),
-                ));
+                return Err(too_long(row.line));
             }
             row.cells.resize(header.cells.len(), String::new());
             Ok(row)
         });
         Ok(read(table, &mut rows))
     }
+}
 
-    /// Whether it comes from where a comma marks a fraction, and a point may separate thousands.
-    pub fn has_decimal_comma(&self) -> bool {
-        self.separator != b','
-    }
+fn too_long(line: u32) -> Problem {
+    Problem::on_line(line, format!("the file is over the limit of {MAX_ROWS} rows or {MAX_CELLS} cells; split it"))
+}
+
+/// Commas also occur in Dutch numbers and in names, so the separator is the one that makes a grid.
+fn separator_of(text: &str) -> u8 {
+    let sample = |separator| Rows::new(text, separator).take(LINES_SAMPLED).flatten().collect::<Vec<_>>();
+    SEPARATORS.into_iter().max_by_key(|separator| regularity(&sample(*separator))).unwrap_or(b',')
 }
 
 /// How many rows share a width above one, and that width.
@@ -126,7 +173,7 @@ mod tests {
     #[test]
     fn a_sheet_from_dutch_excel_reads_like_a_clean_one() {
         let saved = "\u{feff}sep=;\r\nOrders, week 9;;\r\n;;\r\nname;amount;\r\n\r\n\"de Vries; A\";1,5;\r\nBakker, B;2,25;\r\n;;\r\n";
-        let table = Table::read(saved.as_bytes(), None).unwrap();
+        let table = Table::read(saved.as_bytes(), Hints::default()).unwrap();
         assert_eq!(table.header.cells[..2], ["name", "amount"]);
         let rows: Vec<_> =
             table.rows.iter().map(|row| (row.line, row.cells[0].as_str(), row.cells[1].as_str())).collect();
@@ -135,7 +182,7 @@ mod tests {
 
     #[test]
     fn a_value_without_a_column_and_a_doubled_column_are_refused() {
-        let refusal = |text: &str| Table::read(text.as_bytes(), None).err().unwrap().to_string();
+        let refusal = |text: &str| Table::read(text.as_bytes(), Hints::default()).err().unwrap().to_string();
         assert!(refusal("a,b\n1,2\n1,2,3\n").starts_with("line 3: column 3 has a value but no name"));
         assert!(refusal("a,A\n1,2\n").starts_with("line 1: the column A appears twice"));
     }

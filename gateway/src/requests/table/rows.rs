@@ -2,14 +2,17 @@
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
+use super::cell::{self, Flaw};
 use crate::model::Problem;
 
-const MAX_COLUMNS: usize = 1000;
+pub const MAX_COLUMNS: usize = 1000;
 
 #[derive(Clone)]
 pub struct Row {
     pub line: u32,
     pub cells: Vec<String>,
+    /// The cells of a workbook that hold no usable value, by column.
+    pub(super) flaws: Vec<(usize, Flaw)>,
 }
 
 /// Passes over empty rows, and ends after a problem.
@@ -23,6 +26,18 @@ pub struct Rows<'a> {
 }
 
 impl Row {
+    pub(super) fn new(line: u32, cells: Vec<String>) -> Self {
+        Self { line, cells, flaws: Vec::new() }
+    }
+
+    /// A cell's value, or why a spreadsheet has left it none.
+    pub fn value(&self, column: usize) -> Result<&str, String> {
+        match self.flaws.iter().find(|(flawed, _)| *flawed == column) {
+            Some((_, flaw)) => Err(flaw.explain(&self.cells[column])),
+            None => cell::unmangled(&self.cells[column]),
+        }
+    }
+
     pub fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
@@ -50,7 +65,7 @@ impl<'a> Rows<'a> {
             if !String::from_utf8_lossy(text).trim().is_empty() {
                 let spans = [0].iter().chain(&self.ends).zip(&self.ends[..count]);
                 let cells = spans.map(|(start, end)| String::from_utf8_lossy(&text[*start..*end]).trim().to_owned());
-                return Ok(Some(Row { line, cells: cells.collect() }));
+                return Ok(Some(Row::new(line, cells.collect())));
             }
         }
     }
@@ -65,7 +80,7 @@ impl<'a> Rows<'a> {
             (length, count) = (length + written, count + ended);
             match result {
                 _ if count > MAX_COLUMNS => {
-                    return Err(format!("there are over {MAX_COLUMNS} columns; remove the unused ones"));
+                    return Err(too_wide());
                 }
                 ReadRecordResult::Record => return Ok(Some((length, count))),
                 ReadRecordResult::End => return Ok(None),
@@ -88,4 +103,8 @@ impl Iterator for Rows<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         if self.rest.is_empty() { None } else { self.read().inspect_err(|_| self.rest = &[]).transpose() }
     }
+}
+
+pub fn too_wide() -> String {
+    format!("there are over {MAX_COLUMNS} columns; remove the unused ones")
 }

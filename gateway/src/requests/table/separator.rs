@@ -2,6 +2,7 @@
 
 /// The most that a formula's text may hold in Excel.
 const MAX_FORMULA_TEXT: usize = 255;
+const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
 
 #[derive(Clone, Copy, Default, PartialEq, serde::Deserialize, utoipa::ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -32,7 +33,7 @@ impl Separator {
 
     /// A cell that a spreadsheet would run as a formula gets an apostrophe.
     pub fn tamed(self, cell: String) -> String {
-        if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell }
+        if cell.trim_start().starts_with(FORMULA_STARTS) { format!("'{cell}") } else { cell }
     }
 
     /// An identifier that a spreadsheet must not take for a number or a date. Our own reader undoes this.
@@ -41,4 +42,10 @@ impl Separator {
             && !cell.contains(|letter: char| letter == '"' || letter.is_control());
         if fits && self.is_for_spreadsheets() { format!("=\"{cell}\"") } else { self.tamed(cell) }
     }
+}
+
+/// Undoes `tamed` and `as_text`.
+pub fn unmarked(cell: &str) -> &str {
+    let tamed = cell.strip_prefix('\'').filter(|rest| rest.trim_start().starts_with(FORMULA_STARTS));
+    tamed.or(super::cell::quoted(cell)).unwrap_or(cell)
 }

@@ -1,5 +1,6 @@
 //! Whole market processes: polls, signed P4, files and sheets.
 
+mod columns;
 mod files;
 mod p4;
 mod polls;
@@ -8,6 +9,9 @@ mod results;
 mod sheets;
 mod signatures;
 mod switch;
+mod workbook_jobs;
+mod workbook_limits;
+mod workbooks;
 
 /// A profile that polls every second. `more` are further keys of its input.
 fn polling(operation: &str, more: &str) -> String {

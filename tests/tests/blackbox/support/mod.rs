@@ -18,6 +18,7 @@ mod process;
 mod served;
 mod task;
 mod tls;
+pub mod workbook;
 mod workspace;
 
 use std::path::PathBuf;

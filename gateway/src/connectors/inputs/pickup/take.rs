@@ -110,10 +110,13 @@ impl Pickup<'_> {
     ) -> Result<Option<Offer>, Failure> {
         let Some(earlier) = earlier.filter(|_| !rest.bytes.is_empty()) else { return Ok(None) };
         let job = self.store().get::<Job>(earlier.job).await?;
-        let Some(job) = job.filter(|job| job.format == Format::Csv || !is_readable) else { return Ok(None) };
+        let Some(job) = job.filter(|job| job.format == Format::Csv || !(is_readable || job.format == Format::Xlsx))
+        else {
+            return Ok(None);
+        };
         let start = self.store().body(&job.input).await?;
         let columns = |bytes| {
-            let names = Table::read(bytes, job.charset).map(|table| table.header.cells).unwrap_or_default();
+            let names = Table::read(bytes, job.charset.into()).map(|table| table.header.cells).unwrap_or_default();
             names.iter().filter(|name| !name.is_empty()).map(|name| name.to_lowercase()).collect::<HashSet<_>>()
         };
         if job.format == Format::Csv && !columns(&start).is_disjoint(&columns(&rest.bytes)) {
