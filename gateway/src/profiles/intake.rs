@@ -89,7 +89,8 @@ impl Engine {
         }
         let destination = self.destination(profile).await?;
         destination.status.require_active()?;
-        let mut new = weigh(offer.bytes.len(), || destination.prepare(self, offer));
+        let weight = if is_workbook(&offer.bytes) { usize::MAX } else { offer.bytes.len() };
+        let mut new = weigh(weight, || destination.prepare(self, offer));
         new.job.seed = key.as_ref().map(|(key, content)| Seed::of_key(format_args!("{key}\t{content}")));
         let key = key.map(|(key, digest)| JobKey { key, digest, job: new.job.id });
         Ok(ControlFlow::Continue(AcceptJob { new, key, needs_running: false, notes: Notes::default() }))

@@ -87,6 +87,7 @@ impl MessageRoute {
         if !matches!(self.content, Content::Input) {
             (offer.format, offer.charset, offer.sheet, offer.polled) = (payload.format(), payload.charset, None, None);
         }
+        offer.sheet = destination.profile.input.sheet.clone().or(offer.sheet);
         let mut new = destination.prepare(engine, &offer);
         if let Some(flaw) = new.flaw {
             return Err(Error::invalid(format!("the profile {name} cannot use this content: {flaw}")));

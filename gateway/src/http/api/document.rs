@@ -15,6 +15,7 @@ use tokio::time::{Instant, timeout_at};
 use super::App;
 use super::problem::{Answer, ProblemDetails};
 use crate::model::{Format, Name};
+use crate::requests::table::workbook::is_workbook;
 
 /// Bytes of large bodies that are in memory at once. Further ones wait their turn.
 pub const ROOM: usize = MAX_DOCUMENT_BYTES * 3 / 2;
@@ -36,9 +37,10 @@ pub struct Document {
 }
 
 impl Document {
-    /// Reading a large document takes long enough to hold up other requests.
+    /// Reading a large or packed document takes long enough to hold up other requests.
     pub fn read<T>(&self, read: impl FnOnce(&[u8]) -> T) -> T {
-        if self.room.is_some() { tokio::task::block_in_place(|| read(&self.bytes)) } else { read(&self.bytes) }
+        let is_heavy = self.room.is_some() || is_workbook(&self.bytes);
+        if is_heavy { tokio::task::block_in_place(|| read(&self.bytes)) } else { read(&self.bytes) }
     }
 }
 

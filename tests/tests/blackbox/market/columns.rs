@@ -1,6 +1,8 @@
 //! Columns that are left out, and columns that settle the order of day and month.
 
-use crate::support::documents::{cut, move_ins};
+use edsn_schemas::Element;
+
+use crate::support::documents::{body_element, move_in, move_ins};
 use crate::support::{Hub, Workspace};
 
 const SEND: &str = "send --operation MoveIn moves.csv";
@@ -9,8 +11,11 @@ fn with_dates(dates: &[&str]) -> String {
     dates.iter().fold(move_ins(0..dates.len(), "A"), |sheet, date| sheet.replacen("2027-03-01", date, 1))
 }
 
-fn sent(hub: &Hub, element: &str) -> String {
-    hub.requests().iter().map(|entry| cut(&entry.request, element)).collect()
+fn dates_sent(hub: &Hub) -> Vec<String> {
+    let date = |message: Element| message.descendants().find(|one| one.name == "MutationDate").unwrap().text.clone();
+    let mut dates = Vec::from_iter(hub.requests().iter().map(|entry| date(body_element(&entry.request))));
+    dates.sort();
+    dates
 }
 
 #[test]
@@ -41,8 +46,7 @@ fn a_date_with_slashes_is_read_as_a_later_row_of_its_column_shows() {
 
         workspace.write("moves.csv", sheet).run(SEND).exits(0);
 
-        let dates = sent(&hub, "MutationDate");
-        assert!(dates.contains(meant) && dates.contains("2027-04-13"), "{dates}");
+        assert_eq!(dates_sent(&hub), [meant, "2027-04-13"]);
         assert!(hub.references().contains(&"02/04/2027".into()), "a reference is no date");
     }
 }
@@ -61,12 +65,12 @@ fn a_date_with_slashes_is_refused_where_its_column_shows_no_order_or_both() {
 fn a_template_and_the_date_filter_read_a_date_as_its_column_shows() {
     let hub = Hub::start("");
     let workspace = Workspace::new(hub.url());
-    let template = crate::support::documents::move_in("{{ item.MutationDate | date }}");
-    let date = cut(template.as_bytes(), "MutationDate").split(['>', '<']).nth(2).unwrap();
-    workspace.write("profiles/move-in.xml", template.replace(date, "{{ item.MutationDate }}"));
+    let template = move_in("{{ item.MutationDate | date }}").replace("2027-03-01", "{{ item.MutationDate }}");
+    workspace.write("profiles/move-in.xml", template);
     workspace.write_profile("orders", "routes = [{ type = 'edsn', for_each = 'input', template = 'move-in.xml' }]");
 
     workspace.write("moves.csv", with_dates(&["02/05/2027", "05/13/2027"])).run("jobs start orders moves.csv").exits(0);
 
-    assert!(hub.references().contains(&"2027-02-05".into()) && sent(&hub, "MutationDate").contains("2027-02-05"));
+    assert!(hub.references().contains(&"2027-02-05".into()));
+    assert_eq!(dates_sent(&hub), ["2027-02-05", "2027-05-13"]);
 }

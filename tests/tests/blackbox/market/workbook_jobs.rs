@@ -5,7 +5,7 @@ use wiremock::ResponseTemplate;
 
 use crate::support::documents::{ean, move_ins};
 use crate::support::workbook::rows_of;
-use crate::support::{Hub, Mock, Workspace};
+use crate::support::{Hub, Mock, Workspace, wait_until};
 
 const HUB: &str = "name = 'hub', type = 'edsn', operation = 'MoveIn', bad_rows = 'report'";
 const RESULTS: &str = "type = 'file', path = 'out/results.xlsx', content = 'routes.hub.sheet'";
@@ -35,7 +35,7 @@ fn a_dropped_workbook_becomes_move_ins_and_its_results_a_workbook_that_a_retry_r
     assert_eq!(column(2), ["state", "ready", "rejected", "error"]);
     assert!(results[2][3] == "201" && results[1][5] == "-1+1" && results[3][9].contains("#REF!"), "{results:?}");
     workspace.run(&format!("jobs retry {}", workspace.jobs("")[0].id())).exits(0);
-    crate::support::wait_until("the new results", || workspace.read_workbook("out/results.xlsx")[2][2] == "ready");
+    wait_until("the new results", || workspace.read_workbook("out/results.xlsx")[2][2] == "ready");
     assert_eq!(hub.references(), ["-1+1", "row-1", "row-1"]);
 }
 
@@ -62,6 +62,28 @@ fn cells_and_tables_are_text_as_people_saw_it_and_are_written_back_as_text() {
     let expected = ["2027-03-01T09:30:00", "23:59:00", "1.50", "true", "<r>&</r>", "=1+1", "8719999000039"];
     assert_eq!(workspace.read_workbook("out.xlsx")[1], expected);
     assert!(workspace.read_workbook_cells("out.xlsx")[1].as_array().unwrap().iter().all(|cell| cell["type"] == "s"));
+}
+
+#[test]
+#[ignore = "needs Python with openpyxl"]
+fn a_posted_workbook_is_handed_on_to_a_profile_that_reads_another_sheet() {
+    let workspace = Workspace::new("http://127.0.0.1:1");
+    let first = |path| format!("type = 'file', overwrite = true, path = '{path}', content = 'input[0].name'");
+    let call = "type = 'message', profile = 'extras', mode = 'synchronous'";
+    workspace.write_profile("extras", routed(&[&first("extra")]) + "input = { type = 'message', sheet = 'B' }");
+    let served = workspace.write_profile("orders", routed(&[&first("order"), call])).serve();
+    let sheets = json!([{ "name": "A", "rows": rows_of("name\na") }, { "name": "B", "rows": rows_of("name\nb") }]);
+    workspace.write_described_workbook("both.xlsx", json!({ "sheets": sheets })).write_workbook("one.xlsx", "name\nc");
+    let post = |file, query| {
+        served.post(&format!("/v1/profiles/orders/jobs?wait=30s{query}"), std::fs::read(workspace.path(file)).unwrap())
+    };
+
+    post("both.xlsx", "").is(422).says("several filled sheets");
+    post("both.xlsx", "&sheet=A").is(200).job().has_routes("success success");
+
+    assert_eq!([workspace.read("order"), workspace.read("extra")], ["a", "b"]);
+    post("one.xlsx", "").is(200).job().has_routes("success error");
+    assert_eq!(workspace.read("order"), "c");
 }
 
 #[test]

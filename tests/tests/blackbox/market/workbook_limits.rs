@@ -85,7 +85,7 @@ fn a_workbook_that_unpacks_past_the_limit_is_refused_whatever_size_it_declares()
         refusal.says(if declared_size > 1000 {
             "unpacked, the workbook is over the limit of 160 MiB"
         } else {
-            "the workbook is"
+            "larger than its declared"
         });
     }
 }
