@@ -11,6 +11,7 @@ use super::content::{Content, Payload};
 use super::expression::{Escape, Template, is_literal};
 use super::loader::Loader;
 use super::section::Section;
+use crate::config::OneOrMore;
 use crate::gateway::Gateway;
 use crate::model::{Job, Name, Problem, Request, Submission, Target};
 use crate::requests::{Packing, ReadOptions, SheetCells, is_sheet, read_requests};
@@ -37,13 +38,6 @@ pub enum BadRows {
     Report,
 }
 
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "this is a column's name, or a list of those")]
-enum ColumnNames {
-    One(String),
-    Many(Vec<String>),
-}
-
 /// The settings that templates give, for a route or one of its items.
 pub struct Terms {
     pub party: Name,
@@ -64,8 +58,8 @@ impl EdsnRoute {
             loader.catalogue.operation(&name.value, service.as_deref()).map_err(|error| name.problem(error))?;
         }
         let ignored = match section.get("ignore_column")? {
-            Some(ColumnNames::One(name)) => vec![name],
-            Some(ColumnNames::Many(names)) => names,
+            Some(OneOrMore::One(name)) => vec![name],
+            Some(OneOrMore::More(names)) => names,
             None => Vec::new(),
         };
         let packing = Packing { batch_size: section.get("batch_size")?, group_by: section.get("group_by")?, ignored };
