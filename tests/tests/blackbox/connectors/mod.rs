@@ -7,6 +7,7 @@ mod contract;
 mod ftp;
 mod office;
 mod openssh;
+mod partner_round;
 mod proftpd;
 mod rabbitmq;
 mod sftp;

@@ -209,6 +209,12 @@ fn a_done_that_is_broken_or_leaves_the_row_in_the_query_doubles_nothing() {
     wait_for_problem(&served, "the query still gives it");
     wait_until("another visit", || office.run("select min(visits) > 1 from orders") == "t");
     assert_eq!(jobs(&served), 2);
+
+    // A row that someone else takes out of the query is new when it comes back.
+    office.run("update orders set new = false where id = 1; update orders set visits = 0");
+    wait_until("a whole visit", || office.run("select max(visits) > 2 from orders") == "t");
+    office.run("update orders set new = true where id = 1");
+    wait_until("its second job", || jobs(&served) == 3);
 }
 
 #[test]

@@ -3,7 +3,8 @@
 //! A visit has one connection, which holds a lock for the profile. So no other node's `done` commits after the query
 //! has been read, and a row that it gives and that has no note is new.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use super::SqlInput;
@@ -13,12 +14,14 @@ use crate::connectors::sql::{Fault, Session};
 use crate::model::{Format, NewJob, Seed, TakenRow, counted, digest};
 use crate::profiles::{Inlet, Offer};
 use crate::queue::{POLL_INTERVAL, RowChange, TakeRows};
+use crate::store::Page;
 
 const LOCK: &str =
     "SELECT pg_try_advisory_lock(hashtext('edsn-gateway ' || coalesce(current_schema(), '')), hashtext($1))";
 /// By these, the server takes the lock from a node that hangs or has vanished.
 const LIMIT_SILENCE: &str = "SELECT set_config(name, $1, false) FROM pg_settings \
     WHERE name IN ('idle_session_timeout', 'idle_in_transaction_session_timeout')";
+const NOTES_PER_COMMIT: usize = 500;
 const SILENCE: Duration = Duration::from_secs(60);
 
 struct Visit<'a> {
@@ -30,6 +33,9 @@ struct Visit<'a> {
     flaws: BTreeMap<Flaw, (usize, String)>,
     /// How many rows `done` failed for, and the first with its cause.
     undone: Option<(usize, String)>,
+    /// Hashes of the notes whose rows the query still gives.
+    left: HashSet<u64>,
+    hasher: RandomState,
 }
 
 /// Returns what is wrong with the rows that were left.
@@ -45,18 +51,20 @@ pub async fn visit(input: &SqlInput, inlet: &Inlet) -> Result<Option<String>, Fa
         },
         None => (None, None),
     };
-    let mut visit =
-        Visit { inlet, session, query, has_done: input.done.is_some(), flaws: BTreeMap::new(), undone: None };
+    let (flaws, undone, left, hasher) = Default::default();
+    let mut visit = Visit { inlet, session, query, has_done: input.done.is_some(), flaws, undone, left, hasher };
     let mut cursor = query.open(session).await?;
     loop {
         let rows = cursor.batch().await?;
         if rows.is_empty() {
+            visit.forget_departed().await?;
             let troubles = Vec::from_iter(broken.into_iter().chain(visit.troubles()));
             return Ok((!troubles.is_empty()).then(|| troubles.join(". ")));
         }
         let taken = visit.take(&rows).await?;
-        if let Some(done) = done.as_ref().filter(|_| !taken.is_empty()) {
-            visit.finish(done, taken).await?;
+        match &done {
+            Some(done) if !taken.is_empty() => visit.finish(done, taken).await?,
+            _ => taken.iter().for_each(|(row, _)| visit.leave(row)),
         }
     }
 }
@@ -75,8 +83,7 @@ impl Visit<'_> {
     async fn take<'r>(&mut self, rows: &'r [Row]) -> Result<Vec<(&'r Row, TakenRow)>, Fault> {
         let engine = &self.inlet.engine;
         let rows = Vec::from_iter(rows.iter().filter(|row| self.is_sound(row)));
-        let keys =
-            Vec::from_iter(rows.iter().map(|row| digest(format!("{}\t{}", self.inlet.name, row.key).as_bytes())));
+        let keys = Vec::from_iter(rows.iter().map(|row| self.key_of(row)));
         let known = engine.gateway.store.get_many::<TakenRow>(&keys).await.map_err(of_store)?;
         let committed = self.committed(&known).await?;
         let mut known: HashMap<_, _> = known.into_iter().map(|note| (note.key.clone(), note)).collect();
@@ -112,6 +119,7 @@ impl Visit<'_> {
         for ((row, note), failure) in taken.into_iter().zip(marked.failures) {
             if let Some(cause) = failure {
                 self.undone.get_or_insert_with(|| (0, format!("{}: {cause}", self.query.name_of(row)))).0 += 1;
+                self.leave(row);
                 continue;
             }
             if note.digest != digest(&row.content) {
@@ -125,6 +133,32 @@ impl Visit<'_> {
         self.store(noted, Vec::new()).await?;
         self.session.run("COMMIT").await.map_err(|fault| fault.under("done"))?;
         self.store(forgotten, Vec::new()).await
+    }
+
+    /// A row that has left the query in another way than by our `done` is new too when it comes back.
+    async fn forget_departed(&self) -> Result<(), Fault> {
+        let prefix = format!("{} ", self.inlet.name);
+        let mut page = Page { after: Some(prefix.clone()), ..Page::first(NOTES_PER_COMMIT) };
+        while self.has_done && page.after.is_some() {
+            let mut notes = self.inlet.writer().store().page::<TakenRow>(&page).await.map_err(of_store)?;
+            notes.retain(|note| note.key.starts_with(&prefix));
+            page.after = notes.get(NOTES_PER_COMMIT - 1).map(|last| last.key.clone());
+            notes.retain(|note| !self.left.contains(&self.hasher.hash_one(&note.key)));
+            self.store(
+                notes.into_iter().map(|note| RowChange { before: Some(note), after: None }).collect(),
+                Vec::new(),
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
+    fn leave(&mut self, row: &Row) {
+        self.left.extend(self.has_done.then(|| self.hasher.hash_one(self.key_of(row))));
+    }
+
+    fn key_of(&self, row: &Row) -> String {
+        format!("{} {}", self.inlet.name, digest(row.key.as_bytes()))
     }
 
     async fn committed(&self, notes: &[TakenRow]) -> Result<HashMap<String, bool>, Fault> {
@@ -147,6 +181,7 @@ impl Visit<'_> {
     fn is_sound(&mut self, row: &Row) -> bool {
         let Some(flaw) = row.flaw else { return true };
         self.flaws.entry(flaw).or_insert_with(|| (0, self.query.name_of(row))).0 += 1;
+        self.leave(row);
         false
     }
 
