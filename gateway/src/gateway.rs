@@ -46,7 +46,7 @@ impl Gateway {
     }
 
     pub async fn pauses(&self) -> Result<Arc<Vec<Pause>>> {
-        Ok(self.pauses.get(self.store.all()).await?)
+        Ok(self.pauses.get(self.store.pauses()).await?)
     }
 
     /// Test traffic is never paused.
@@ -61,7 +61,9 @@ impl Gateway {
 
     /// Whether a task or job will move by itself. A job that awaits a polled item will not.
     pub async fn has_moving_work(&self) -> Result<bool> {
-        let paused: Option<Vec<_>> = self.pauses().await?.iter().map(|pause| pause.service.clone()).collect();
+        let pauses = self.pauses().await?;
+        let lasting = pauses.iter().filter(|pause| pause.until.is_none());
+        let paused: Option<Vec<_>> = lasting.map(|pause| pause.service.clone()).collect();
         let (store, Some(paused)) = (&self.store, paused) else { return Ok(false) };
         let (profiles, now) = (store.profiles().await?, Timestamp::now());
         let startable = profiles.iter().filter(|status| status.version.is_some() && !status.is_suspended(now));

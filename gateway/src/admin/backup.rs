@@ -93,7 +93,7 @@ async fn mark_unfinished(writer: &Writer) -> Result<Restored> {
     let store = writer.store();
     writer.finish_intakes(|_| true).await?;
     let reason = Some("This store was restored from a backup, and its marked tasks may have been sent since".into());
-    writer.put(Pause { service: None, reason, since: Timestamp::now() }).await?;
+    writer.put(Pause { service: None, reason, since: Timestamp::now(), until: None }).await?;
     let mut restored = Restored::default();
     for state in [TaskState::Pending, TaskState::Error] {
         let (filter, mut page) = (TaskFilter { state: Some(state), ..TaskFilter::default() }, Page::first(1000));

@@ -11,8 +11,8 @@ use crate::gateway::find;
 use crate::hub::why_held;
 use crate::jobs::{ItemOutcome, outcomes};
 use crate::model::{
-    BatchId, Job, JobId, JobPhase, JobState, Name, Pause, ProcessId, ProfileStatus, RouteKind, RouteRun, RouteState,
-    TaskId, TaskState, Variables, counted, is_queue_of, time,
+    BatchId, Job, JobId, JobPhase, JobState, Name, ProcessId, ProfileStatus, RouteKind, RouteRun, RouteState, TaskId,
+    TaskState, Variables, counted, is_queue_of, time,
 };
 use crate::store::{Page, Store, TaskFilter};
 
@@ -158,7 +158,7 @@ impl JobView {
 async fn waits_for(store: &Store, job: &Job) -> Result<Option<String>> {
     let running = job.routes.iter().zip(1..).find(|(route, _)| route.state == RouteState::Running);
     let Some((route, position)) = running.filter(|_| !job.is_queued()) else { return Ok(None) };
-    let pauses = store.all::<Pause>().await?;
+    let pauses = store.pauses().await?;
     let what = match (route.kind, route.child, route.next_try_at) {
         (RouteKind::Edsn, ..) => {
             let filter =

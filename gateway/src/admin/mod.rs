@@ -2,6 +2,7 @@
 
 mod access;
 mod audit;
+mod backlog;
 mod backup;
 mod batch_view;
 mod certificates;
@@ -52,6 +53,6 @@ pub use results_sheet::{ResultsSheet, SheetFormat, UnansweredView};
 pub use retention::{Purged, keep_purging, purge_now};
 pub use sample::SampleFormat;
 pub use selection::Selection;
-pub use services::{MAX_WAITING, ServiceState, ServiceView, move_hub, set_paused};
+pub use services::{MAX_WAITING, ServiceState, ServiceView, move_hub, pause, resume};
 pub use task_actions::{act_on_tasks, ask_again};
 pub use validation::Validation;

@@ -21,6 +21,7 @@ use crate::store::{ErrorGroup, JobFilter, Page, Store, TaskFilter};
 
 const OVERDUE_AFTER: Duration = Duration::from_secs(24 * 3600);
 const FAILED_JOBS_READ: usize = 50;
+const NOTABLE_BACKLOG: Duration = Duration::from_secs(60);
 const OLD_AFTER: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -54,6 +55,7 @@ pub enum ConcernKind {
     OldPending,
     Certificate,
     Paused,
+    Backlog,
 }
 
 impl Overview {
@@ -178,15 +180,28 @@ impl Overview {
 
     fn add_services(&mut self) {
         let mut troubled: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for view in self.services.iter().filter(|view| view.state != ServiceState::Open) {
+        let is_notable = |view: &&ServiceView| match view.state {
+            ServiceState::Open => view.done_at > Some(time::after(Timestamp::now(), NOTABLE_BACKLOG)),
+            ServiceState::Closed => view.waiting > 0,
+            _ => true,
+        };
+        for view in self.services.iter().filter(is_notable) {
             let is_halt = view.pause.as_ref().is_some_and(|pause| pause.service.is_none());
             troubled.entry((view.state, is_halt, view.detail.clone())).or_default().push(view.service.clone());
         }
         for ((state, is_halt, detail), names) in troubled {
-            let waiting: u64 =
-                self.services.iter().filter(|view| names.contains(&view.service)).map(|view| view.waiting).sum();
+            let views = || self.services.iter().filter(|view| names.contains(&view.service));
+            let (waiting, done_at): (u64, _) =
+                (views().map(|view| view.waiting).sum(), views().flat_map(|view| view.done_at).max());
+            let is_timed = views().all(|view| view.pause.as_ref().is_some_and(|pause| pause.until.is_some()));
             let (names, detail) = (names.join(", "), detail.map(|detail| detail + ". ").unwrap_or_default());
             let (kind, summary, remedy) = match state {
+                _ if is_halt && is_timed => {
+                    (ConcernKind::Halted, "Everything is paused".into(), "It resumes by itself.")
+                }
+                ServiceState::Paused if is_timed => {
+                    (ConcernKind::Paused, format!("Paused: {names}"), "It resumes by itself.")
+                }
                 _ if is_halt => {
                     (ConcernKind::Halted, "Everything is paused".into(), "No task or job moves until you resume.")
                 }
@@ -196,9 +211,21 @@ impl Overview {
                 ServiceState::Held => {
                     (ConcernKind::Service, format!("Nothing is sent to {names}"), "It resumes once that is mended.")
                 }
-                _ => (ConcernKind::Service, format!("An outage of {names}"), "It resumes when the hub answers."),
+                ServiceState::Closed => (ConcernKind::Backlog, format!("Closed: {names}"), "It resumes by itself."),
+                ServiceState::Limited => {
+                    (ConcernKind::Backlog, format!("A backlog for {names}"), "New work takes turns with it.")
+                }
+                ServiceState::Open => (
+                    ConcernKind::Backlog,
+                    format!("A backlog for {names}"),
+                    "It goes as fast as `concurrency` and the hub allow.",
+                ),
+                ServiceState::Outage => {
+                    (ConcernKind::Service, format!("An outage of {names}"), "It resumes when the hub answers.")
+                }
             };
-            let summary = format!("{summary}, with {} waiting", counted(waiting as usize, "task"));
+            let done = done_at.map(|end| format!("; done at about {}", time::display(end))).unwrap_or_default();
+            let summary = format!("{summary}, with {} waiting{done}", counted(waiting as usize, "task"));
             self.add(kind, summary, detail + remedy, Some("/services".into()));
         }
     }

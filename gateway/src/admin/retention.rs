@@ -15,7 +15,8 @@ use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::model::{
     AuditEntry, Confirmation, Dated, Intake, Job, JobKey, Name, PathClaim, Process, ProcessKey, ProfileStatus, RowKey,
-    SeenResult, Session, SliceReport, SubmissionKey, TakenFile, TakenRow, Task, Traffic, Unacknowledged, counted,
+    SeenResult, Session, SliceReport, SubmissionKey, TakenFile, TakenRow, Task, Traffic, Unacknowledged, Untold,
+    counted,
 };
 use crate::queue::{Command, PurgeJobs, PurgeKeys, PurgeTasks, PurgeTerms, PurgeUnchanged, Writer};
 use crate::store::{Page, Record};
@@ -113,6 +114,7 @@ async fn purge(Gateway { writer, store, config, .. }: &Gateway, with_keys: bool)
         return Ok(Purged { tasks, jobs, processes: 0 });
     }
     sweep(writer, |entry: AuditEntry| async move { Ok(entry.at < keys) }).await?;
+    sweep(writer, |untold: Untold| async move { Ok(store.get_many::<Task>(&untold.tasks).await?.is_empty()) }).await?;
     sweep(writer, |key: SubmissionKey| async move {
         Ok(key.task.made_at() < keys && store.get::<Task>(key.task).await?.is_none())
     })

@@ -8,6 +8,8 @@ use jiff::Timestamp;
 use p12_keystore::{KeyStore, Pkcs12ImportPolicy};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, RootCertStore};
 
@@ -79,7 +81,25 @@ pub fn verifiers(file: &Path) -> Result<Vec<Verifier>, CredentialError> {
     certificates(file, &read(file)?)?.iter().map(|one| Verifier::new(one).map_err(|error| wrong(file, error))).collect()
 }
 
+pub fn client_verifier(ca: &Path) -> Result<Arc<dyn ClientCertVerifier>, CredentialError> {
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    WebPkiClientVerifier::builder_with_provider(roots(Some(ca))?.into(), provider)
+        .build()
+        .map_err(|error| wrong(ca, error))
+}
+
 pub fn client_config(ca: Option<&Path>, identity: Option<&Identity>) -> Result<ClientConfig, CredentialError> {
+    let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+        .with_safe_default_protocol_versions()
+        .expect("the provider supports the default versions")
+        .with_root_certificates(roots(ca)?);
+    Ok(match identity {
+        Some(identity) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity.key.clone()))),
+        None => builder.with_no_client_auth(),
+    })
+}
+
+fn roots(ca: Option<&Path>) -> Result<RootCertStore, CredentialError> {
     let mut roots = RootCertStore::empty();
     match ca {
         Some(ca) => certificates(ca, &read(ca)?)?
@@ -88,14 +108,7 @@ pub fn client_config(ca: Option<&Path>, identity: Option<&Identity>) -> Result<C
             .map_err(|error| wrong(ca, error))?,
         None => _ = roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs),
     }
-    let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-        .with_safe_default_protocol_versions()
-        .expect("the provider supports the default versions")
-        .with_root_certificates(roots);
-    Ok(match identity {
-        Some(identity) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity.key.clone()))),
-        None => builder.with_no_client_auth(),
-    })
+    Ok(roots)
 }
 
 /// A chain may list the authority first, so the key says which certificate is the party's own.

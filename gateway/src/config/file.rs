@@ -11,8 +11,9 @@ use edsn_schemas::{FaultCode, MAX_DOCUMENT_BYTES, PartyId, Role};
 use serde::Deserialize;
 use url::Url;
 
+use super::soap::SoapSection;
 use super::target::TargetSection;
-use crate::model::{FaultAction, Name};
+use crate::model::{ClosedHours, FaultAction, Name, Rate};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -26,6 +27,7 @@ pub(super) struct ConfigFile {
     pub time_zone: Option<String>,
     pub handle_responses_without_dependencies_as_error: bool,
     pub tls: Option<IdentitySection>,
+    pub soap: Option<SoapSection>,
     pub retention: RetentionSection,
     pub lease: Option<Period>,
     pub stop_grace: Option<Period>,
@@ -75,6 +77,8 @@ pub(super) struct HubSection {
     pub timeout: Option<Period>,
     pub retry: RetrySection,
     pub concurrency: Option<NonZeroU16>,
+    pub rate: Option<Rate>,
+    pub closed: Option<ClosedHours>,
     pub replay_window: Option<Period>,
     pub max_reply_bytes: Option<ReplyLimit>,
     pub idempotent: Option<bool>,

@@ -7,6 +7,7 @@ mod postgres;
 mod secret;
 mod server_certificate;
 mod service;
+mod soap;
 mod source;
 mod target;
 
@@ -15,7 +16,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use credentials::{CredentialError, Identity, RENEWAL_NOTICE, client_config, verifiers};
+pub use credentials::{CredentialError, Identity, RENEWAL_NOTICE, client_config, client_verifier, verifiers};
 use edsn_schemas::{Catalogue, Party};
 use edsn_simulator::Script;
 use file::{ConfigFile, HubSection, IdentitySection, PartySection, RetentionSection};
@@ -26,6 +27,7 @@ pub use postgres::{PostgresAddress, postgres_cause};
 pub use secret::Secret;
 pub use server_certificate::{causes, certificate_flaw, tls_error};
 pub use service::ServiceSettings;
+pub use soap::SoapFront;
 use source::Source;
 pub use source::{ConfigError, line_at, toml_problem};
 #[cfg(feature = "sftp")]
@@ -51,6 +53,7 @@ pub struct Config {
     pub time_zone: TimeZone,
     /// The listener's certificate.
     pub tls: Option<IdentityFiles>,
+    pub soap: Option<SoapFront>,
     /// `None` keeps everything.
     pub retention: Option<Retention>,
     pub handle_responses_without_dependencies_as_error: bool,
@@ -192,6 +195,7 @@ impl Config {
         let time_zone = time::zone(file.time_zone.as_deref().unwrap_or(time::MARKET_ZONE)).ok_or_else(|| {
             source.error(&["time_zone"], "this zone is unknown; use a name such as Europe/Amsterdam or UTC")
         })?;
+        let tls = file.tls.as_ref().map(|section| listener_identity(&source, &["tls"], section)).transpose()?;
         let store = store_location(&source, &file)?;
         let target =
             |(name, section): (Name, target::TargetSection)| Ok((name.clone(), section.resolve(&name, &source)?));
@@ -199,7 +203,8 @@ impl Config {
             store,
             targets: file.targets.into_iter().map(target).collect::<Result<_, ConfigError>>()?,
             time_zone,
-            tls: file.tls.as_ref().map(|section| listener_identity(&source, section)).transpose()?,
+            soap: file.soap.map(|section| section.resolve(&source, tls.as_ref())).transpose()?,
+            tls,
             retention: retention(&source, &file.retention)?,
             lease: file.lease.map_or(Duration::from_secs(10), Into::into),
             stop_grace: file.stop_grace.map_or(Duration::from_secs(10), Into::into),
@@ -237,8 +242,8 @@ fn retention(source: &Source, section: &RetentionSection) -> Result<Option<Reten
     Ok(finished.map(|finished| Retention { finished, keys }))
 }
 
-fn listener_identity(source: &Source, section: &IdentitySection) -> Result<IdentityFiles, ConfigError> {
-    identity_files(source, &["tls"], section)?.ok_or_else(|| source.error(&["tls"], "add certificate = \"FILE\""))
+fn listener_identity(source: &Source, place: &[&str], section: &IdentitySection) -> Result<IdentityFiles, ConfigError> {
+    identity_files(source, place, section)?.ok_or_else(|| source.error(place, "add certificate = \"FILE\""))
 }
 
 fn party_settings(source: &Source, place: &[&str], section: &PartySection) -> Result<PartySettings, ConfigError> {

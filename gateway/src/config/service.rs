@@ -13,7 +13,7 @@ use super::Config;
 use super::file::{ConfigFile, HttpUrl, HubSection, SignatureSettings};
 use super::secret::Secret;
 use super::source::ConfigError;
-use crate::model::{Backoff, RetryPolicy, Target};
+use crate::model::{Backoff, Pace, RetryPolicy, Target};
 
 /// Short enough to watch a scripted time-out pass.
 const SCRIPTED_TIMEOUT: Duration = Duration::from_millis(1500);
@@ -38,6 +38,7 @@ pub struct ServiceSettings {
     pub max_reply_bytes: usize,
     pub signature: Option<SignatureSettings>,
     pub policy: RetryPolicy,
+    pub pace: Pace,
 }
 
 impl Config {
@@ -76,6 +77,14 @@ impl Config {
                 hub_certificate: self.source.path(&signature.hub_certificate),
                 ..signature
             }),
+            pace: Pace {
+                party: self.hub.rate,
+                service: section(&self.services, name).and_then(|own| own.rate),
+                closed: layers()
+                    .find_map(|layer| layer.closed.clone())
+                    .filter(|_| target == Target::Live)
+                    .unwrap_or_default(),
+            },
             policy: RetryPolicy {
                 idempotent: layers().find_map(|layer| layer.idempotent).unwrap_or(true),
                 faults: layers().rev().flat_map(|layer| &layer.faults).map(|(key, action)| (key.0, *action)).collect(),
@@ -119,6 +128,7 @@ impl ServiceSettings {
     /// The same rules, against a simulator and at a pace that can be watched.
     fn simulated(mut self, timeout: Duration) -> Self {
         self.policy.backoff = Backoff { first: Duration::from_millis(100), max: Duration::from_secs(1) };
+        self.pace = Pace::default();
         Self { url: None, simulated: true, path: None, ca: None, proxy: None, signature: None, timeout, ..self }
     }
 }

@@ -5,19 +5,18 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
+use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
+use hyper::service::HttpService;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+use tokio_util::either::Either;
 
 use crate::error::{Error, Result};
-use crate::gateway::Gateway;
-use crate::model::Token;
-use crate::profiles::Engine;
 use crate::queue::{Node, POLL_INTERVAL};
 
 /// Further ones wait in the kernel's backlog.
@@ -26,6 +25,9 @@ const MAX_HEAD_BYTES: usize = 64 * 1024;
 /// For the head of a request, and so also for an idle connection.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(15);
 
+pub type Socket = Either<TcpStream, Box<TlsStream<TcpStream>>>;
+type AnyError = Box<dyn std::error::Error + Send + Sync>;
+
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
@@ -33,18 +35,11 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub async fn bind(gateway: &Gateway) -> Result<Self> {
-        let (address, tls) =
-            (gateway.config.listen, gateway.config.tls.as_ref().map(super::tls::acceptor).transpose()?);
-        if !address.ip().is_loopback() && gateway.store.all::<Token>().await?.is_empty() {
-            return Err(Error::NotAllowed(format!(
-                "listen = \"{address}\" would let anyone on the network send messages; use 127.0.0.1, or make a token with `tokens add`"
-            )));
-        } else if !address.ip().is_loopback() && tls.is_none() {
-            tracing::warn!("tokens and messages cross the network unencrypted; set `tls`, or put a TLS proxy in front");
-        }
+    /// `setting` is the key that gave the address.
+    pub async fn bind(address: SocketAddr, tls: Option<TlsAcceptor>, setting: &str) -> Result<Self> {
         let bound = TcpListener::bind(address).await.and_then(|socket| Ok((socket.local_addr()?, socket)));
-        let (address, socket) = bound.map_err(Error::io(format!("listen on {address} (set `listen` to change it)")))?;
+        let (address, socket) =
+            bound.map_err(Error::io(format!("listen on {address} (set `{setting}` to change it)")))?;
         Ok(Self { socket, address, tls })
     }
 
@@ -52,32 +47,38 @@ impl Listener {
         format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
     }
 
-    pub fn serve(self, engine: Arc<Engine>, node: &Arc<Node>) {
-        let connections = connections_allowed();
-        let router = super::router(engine, node.clone(), connections - connections / 6);
-        node.spawn(node.stopping.clone().run_until_cancelled_owned(self.accept(router, node.clone(), connections)));
-    }
-
-    async fn accept(self, router: Router, node: Arc<Node>, connections: usize) {
-        let slots = Arc::new(Semaphore::new(connections));
-        loop {
-            let slot = slots.clone().acquire_owned().await;
-            match self.socket.accept().await {
-                Ok((stream, _)) => {
-                    let conversation = greet(stream, self.tls.clone(), router.clone(), node.clone());
-                    node.spawn(async move { (conversation.await, slot) });
-                }
-                Err(error) => {
-                    tracing::warn!("cannot accept a connection: {error}");
-                    tokio::time::sleep(POLL_INTERVAL).await;
+    pub fn accept_all<F: Future<Output = ()> + Send>(
+        self,
+        node: &Arc<Node>,
+        connections: usize,
+        serve: impl Fn(Socket) -> F + Clone + Send + Sync + 'static,
+    ) {
+        let (slots, own) = (Arc::new(Semaphore::new(connections)), node.clone());
+        node.spawn(node.stopping.clone().run_until_cancelled_owned(async move {
+            loop {
+                let slot = slots.clone().acquire_owned().await;
+                match self.socket.accept().await {
+                    Ok((stream, _)) => {
+                        let (greeting, serve) = (greet(stream, self.tls.clone(), own.clone()), serve.clone());
+                        own.spawn(async move {
+                            if let Some(socket) = greeting.await {
+                                serve(socket).await;
+                            }
+                            drop(slot);
+                        });
+                    }
+                    Err(error) => {
+                        tracing::warn!("cannot accept a connection: {error}");
+                        tokio::time::sleep(POLL_INTERVAL).await;
+                    }
                 }
             }
-        }
+        }));
     }
 }
 
 /// It raises the process's limit on open files, and leaves a quarter of those to the hub, the store and the routes.
-fn connections_allowed() -> usize {
+pub fn connections_allowed() -> usize {
     #[cfg(unix)]
     {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -90,21 +91,22 @@ fn connections_allowed() -> usize {
     MAX_CONNECTIONS
 }
 
-async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, node: Arc<Node>) {
-    _ = stream.set_nodelay(true);
-    let Some(tls) = tls else { return converse(stream, router, node).await };
-    let handshake = tokio::time::timeout(HEAD_TIMEOUT, tls.accept(stream));
-    if let Some(Ok(Ok(stream))) = node.stopping.run_until_cancelled(handshake).await {
-        converse(stream, router, node).await;
-    }
-}
-
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, node: Arc<Node>) {
+pub async fn converse<S>(stream: impl AsyncRead + AsyncWrite + Unpin, service: S, node: &Node)
+where
+    S: HttpService<Incoming, Error: Into<AnyError>, ResBody: Body<Error: Into<AnyError>> + 'static>,
+{
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
-    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
     if node.stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
         node.abandon.run_until_cancelled(connection).await;
     }
+}
+
+async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, node: Arc<Node>) -> Option<Socket> {
+    _ = stream.set_nodelay(true);
+    let Some(tls) = tls else { return Some(Either::Left(stream)) };
+    let handshake = Box::pin(tokio::time::timeout(HEAD_TIMEOUT, tls.accept(stream)));
+    Some(Either::Right(node.stopping.run_until_cancelled(handshake).await?.ok()?.ok()?.into()))
 }

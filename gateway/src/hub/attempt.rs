@@ -1,6 +1,7 @@
 //! One attempt of a task that this node has claimed.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use edsn_schemas::{Attachment, Operation};
@@ -10,7 +11,7 @@ use super::client::HubClient;
 use super::stamping;
 use crate::error::Result;
 use crate::gateway::{Gateway, weigh};
-use crate::model::{AttemptResult, Cause, RetryPolicy, Task, lifecycle};
+use crate::model::{AttemptResult, BodyId, Cause, RetryPolicy, Task, lifecycle, time};
 use crate::queue::{Begin, Claimed, Draw, Node, QuickStamp, Settle};
 use crate::store::StoreError;
 
@@ -31,21 +32,23 @@ impl Courier {
     pub fn quick_stamp(&self) -> Box<QuickStamp> {
         let (catalogue, client) = (self.gateway.catalogue.clone(), self.client.clone());
         Box::new(move |task, document, draw, correlation_id| {
-            let is_quick = client.signing.is_none() && task.attachments.is_empty() && document.len() <= QUICK_BYTES;
+            let is_plain = client.signing.is_none() && task.signed.is_none() && task.attachments.is_empty();
+            let is_quick = is_plain && document.len() <= QUICK_BYTES;
             let operation = catalogue.operation(&task.operation, Some(&task.lane.service)).ok().filter(|_| is_quick)?;
             stamping::envelope(document, &operation, &client, draw, correlation_id).ok()
         })
     }
 
     /// Returns what settles the attempt, or nothing if no call was made.
-    pub async fn call(&self, Claimed { task, correlation_id, attempt }: Claimed) -> Result<Option<Settle>> {
+    pub async fn call(&self, Claimed { task, correlation_id, start, attempt }: Claimed) -> Result<Option<Settle>> {
         let operation = self.gateway.catalogue.operation(&task.operation, Some(&task.lane.service));
         let (id, lane, process, policy, mut files) =
             (task.id, task.lane.clone(), task.process, self.policy.clone(), Vec::new());
         let attempt = match attempt {
             Some(stored) => Some(stored),
             None => {
-                let draw = Draw(task.fresh_message_id(), Timestamp::now());
+                let own_id = self.as_it_came(&task).and(task.first_message_id);
+                let draw = Draw(own_id.unwrap_or(task.fresh_message_id()), Timestamp::now());
                 let bytes = match &operation {
                     Ok(operation) => {
                         self.prepare(&task, operation, draw, correlation_id.as_deref(), &mut files).await?
@@ -57,9 +60,17 @@ impl Courier {
             }
         };
         let (Some((attempt, bytes)), Ok(operation)) = (attempt, operation) else { return Ok(None) };
+        if self.client.settings.pace.is_limited() {
+            tokio::time::sleep(time::until(start).min(Duration::from_secs(1))).await;
+        }
         let exchange = self.client.call(&operation, bytes, files, &self.node.abandon).await;
         let result = AttemptResult::of(exchange, &operation, self.client.signing.as_ref()).into();
         Ok(Some(Settle { task: id, attempt: attempt.number, lane, process, result, policy, jitter: fastrand::f64() }))
+    }
+
+    /// A request that its client has signed can get another MessageID only with our own signature.
+    fn as_it_came<'a>(&self, task: &'a Task) -> Option<&'a BodyId> {
+        task.signed.as_ref().filter(|_| task.attempts == 0 || self.client.signing.is_none())
     }
 
     /// The inner error says why the task can never be sent as it is.
@@ -72,13 +83,14 @@ impl Courier {
         files: &mut Vec<Attachment>,
     ) -> Result<Result<Bytes, (Cause, String)>> {
         let (store, resent) = (&self.gateway.store, lifecycle::to_resend(task, &self.policy));
+        let whole = resent.map(|doubt| &doubt.sent).or(self.as_it_came(task));
         let read = async {
             *files = store.files(&task.attachments).await?;
-            store.body(resent.map_or(&task.document, |doubt| &doubt.sent)).await
+            store.body(whole.unwrap_or(&task.document)).await
         };
         let bytes = match read.await {
             Err(StoreError::Damaged(cause)) => Err(format!("the store has lost what it must send: {cause}")),
-            Ok(document) if resent.is_none() => {
+            Ok(document) if whole.is_none() => {
                 weigh(document.len(), || stamping::envelope(&document, operation, &self.client, draw, correlation_id))
             }
             sent => Ok(sent?),

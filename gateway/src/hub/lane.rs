@@ -14,8 +14,11 @@ use super::renewing::Renewing;
 use crate::error::Result;
 use crate::gateway::Gateway;
 use crate::model::{Condition, EndedCall, Lane, LaneStatus, Outage, QueueLane, Work, time};
-use crate::queue::{Claim, Claimed, InHand, Node, Order, POLL_INTERVAL, Settle, Workers};
+use crate::queue::{Claim, Claimed, Claims, InHand, Node, Order, POLL_INTERVAL, Settle, Workers};
 use crate::store::Scope;
+
+/// The clock may be set meanwhile.
+const LONGEST_REST: Duration = Duration::from_secs(5);
 
 struct HubLanes {
     gateway: Arc<Gateway>,
@@ -38,6 +41,8 @@ struct State {
     calls: usize,
     outage: Option<Outage>,
     is_probing: bool,
+    /// Whether it waits for its next turn under a rate.
+    is_resting: bool,
 }
 
 /// The place of one call in its lane.
@@ -74,20 +79,34 @@ impl OpenLane {
     fn claim(self: Arc<Self>) -> Option<Order> {
         let (courier, limit, is_probe) = {
             let state = self.state.lock();
-            let courier = state.courier.clone()?;
+            let courier = state.courier.clone().filter(|_| !state.is_resting)?;
             let free = courier.client.settings.concurrency.saturating_sub(state.calls);
             let probes = state.outage.as_ref().map(|outage| !state.is_probing && outage.next_probe <= time::steady());
             (courier, probes.map_or(free, |may_go| free.min(may_go.into())), probes.is_some())
         };
         let (lane, node, scope) = (self.lane.clone(), self.node.tenure.node(), self.node.scope.clone());
-        let claim = Claim { lane, node, scope, limit, policy: courier.policy.clone(), stamp: courier.quick_stamp() };
-        let start = move |claimed: Result<Vec<Claimed>>| {
-            for claimed in claimed.inspect_err(|error| tracing::error!("{error}")).unwrap_or_default() {
+        let (policy, pace) = (courier.policy.clone(), courier.client.settings.pace.clone());
+        let claim = Claim { lane, node, scope, limit, policy, pace, stamp: courier.quick_stamp() };
+        let start = move |claims: Result<Claims>| {
+            let Claims { tasks, wait } = claims.inspect_err(|error| tracing::error!("{error}")).unwrap_or_default();
+            wait.into_iter().for_each(|wait| self.rest(wait));
+            for claimed in tasks {
                 let (slot, in_hand) = (Slot::take(&self, is_probe), self.node.tenure.hold(Work::Task(claimed.task.id)));
                 self.node.spawn(Box::pin(slot.attempt(courier.clone(), claimed, in_hand)));
             }
         };
         (limit > 0).then(|| Order::new::<Claim>(claim, start))
+    }
+
+    /// Nodes wake in a random order, so that none always gets the turn.
+    fn rest(self: &Arc<Self>, wait: Duration) {
+        let (lane, wait) = (self.clone(), wait.min(LONGEST_REST) + Duration::from_micros(fastrand::u64(..5000)));
+        self.state.lock().is_resting = true;
+        self.node.spawn(self.node.stopping.clone().run_until_cancelled_owned(async move {
+            tokio::time::sleep(wait).await;
+            lane.state.lock().is_resting = false;
+            lane.node.writer.look_at(QueueLane::Hub(lane.lane.clone()));
+        }));
     }
 
     /// Keeps the client in step with its files, and tells other processes how the lane is doing.

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::gateway::{Gateway, find};
 use crate::model::{
     Attempt, BatchId, BodyId, Cause, Condition, Connection, JobId, LaneStatus, Name, OutcomeKind, Pause, Phase,
-    Process, ProcessId, StoredFile, Subject, Target, Task, TaskId, TaskState, counted,
+    Process, ProcessId, StoredFile, Subject, Target, Task, TaskId, TaskState, counted, time,
 };
 use crate::store::Store;
 
@@ -138,6 +138,11 @@ impl TaskView {
         }
         let process = store.get::<Process>(task.process).await?;
         let held = why_held(store, gateway.pause_of(&task.lane).await?, &task).await?;
+        let held = held.or_else(|| {
+            let now = Timestamp::now();
+            task.due_at().filter(|due| *due <= now)?;
+            gateway.config.service_for(&task.lane.service, task.lane.target).pace.why_waiting(now)
+        });
         Ok(Self { attempts, held, ..Self::bare(gateway, task, process, reply) })
     }
 
@@ -251,7 +256,8 @@ pub async fn blocker(store: &Store, task: &Task) -> Result<Option<Task>> {
 pub async fn why_held(store: &Store, pause: Option<Pause>, task: &Task) -> Result<Option<String>> {
     if let (Phase::Due(_), Some(pause)) = (task.phase, pause) {
         let reason = pause.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-        return Ok(Some(format!("its service is paused{reason}; see `services resume`")));
+        let until = pause.until.map(|end| format!(" until {}", time::display(end))).unwrap_or_default();
+        return Ok(Some(format!("its service is paused{until}{reason}; see `services resume`")));
     }
     Ok(match task.phase {
         Phase::InLine => blocker(store, task).await?.map(|first| match first.state() {

@@ -119,6 +119,8 @@ pub fn recover(poll: &mut Task, now: Timestamp) -> Task {
         id,
         poll: Some(own),
         seed,
+        first_message_id: None,
+        signed: None,
         polled_rejections: 0,
         corrections: Vec::new(),
         attempts,
@@ -200,6 +202,7 @@ pub fn cancel(task: &mut Task, now: Timestamp) {
 pub fn renew_message_id(task: &mut Task, why: &str) {
     give_up_doubt(task, why);
     task.seed = Some(Seed::generate());
+    task.first_message_id.take_if(|_| task.signed.is_none());
 }
 
 /// The only way in which a MessageID in doubt is left behind without a reply.

@@ -87,6 +87,9 @@ pub struct Pause {
     pub service: Option<String>,
     pub reason: Option<String>,
     pub since: Timestamp,
+    /// When it ends by itself.
+    #[serde(default)]
+    pub until: Option<Timestamp>,
 }
 
 /// One node's live attempts in one minute, by service.
@@ -114,6 +117,10 @@ impl Access {
 impl Pause {
     /// The ID of the one without a service.
     pub const ALL: &str = "*";
+
+    pub fn holds_at(&self, now: Timestamp) -> bool {
+        self.until.is_none_or(|until| now < until)
+    }
 
     pub fn covers(&self, service: &str) -> bool {
         self.service.as_ref().is_none_or(|own| own == service)

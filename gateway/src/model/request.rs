@@ -107,6 +107,8 @@ impl Request {
             updated_at: now,
             not_after: None,
             seed: None,
+            first_message_id: None,
+            signed: None,
             attempts: 0,
             failures: 0,
             doubt: None,

@@ -36,6 +36,12 @@ pub struct Task {
     /// For its MessageIDs, if that is not its own ID.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<Seed>,
+    /// That of the SOAP front's client.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_message_id: Option<MessageId>,
+    /// That client's whole envelope, if it has signed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signed: Option<BodyId>,
     pub attempts: u32,
     /// Failures since it was submitted or an administrator retried it; they lengthen the backoff.
     pub failures: u32,
@@ -218,7 +224,8 @@ impl Task {
 
     /// For its next attempt, unless that is a resend.
     pub fn fresh_message_id(&self) -> MessageId {
-        self.seed.unwrap_or(self.id.seed()).message_id(self.attempts + 1)
+        let derived = || self.seed.unwrap_or(self.id.seed()).message_id(self.attempts + 1);
+        self.first_message_id.filter(|_| self.attempts == 0).unwrap_or_else(derived)
     }
 
     /// In connections.

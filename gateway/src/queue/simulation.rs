@@ -155,8 +155,16 @@ impl World {
             let lane = Lane { target: Target::Live, party: Name::default_party(), service: service.into() };
             let (node, policy) = (tenure.node(), Arc::new(self.config.service(service).policy));
             let stamp = Box::new(|_: &Task, _: &[u8], Draw(id, _), _: Option<&str>| Some(id.to_string().into()));
-            let claim = Claim { lane, node, scope: Scope::Everything, limit: 3, policy: policy.clone(), stamp };
-            let claimed = self.writer.run(claim).await.unwrap();
+            let claim = Claim {
+                lane,
+                node,
+                scope: Scope::Everything,
+                limit: 3,
+                policy: policy.clone(),
+                pace: Default::default(),
+                stamp,
+            };
+            let claimed = self.writer.run(claim).await.unwrap().tasks;
             self.look().await;
             for Claimed { task, attempt, .. } in claimed {
                 let mut earlier = self.tasks.iter().take_while(|other| other.id != task.id);

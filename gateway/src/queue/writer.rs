@@ -130,7 +130,8 @@ impl Writer {
         self.0.shared.workers.lock().clear();
     }
 
-    async fn run_shared<C: Command>(&self, command: Arc<C>) -> Result<C::Output> {
+    /// For a command that its caller may send again.
+    pub async fn run_shared<C: Command>(&self, command: Arc<C>) -> Result<C::Output> {
         let (done, output) = oneshot::channel();
         self.send(Message::Order(Order::new::<C>(command, |output| _ = done.send(output))));
         output.await.unwrap_or_else(|_| Err(StoreError::Unavailable("its writer has stopped".into()).into()))

@@ -8,7 +8,10 @@ use edsn_schemas::{Catalogue, Charset, Element, HEADER, Operation};
 use super::request::ReadOptions;
 use crate::model::Problem;
 
-pub fn read(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Result<(Arc<Operation>, Element), Problem> {
+/// With a warning, if something is left behind.
+pub type Found = (Arc<Operation>, Element, Option<Problem>);
+
+pub fn read(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Result<Found, Problem> {
     let bytes = &*Charset::apply(options.charset, bytes)?;
     if is_json(bytes) { read_json(catalogue, bytes, options) } else { read_xml(catalogue, bytes, options) }
 }
@@ -18,8 +21,9 @@ fn is_json(bytes: &[u8]) -> bool {
     matches!(bytes.iter().find(|byte| byte.is_ascii_graphic()), Some(b'{' | b'['))
 }
 
-fn read_xml(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Result<(Arc<Operation>, Element), Problem> {
+fn read_xml(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Result<Found, Problem> {
     let document = Element::parse(bytes)?;
+    let warning = dropped_header(&document);
     let mut message = if document.name == "Envelope" { unwrap_envelope(document)? } else { document };
     let operation = match options.operation {
         Some(name) => catalogue.operation(name, options.service),
@@ -31,7 +35,17 @@ fn read_xml(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Resul
         // Editors indent inside the empty content element, where the schema allows no white space.
         message.children.iter_mut().for_each(|content| content.text = content.text.trim().to_owned());
     }
-    Ok((operation, message))
+    Ok((operation, message, warning))
+}
+
+/// Says what an envelope's SOAP Header holds, apart from a misplaced business header.
+pub fn dropped_header(envelope: &Element) -> Option<Problem> {
+    let header = envelope.child("Header").filter(|_| envelope.name == "Envelope")?;
+    let names =
+        header.children.iter().filter(|entry| entry.name != HEADER).map(|entry| format!("<{:.60}>", entry.name));
+    let names = names.take(5).reduce(|all, name| format!("{all}, {name}"))?;
+    let advice = "the gateway writes its own envelope, and signs that where `signature` is set";
+    Some(Problem::on_line(header.line, format!("the SOAP Header's {names} is not sent; {advice}")))
 }
 
 fn unwrap_envelope(envelope: Element) -> Result<Element, Problem> {
@@ -47,7 +61,7 @@ fn unwrap_envelope(envelope: Element) -> Result<Element, Problem> {
 }
 
 /// The outer key names the request. With an operation given, the content alone will do.
-fn read_json(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Result<(Arc<Operation>, Element), Problem> {
+fn read_json(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Result<Found, Problem> {
     let mut document = Element::parse_json("", bytes)?;
     let line = document.line;
     let name = match (options.operation, document.children.as_slice()) {
@@ -68,7 +82,7 @@ fn read_json(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Resu
     }
     require_request_of(&operation, &message)?;
     shape.arrange(&mut message);
-    shape.unclear_group(&message).map_or(Ok((operation.clone(), message)), |group| Err(group.into()))
+    shape.unclear_group(&message).map_or(Ok((operation.clone(), message, None)), |group| Err(group.into()))
 }
 
 fn require_request_of(operation: &Operation, message: &Element) -> Result<(), Problem> {

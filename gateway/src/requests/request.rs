@@ -44,11 +44,13 @@ impl<'a> ReadOptions<'a> {
 impl Request {
     /// Reads XML, with or without header and envelope, or the JSON that mirrors it.
     pub fn read(catalogue: &Catalogue, bytes: &[u8], options: &ReadOptions) -> Result<Self, Vec<Problem>> {
-        let (operation, mut message) = formats::read(catalogue, bytes, options).map_err(|problem| vec![problem])?;
+        let (operation, mut message, warning) =
+            formats::read(catalogue, bytes, options).map_err(|problem| vec![problem])?;
         if let Some(cells) = options.made_from {
             cells.respell(operation.request(), &mut message).map_err(|problem| vec![problem])?;
         }
         let mut request = Self::of(operation, message, options)?;
+        request.warnings.extend(warning);
         // What a template has made of a sheet counts as one row.
         if let Some(cells) = options.made_from.filter(|_| request.queue.is_none()) {
             (request.rows, request.row_keys) = (vec![cells.first_line], vec![digest(&request.document)]);

@@ -57,6 +57,8 @@ async fn no_routine_query_walks_work_that_it_does_not_return() -> Result<(), Sto
         tx.due::<Task>(&QueueLane::Hub(lane.clone()), &scope, 10).await?;
         tx.due::<Job>(&QueueLane::Step(profile.clone()), &scope, 10).await?;
     }
+    tx.first_of_next_batch(&QueueLane::Hub(lane.clone()), None).await?;
+    tx.first_of_next_batch(&QueueLane::Step(profile.clone()), None).await?;
     tx.is_starting(&profile).await?;
     tx.fronts::<Task>(&[process]).await?;
     tx.first_task_of(job, process).await?;

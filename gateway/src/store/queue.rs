@@ -9,7 +9,7 @@ use super::filter::TaskFilter;
 use super::row::{Query, Record, Row, Value};
 use super::transaction::{Transaction, Wanted};
 use super::{IDS_PER_QUERY, Store, StoreError};
-use crate::model::{BatchId, Job, JobId, Lane, Name, NodeId, ProcessId, QueueLane, Task, TaskId, Work, time};
+use crate::model::{BatchId, Job, JobId, Lane, Name, NodeId, Pause, ProcessId, QueueLane, Task, TaskId, Work, time};
 
 const DUE: &str = "turn IS NOT NULL AND cancel IS NULL";
 const DELAYED: &str = "due_at IS NOT NULL";
@@ -60,6 +60,11 @@ impl Store {
             }
         }
         Ok(counts)
+    }
+
+    /// Those that hold now.
+    pub async fn pauses(&self) -> Result<Vec<Pause>, StoreError> {
+        Ok(self.all::<Pause>().await?.into_iter().filter(|pause| pause.holds_at(Timestamp::now())).collect())
     }
 
     pub async fn chores(&self, now: Timestamp) -> Result<Chores, StoreError> {
@@ -125,6 +130,26 @@ impl Transaction {
         limit: usize,
     ) -> Result<Vec<R>, StoreError> {
         self.work(&[due(lane, scope, limit)]).await
+    }
+
+    /// The task that goes next in the lane's first batch after this one.
+    pub async fn first_of_next_batch(
+        &mut self,
+        lane: &QueueLane,
+        after: Option<BatchId>,
+    ) -> Result<Option<Task>, StoreError> {
+        let query = Query::new("SELECT id FROM queue WHERE").sql(DUE).bind("AND lane || '' = ?", lane.key());
+        let query = query.bind("AND batch > ?", after.map(|batch| batch.to_string()).unwrap_or_default());
+        Ok(self.work(&[query.sql("ORDER BY batch, turn, sequence").limit(1)]).await?.pop())
+    }
+
+    /// Whether this pause holds. One that has run out is removed.
+    pub async fn is_paused(&mut self, id: &str) -> Result<bool, StoreError> {
+        let holds = self.get::<Pause>(id).await?.map(|pause| pause.holds_at(self.now));
+        if holds == Some(false) {
+            self.delete::<Pause>(id);
+        }
+        Ok(holds == Some(true))
     }
 
     /// Whether a node is starting jobs of this profile, or making the tasks of one.
@@ -234,7 +259,6 @@ fn due(lane: &QueueLane, scope: &Scope, limit: usize) -> Query {
     let query = Query::new("SELECT id FROM queue WHERE").sql(DUE);
     let query = match scope {
         Scope::Everything => query.bind("AND lane = ?", lane.key()),
-        // The concatenation keeps the planner from walking the lane's other batches.
         Scope::Batches(batches) => query.bind("AND lane || '' = ? AND batch", lane.key()).among(batches),
     };
     query.sql("ORDER BY turn, sequence").limit(limit)

@@ -13,9 +13,10 @@ use super::format::{dictionaries, packing};
 use super::row::{Record, Row, Table, Value};
 use crate::model::{
     Access, Appended, Appending, Arrival, Attempt, AuditEntry, Body, BodyId, Confirmation, HubQueue, InputHealth,
-    Intake, ItemAnswer, Job, JobKey, KnownHub, LaneStatus, LastTick, PathClaim, Pause, PolledItem, Process, ProcessKey,
-    ProfileStatus, ProfileVersion, QueueEntry, RequestItem, RouteItem, RowKey, SeenResult, Session, SliceReport,
-    Standing, SubmissionKey, TakenFile, TakenRow, Task, TaskState, Token, Trace, Traffic, Unacknowledged,
+    Intake, ItemAnswer, Job, JobKey, KnownHub, LaneStatus, LastCall, LastTick, PathClaim, Pause, PolledItem, Process,
+    ProcessKey, ProfileStatus, ProfileVersion, QueueEntry, RequestItem, RouteItem, RowKey, SeenResult, Session,
+    SliceReport, Standing, SubmissionKey, TakenFile, TakenRow, Task, TaskState, Token, Trace, Traffic, Unacknowledged,
+    Untold,
 };
 
 pub(super) const TERMS: Table = Table { name: "terms", columns: &["term", "task"], fixed: 2 };
@@ -108,6 +109,8 @@ tables! {
     "processes" it: Process = it.id, [party: it.party.to_string()] [merged: it.merged_into.is_some()] packed with PROCESS;
     "process_keys" it: ProcessKey = it.key, [] [] packed with PROCESS_KEY;
     "lanes" it: LaneStatus = it.lane.key(), [] [];
+    "last_calls" it: LastCall = it.key, [] [];
+    "untold" it: Untold = it.key, [] [];
     "known_hub" _it: KnownHub = KnownHub::ID, [] [];
     "seen_results" it: SeenResult = it.key, [] [];
     "hub_queues" it: HubQueue = it.key, [] [];

@@ -3,6 +3,7 @@
 mod folder;
 mod publish;
 mod service;
+mod site;
 mod wsdl;
 
 use std::collections::BTreeMap;

@@ -35,6 +35,7 @@ mod odd_replies;
 mod official_schemas;
 mod operating;
 mod outages;
+mod pace;
 #[cfg(unix)]
 mod postgres;
 mod prompt_start;
@@ -46,6 +47,8 @@ mod services_and_parties;
 mod simulator_command;
 #[cfg(unix)]
 mod soak;
+#[cfg(unix)]
+mod soap_front;
 mod stopping;
 mod store;
 #[cfg(target_os = "linux")]

@@ -12,6 +12,7 @@ use crate::cli::{Exit, Global};
 use crate::config::{Identity, Location, PartySettings, RENEWAL_NOTICE};
 use crate::connectors::{CONNECTORS, probe};
 use crate::error::Result;
+use crate::http::acceptor;
 use crate::hub::HubClient;
 use crate::model::{Name, counted, time};
 use crate::profiles::{Loader, read_profiles};
@@ -40,10 +41,13 @@ pub async fn run(global: &Global) -> Result<Exit> {
     for (name, party) in &setup.config.parties {
         check_party(&setup, name, party, &mut report);
     }
-    match setup.config.tls.as_ref().map(Identity::load) {
-        Some(Ok(identity)) => check_expiry(&identity, "tls", &mut report),
-        Some(Err(error)) => report.add(Level::Error, error),
-        None => {}
+    let front = setup.config.soap.as_ref().map(|front| ("soap.tls", front.tls.as_ref(), front.client_ca.as_deref()));
+    for (name, files, client_ca) in [("tls", setup.config.tls.as_ref(), None)].into_iter().chain(front) {
+        match files.map(|files| acceptor(files, client_ca).and_then(|_| Identity::load(files))) {
+            Some(Ok(identity)) => check_expiry(&identity, name, &mut report),
+            Some(Err(error)) => report.add(Level::Error, error),
+            None => {}
+        }
     }
     let targets_work = check_targets(&setup, &mut report).await;
     check_profiles(&setup, targets_work, &mut report).await?;

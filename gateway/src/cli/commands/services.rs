@@ -2,12 +2,13 @@
 
 use clap::Subcommand;
 
-use crate::admin::{Overview, ServiceView, set_paused};
+use crate::admin::{Overview, ServiceView, pause, resume};
 use crate::cli::render::output;
 use crate::cli::setup::{Setup, read_profiles_unless_served};
 use crate::cli::{Exit, Global};
 use crate::connectors::CONNECTORS;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::model::time;
 use crate::profiles::Engine;
 use crate::queue::TryWrite;
 
@@ -19,6 +20,9 @@ pub enum Command {
     Pause {
         /// Without a name: all services, and all jobs
         name: Option<String>,
+        /// When it ends by itself: a time, or a duration such as 2h
+        #[arg(long, value_name = "TIME")]
+        until: Option<String>,
     },
     /// End a pause
     Resume {
@@ -29,12 +33,16 @@ pub enum Command {
 
 pub async fn run(global: &Global, command: Command) -> Result<Exit> {
     let gateway = &Setup::required(global)?.open().await?;
+    let name = match command {
+        Command::List => None,
+        Command::Pause { name, until } => {
+            let until = until.as_deref().map(time::parse_future).transpose().map_err(Error::invalid)?;
+            pause(gateway, &global.actor(), name.as_deref(), until).await.map(|()| name)?
+        }
+        Command::Resume { name } => resume(gateway, &global.actor(), name.as_deref()).await.map(|()| name)?,
+    };
     let mut views = ServiceView::all(gateway).await?;
-    if let Command::Pause { name } | Command::Resume { name } = &command {
-        set_paused(gateway, &global.actor(), name.as_deref(), matches!(command, Command::Pause { .. })).await?;
-        views = ServiceView::all(gateway).await?;
-        views.retain(|view| name.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(&view.service)));
-    }
+    views.retain(|view| name.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(&view.service)));
     if global.json {
         views.iter().for_each(output::json);
         return Ok(Exit::Done);

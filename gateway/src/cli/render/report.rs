@@ -58,7 +58,8 @@ impl<'a> Report<'a> {
                 && blocker(store, &task).await?.is_some_and(|first| first.phase == Phase::Error);
             if task.state() != TaskState::Pending
                 || held_back
-                || (task.is_waiting() && self.gateway.pause_of(&task.lane).await?.is_some())
+                || (task.is_waiting()
+                    && self.gateway.pause_of(&task.lane).await?.is_some_and(|pause| pause.until.is_none()))
             {
                 self.print(task).await?;
                 continue;

@@ -9,14 +9,22 @@ use utoipa_axum::routes;
 use super::lists::{List, Paging};
 use super::problem::Answer;
 use super::{Routes, Shared};
-use crate::admin::{Actor, Overview, Purged, ServiceView, purge_now, set_paused};
-use crate::model::AuditEntry;
+use crate::admin::{Actor, Overview, Purged, ServiceView, pause, purge_now, resume};
+use crate::model::{AuditEntry, time};
 use crate::store::AuditFilter;
 
 #[derive(Deserialize, IntoParams)]
 struct Which {
     /// Without it, all of them
     service: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+struct End {
+    /// When the pause ends by itself: a time, or a duration such as `2h`
+    #[serde(default, deserialize_with = "time::future")]
+    #[param(value_type = Option<String>)]
+    until: Option<jiff::Timestamp>,
 }
 
 pub fn routes() -> Routes {
@@ -44,10 +52,15 @@ async fn list_services(app: Shared) -> Answer<Json<List<ServiceView>>> {
 }
 
 /// Start no attempts until resumed
-#[utoipa::path(post, path = "/v1/services/pause", tag = "operating", params(Which),
+#[utoipa::path(post, path = "/v1/services/pause", tag = "operating", params(Which, End),
     responses((status = 200, description = "All services", body = List<ServiceView>)))]
-async fn pause_services(app: Shared, actor: Actor, which: Query<Which>) -> Answer<Json<List<ServiceView>>> {
-    set_paused(&app.engine.gateway, &actor, which.service.as_deref(), true).await?;
+async fn pause_services(
+    app: Shared,
+    actor: Actor,
+    which: Query<Which>,
+    end: Query<End>,
+) -> Answer<Json<List<ServiceView>>> {
+    pause(&app.engine.gateway, &actor, which.service.as_deref(), end.until).await?;
     list_services(app).await
 }
 
@@ -55,7 +68,7 @@ async fn pause_services(app: Shared, actor: Actor, which: Query<Which>) -> Answe
 #[utoipa::path(post, path = "/v1/services/resume", tag = "operating", params(Which),
     responses((status = 200, description = "All services", body = List<ServiceView>)))]
 async fn resume_services(app: Shared, actor: Actor, which: Query<Which>) -> Answer<Json<List<ServiceView>>> {
-    set_paused(&app.engine.gateway, &actor, which.service.as_deref(), false).await?;
+    resume(&app.engine.gateway, &actor, which.service.as_deref()).await?;
     list_services(app).await
 }
 

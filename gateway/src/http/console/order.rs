@@ -13,8 +13,8 @@ use serde::de::DeserializeOwned;
 use super::actions::Verb;
 use super::visit::{Failure, read_filter};
 use crate::admin::{
-    Actor, ProfileAction, Selection, act_on_jobs, act_on_profile, act_on_tasks, ask_again, entry, reload_all,
-    set_paused, start_test_job,
+    Actor, ProfileAction, Selection, act_on_jobs, act_on_profile, act_on_tasks, ask_again, entry, pause, reload_all,
+    resume, start_test_job,
 };
 use crate::error::{Error, Result};
 use crate::model::{ConfirmationId, Format, JobId, Name, Pause, ProfileStatus, Request, Task, TaskId};
@@ -134,7 +134,10 @@ impl Order {
             }
             (Verb::Pause | Verb::Resume, Some(actor)) => {
                 let service = Some(&*self.subject).filter(|name| !name.is_empty());
-                set_paused(gateway, actor, service, self.verb == Verb::Pause).await?;
+                match self.verb {
+                    Verb::Pause => pause(gateway, actor, service, None).await?,
+                    _ => resume(gateway, actor, service).await?,
+                }
             }
         }
         Ok(Preview::default())

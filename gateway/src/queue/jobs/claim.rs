@@ -27,7 +27,7 @@ impl Command for ClaimJobs {
         let room = status.concurrency.saturating_sub(self.busy);
         // One group of a profile's jobs starts at a time, on all nodes together. That keeps their tasks in order.
         if room == 0
-            || tx.get::<Pause>(Pause::ALL).await?.is_some()
+            || tx.is_paused(Pause::ALL).await?
             || (starts && (version.is_none() || tx.is_starting(&self.profile).await?))
         {
             return Ok(Vec::new());

@@ -30,6 +30,6 @@ impl Command for KeepItem {
         }
         self.reply.iter().for_each(|reply| tx.save(reply.clone()));
         tx.save(self.item.clone());
-        Ok(tx.get::<Pause>(Pause::ALL).await?.is_none())
+        Ok(!tx.is_paused(Pause::ALL).await?)
     }
 }

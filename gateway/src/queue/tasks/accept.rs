@@ -232,7 +232,7 @@ impl Transaction {
 }
 
 /// Without an `owner`, the key was used earlier in the same batch.
-fn key_reused(RequestKey { name: key, source, .. }: &RequestKey, owner: Option<TaskId>) -> Problem {
+pub(super) fn key_reused(RequestKey { name: key, source, .. }: &RequestKey, owner: Option<TaskId>) -> Problem {
     let message = match owner {
         Some(task) => format!("the key {key:?} already belongs to {task}, which has another document; use a new key"),
         None => {

@@ -127,8 +127,11 @@ impl Command for ChangeTasks {
     }
 
     fn review(&self, report: &mut ActionReport, tx: &Transaction) {
-        let is_paused =
-            |task: &Task| [Pause::ALL, &task.lane.service].iter().any(|name| tx.peek::<Pause>(name).is_some());
+        let is_paused = |task: &Task| {
+            [Pause::ALL, &task.lane.service]
+                .iter()
+                .any(|name| tx.peek::<Pause>(name).is_some_and(|pause| pause.holds_at(tx.now)))
+        };
         let is_held =
             |task: &&Task| task.phase == Phase::InLine || (task.lane.target == Target::Live && is_paused(task));
         if matches!(self.action, TaskAction::Retry { .. } | TaskAction::Correct(_)) && !self.dry_run {
@@ -171,6 +174,7 @@ async fn correct(tx: &mut Transaction, mut task: Task, request: &Request) -> Res
     }
     earlier.iter().for_each(|item| tx.delete::<RequestItem>(task.id.part(item.number)));
     task.document = BodyId::new(task.id, format_args!("document-{}", tx.number()));
+    task.signed = None;
     task.corrections.push((tx.now, task.document.clone()));
     task.warnings.retain(|warning| lifecycle::explains_mark(warning));
     task.warnings.extend(request.warnings.iter().map(ToString::to_string));

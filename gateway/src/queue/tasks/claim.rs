@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use edsn_schemas::MessageId;
@@ -9,8 +10,8 @@ use jiff::Timestamp;
 
 use crate::error::Result;
 use crate::model::{
-    Attempt, Body, Cause, KnownHub, Lane, NodeId, Pause, Phase, Process, ProcessId, ProcessKey, QueueLane, RetryPolicy,
-    Target, Task, lifecycle,
+    Attempt, Body, Cause, KnownHub, Lane, NodeId, Pace, Pause, Phase, Process, ProcessId, ProcessKey, QueueLane,
+    RetryPolicy, Target, Task, lifecycle,
 };
 use crate::queue::command::Command;
 use crate::store::{Scope, StoreError, Transaction, Wanted};
@@ -21,7 +22,15 @@ pub struct Claim {
     pub scope: Scope,
     pub limit: usize,
     pub policy: Arc<RetryPolicy>,
+    pub pace: Pace,
     pub stamp: Box<QuickStamp>,
+}
+
+#[derive(Default)]
+pub struct Claims {
+    pub tasks: Vec<Claimed>,
+    /// How long the rate lets no more go.
+    pub wait: Option<Duration>,
 }
 
 /// Makes the bytes of an attempt from its task's document and CorrelationID, if that is quick enough for the writer.
@@ -34,6 +43,8 @@ pub struct Draw(pub MessageId, pub Timestamp);
 pub struct Claimed {
     pub task: Task,
     pub correlation_id: Option<String>,
+    /// Under a rate, when its call may start.
+    pub start: Timestamp,
     /// Without it the task is only this node's, until a [`Begin`].
     pub attempt: Option<(Attempt, Bytes)>,
 }
@@ -49,27 +60,34 @@ pub struct Begin {
 }
 
 impl Command for Claim {
-    type Output = Vec<Claimed>;
+    type Output = Claims;
 
     fn wants(&self, wanted: &mut Wanted) {
         wanted.add::<Pause>([Pause::ALL, &self.lane.service]).add::<KnownHub>([KnownHub::ID]);
     }
 
-    async fn apply(&self, tx: &mut Transaction) -> Result<Vec<Claimed>> {
-        let pauses = tx.get_many::<Pause>(&[Pause::ALL, &self.lane.service]).await?;
-        if self.lane.target == Target::Live && (!pauses.is_empty() || tx.require_same_hub().await.is_err()) {
-            return Ok(Vec::new());
+    async fn apply(&self, tx: &mut Transaction) -> Result<Claims> {
+        let is_paused = tx.is_paused(Pause::ALL).await? || tx.is_paused(&self.lane.service).await?;
+        let is_held = is_paused || self.pace.closed.until(tx.now).is_some();
+        if self.lane.target == Target::Live && (is_held || tx.require_same_hub().await.is_err()) {
+            return Ok(Claims::default());
         }
-        let due = tx.due::<Task>(&QueueLane::Hub(self.lane.clone()), &self.scope, self.limit).await?;
-        let processes = Vec::from_iter(due.iter().map(|task| task.process).collect::<BTreeSet<_>>());
-        let (bodies, dossiers) = (due.iter().map(|task| &task.document), due.iter().filter_map(Task::dossier_key));
+        let (turns, wait) = if self.pace.is_limited() {
+            self.take_turns(tx).await?
+        } else {
+            let due = tx.due::<Task>(&QueueLane::Hub(self.lane.clone()), &self.scope, self.limit).await?;
+            (due.into_iter().map(|task| (task, tx.now)).collect(), None)
+        };
+        let due = || turns.iter().map(|(task, _)| task);
+        let processes = Vec::from_iter(due().map(|task| task.process).collect::<BTreeSet<_>>());
+        let (bodies, dossiers) = (due().map(|task| &task.document), due().filter_map(Task::dossier_key));
         tx.load(Wanted::default().add::<Process>(&processes).add::<Body>(bodies).add::<ProcessKey>(dossiers)).await?;
         // A store of format 1 may have several due in one process.
         let is_shared = |id: &ProcessId| tx.peek::<Process>(id).is_some_and(|process| process.unfinished_tasks > 1);
         tx.give_turns(&processes.into_iter().filter(is_shared).collect::<Vec<_>>()).await?;
 
         let mut claimed = Vec::new();
-        for task in due {
+        for (task, start) in turns {
             let Some(mut task) = tx.get::<Task>(task.id).await?.filter(|task| task.due_at().is_some()) else {
                 continue;
             };
@@ -94,9 +112,9 @@ impl Command for Claim {
             lifecycle::move_to(&mut task, Phase::InFlight(self.node), tx.now);
             let attempt = bytes.map(|bytes| (begin(tx, &mut task, draw, &correlation_id, &self.policy, &bytes), bytes));
             tx.save(task.clone());
-            claimed.push(Claimed { task, correlation_id, attempt });
+            claimed.push(Claimed { task, correlation_id, start, attempt });
         }
-        Ok(claimed)
+        Ok(Claims { tasks: claimed, wait })
     }
 }
 

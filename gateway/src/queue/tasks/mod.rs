@@ -10,15 +10,18 @@ mod intake;
 mod page;
 mod poll;
 mod processes;
+mod relay;
 mod rows;
 mod settle;
+mod turns;
 
 pub use accept::Acceptance;
 #[cfg(test)]
 pub use cancel::CancelAll;
 pub use change::{ActionReport, ChangeTasks, TaskAction};
-pub use claim::{Begin, Claim, Claimed, Draw, QuickStamp};
+pub use claim::{Begin, Claim, Claimed, Claims, Draw, QuickStamp};
 pub use end_delays::EndDelays;
 pub use intake::{SLICE_WEIGHT, Slices, Submitted};
 pub use poll::{AskAgain, Draining, PollNext};
+pub use relay::{Relay, Relayed, Told};
 pub use settle::Settle;

@@ -60,7 +60,8 @@ CREATE TABLE queue (
     job TEXT               -- while a job's task is pending
 ) WITHOUT ROWID;
 CREATE INDEX queue_due ON queue (lane, turn, sequence) WHERE turn IS NOT NULL AND cancel IS NULL;
-CREATE INDEX queue_due_by_batch ON queue (batch, turn, sequence) WHERE turn IS NOT NULL AND cancel IS NULL;
+-- On the bare column, a query for a few batches would walk the lane for the sake of its order.
+CREATE INDEX queue_due_by_batch ON queue ((lane || ''), batch, turn, sequence) WHERE turn IS NOT NULL AND cancel IS NULL;
 CREATE INDEX queue_delayed ON queue (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX queue_delayed_by_lane ON queue (lane) WHERE due_at IS NOT NULL;
 CREATE INDEX queue_since ON queue (since) WHERE since IS NOT NULL;
@@ -76,6 +77,8 @@ CREATE TABLE nodes (
     id TEXT PRIMARY KEY, serves INTEGER NOT NULL, renewed_at INTEGER NOT NULL, expires_at INTEGER NOT NULL
 );
 CREATE TABLE known_hub (id TEXT PRIMARY KEY, data TEXT NOT NULL);
+CREATE TABLE last_calls (id TEXT PRIMARY KEY, data TEXT NOT NULL);
+CREATE TABLE untold (id TEXT PRIMARY KEY, data TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE seen_results (id TEXT PRIMARY KEY, data TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE intakes (id TEXT PRIMARY KEY, profile TEXT, data TEXT NOT NULL);
 CREATE TABLE slice_reports (id TEXT PRIMARY KEY, data TEXT NOT NULL);

@@ -128,6 +128,11 @@ impl Process {
         self
     }
 
+    /// What it has written to stdout so far.
+    pub fn output(&self) -> String {
+        std::fs::read_to_string(&self.stdout).unwrap()
+    }
+
     /// What it has written to stderr so far.
     pub fn log(&self) -> String {
         read(&self.stderr)

@@ -54,6 +54,12 @@ impl Served {
         }
     }
 
+    /// The address of its SOAP front.
+    pub fn front(&self) -> String {
+        let line = || self.process.output().lines().nth(1).and_then(|line| Some(line.rsplit(' ').next()?.to_owned()));
+        super::wait_for("the SOAP front", line)
+    }
+
     pub fn get(&self, path: &str) -> Answer {
         Answer::to(self.request(Method::GET, path))
     }

@@ -1,0 +1,115 @@
+//! Reads a client's call as the hub would, and finds the party that sends it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use edsn_schemas::soap::{self, Body};
+use edsn_schemas::{Element, HEADER, Header, MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_BYTES, Operation, Package};
+use http::header::CONTENT_TYPE;
+use http::request::Parts;
+use http_body_util::{BodyExt, Limited};
+use hyper::body::{Body as _, Incoming};
+use uuid::Uuid;
+
+use super::Front;
+use super::answer::Refusal;
+use super::connection::Client;
+use crate::config::PartySettings;
+use crate::error::Error;
+use crate::gateway::{Gateway, weigh};
+use crate::model::{Name, Problem, Request, RequestKey, Submission, digest};
+use crate::queue::Relay;
+use crate::requests::{ReadOptions, dropped_header};
+
+const BODY_TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_VIOLATIONS: usize = 10;
+
+pub async fn read(front: &Front, head: &Parts, body: Incoming, client: &Client) -> Result<Relay, Refusal> {
+    let content_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let limit = MAX_DOCUMENT_BYTES + if Package::is_multipart(content_type) { MAX_ATTACHMENT_BYTES } else { 0 };
+    let too_large = || Refusal::invalid(format!("it is over the limit of {} MiB; split it", limit >> 20));
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    let bytes = match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
+        Ok(Ok(whole)) => whole.to_bytes(),
+        Ok(Err(error)) if error.is::<http_body_util::LengthLimitError>() => return Err(too_large()),
+        _ => return Err(Refusal::unfinished("the request did not arrive whole")),
+    };
+    weigh(bytes.len(), || parse(front, head, Package::read(content_type, bytes).map_err(Refusal::invalid)?, client))
+}
+
+fn parse(front: &Front, head: &Parts, package: Package, client: &Client) -> Result<Relay, Refusal> {
+    let envelope =
+        Element::parse_with_charset(&package.envelope, package.charset.as_deref()).map_err(Refusal::invalid)?;
+    let is_signed = envelope.at(&["Header", "Security", "Signature"]).is_some();
+    // It goes on labelled as UTF-8.
+    let signed = (is_signed && str::from_utf8(&package.envelope).is_ok()).then(|| package.envelope.clone());
+    let warning = dropped_header(&envelope).filter(|_| signed.is_none());
+    let Body::Message(message) = soap::open(envelope).map_err(Refusal::invalid)? else {
+        return Err(Refusal::invalid("this is a SOAP fault, not a request"));
+    };
+    let operation = operation(&front.gateway, head.uri.path(), &message)?;
+    let violations = operation.request().validate(&message);
+    if !violations.is_empty() {
+        return Err(Error::Invalid(violations.into_iter().take(MAX_VIOLATIONS).map(Problem::from).collect()).into());
+    }
+    let header = Header::of(&message);
+    let (name, settings) = sender(&front.gateway, header, client)?;
+    let written =
+        header.message_id.ok_or_else(|| Refusal::invalid("its MessageID is empty; give each request a new UUID"))?;
+    let message_id = Uuid::try_parse(written).ok();
+    let key = RequestKey {
+        name: message_id.map_or_else(|| written.to_owned(), |id| id.to_string()),
+        alias: None,
+        digest: content(name, &message, package.attachments.iter().map(|file| &file.bytes)),
+        source: None,
+    };
+    let options = ReadOptions { attachments: &package.attachments, ..ReadOptions::sent_by(&settings.party) };
+    let mut request = Request::of(operation, message, &options).map_err(Error::Invalid)?;
+    request.source = Some("the SOAP front".into());
+    request.warnings.extend(warning);
+    let (submission, node) = (Submission::new(name.clone()), front.node.tenure.node());
+    Ok(Relay { submission, request, key, message_id: message_id.map(Into::into), signed, node })
+}
+
+/// The path only decides between services that share a request.
+fn operation(
+    Gateway { catalogue, config, .. }: &Gateway,
+    path: &str,
+    message: &Element,
+) -> Result<Arc<Operation>, Refusal> {
+    catalogue.operation_for(message, None).or_else(|error| {
+        let mut candidates =
+            catalogue.service_names().filter_map(|name| catalogue.operation_for(message, Some(name)).ok());
+        let is_here =
+            |one: &Arc<Operation>| path.ends_with(config.service(one.service()).path.as_deref().unwrap_or(one.path()));
+        candidates.find(is_here).ok_or_else(|| Refusal::invalid(error))
+    })
+}
+
+fn sender<'a>(gateway: &'a Gateway, header: Header, client: &Client) -> Result<(&'a Name, &'a PartySettings), Refusal> {
+    let id = header.sender.unwrap_or_default();
+    let names_it =
+        |subject: &String| subject.split(|character: char| !character.is_ascii_digit()).any(|number| number == id);
+    if let Some(subject) = client.subject.as_ref().filter(|subject| !names_it(subject)) {
+        return Err(Refusal::security(format!(
+            "the SenderID {id:.40} is not in the subject of the client's certificate ({subject:.200}); use one that names it"
+        )));
+    }
+    // One EAN can have a party for each role.
+    let parties = gateway.config.parties.iter().filter(|(_, settings)| settings.party.id.as_str() == id);
+    parties.min_by_key(|(_, settings)| header.sender_role != Some(&settings.party.role.to_string())).ok_or_else(|| {
+        Refusal::security(format!("the gateway has no party with the SenderID {id:.40}; add it to gateway.toml"))
+    })
+}
+
+/// Of the header, only what changes the request's effect. Clients renew the rest with each try.
+fn content<'a>(party: &Name, message: &Element, files: impl Iterator<Item = &'a Bytes>) -> String {
+    let fields = [&["Source", "SenderID"][..], &["Destination", "Receiver", "ReceiverID"], &["TestRequest"]];
+    let fields = fields.map(|path| message.child(HEADER).and_then(|header| header.text_at(path)).unwrap_or_default());
+    let parts = message.children.iter().filter(|child| child.name != HEADER).map(Element::to_xml);
+    let parts: Vec<_> = parts.chain(files.map(|bytes| digest(bytes))).collect();
+    digest(format!("{party}\t{}\t{}\t{}", message.name, fields.join("\t"), parts.join("\t")).as_bytes())
+}

@@ -1,0 +1,155 @@
+//! Finds or makes the task for a request of the SOAP front, and notes when a client has its outcome.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use edsn_schemas::MessageId;
+
+use super::accept::key_reused;
+use crate::error::{Error, Result};
+use crate::model::{
+    Body, BodyId, NodeId, Phase, Request, RequestKey, Submission, SubmissionKey, Task, TaskId, TaskState, Untold,
+    scoped_key, time,
+};
+use crate::queue::command::Command;
+use crate::store::{Transaction, Wanted};
+
+/// In this time, another node has given an outcome to its client and noted that.
+const TELLING_TIME: Duration = Duration::from_millis(1500);
+const LOOK_AGAIN: Duration = Duration::from_millis(25);
+/// An answer to a question is stale after this.
+const READS_KEEP: Duration = Duration::from_secs(12 * 3600);
+/// A client that always resets its connection after reading would otherwise never get past one page.
+const MAX_BROKEN_OFF: u8 = 2;
+
+pub struct Relay {
+    pub submission: Submission,
+    /// Without a key of its own.
+    pub request: Request,
+    /// The client's MessageID as it wrote it, and a digest of its content.
+    pub key: RequestKey,
+    pub message_id: Option<MessageId>,
+    pub signed: Option<Bytes>,
+    pub node: NodeId,
+}
+
+pub enum Relayed {
+    To(TaskId),
+    /// Another node may be giving the outcome for this content right now.
+    Later(Duration),
+}
+
+/// An outcome has been written to a client.
+pub struct Told {
+    pub content: String,
+    pub task: TaskId,
+    /// As the client was told it.
+    pub state: TaskState,
+    /// Whether the connection showed no sign that the client missed it.
+    pub has_arrived: bool,
+}
+
+impl Command for Relay {
+    type Output = Relayed;
+
+    fn wants(&self, wanted: &mut Wanted) {
+        self.submission.wants(std::slice::from_ref(&self.request), wanted);
+        wanted.add::<SubmissionKey>([self.scoped_key()]).add::<Untold>([&self.key.digest]);
+    }
+
+    async fn apply(&self, tx: &mut Transaction) -> Result<Relayed> {
+        let mut untold = Untold { key: self.key.digest.clone(), ..tx.get(&self.key.digest).await?.unwrap_or_default() };
+        let task = match tx.get::<SubmissionKey>(self.scoped_key()).await? {
+            Some(used) if used.digest == self.key.digest => used.task,
+            Some(used) => return Err(Error::KeyReused(vec![key_reused(&self.key, Some(used.task))])),
+            None => match self.joinable(tx, &mut untold).await? {
+                Some(task) if self.may_be_told_elsewhere(&task, &untold, tx) => return Ok(Relayed::Later(LOOK_AGAIN)),
+                Some(task) => {
+                    tx.save(SubmissionKey { key: self.scoped_key(), digest: self.key.digest.clone(), task: task.id });
+                    tx.add_name(&self.key.name, task.id);
+                    task.id
+                }
+                None => self.make_task(tx).await.inspect(|task| untold.tasks.push(*task))?,
+            },
+        };
+        if untold.tasks.contains(&task) {
+            untold.askers.retain(|node| *node != self.node);
+            untold.askers.push(self.node);
+            tx.save(Untold { asked_at: tx.now, ..untold });
+        }
+        Ok(Relayed::To(task))
+    }
+}
+
+impl Relay {
+    async fn joinable(&self, tx: &mut Transaction, untold: &mut Untold) -> Result<Option<Task>> {
+        let mut tasks = tx.get_many::<Task>(&untold.tasks).await?;
+        let is_question =
+            self.request.queue.is_none() && tx.config.only_reads(&self.request.service, &self.request.operation);
+        tasks.retain(|task| task.is_unfinished() || !is_question || tx.now < time::after(task.updated_at, READS_KEEP));
+        tasks.sort_by_key(|task| task.id);
+        untold.tasks = tasks.iter().map(|task| task.id).collect();
+        Ok(tasks.into_iter().find(|task| task.phase != Phase::Error || !untold.reported.contains(&task.id)))
+    }
+
+    fn may_be_told_elsewhere(&self, task: &Task, untold: &Untold, tx: &Transaction) -> bool {
+        let since = tx.now.duration_since(task.updated_at.max(untold.asked_at)).unsigned_abs();
+        task.state() != TaskState::Pending
+            && since < TELLING_TIME
+            && untold.askers.iter().any(|node| *node != self.node)
+    }
+
+    async fn make_task(&self, tx: &mut Transaction) -> Result<TaskId> {
+        let request = Request { key: Some(self.key.clone()), ..self.request.clone() };
+        let id = self.submission.accept(tx, &[request]).await?[0].task;
+        let task = tx.require::<Task>(id).await?;
+        let signed = self.signed.clone().map(|bytes| Body { id: BodyId::new(id, "signed"), bytes });
+        tx.save(Task {
+            first_message_id: self.message_id,
+            signed: signed.as_ref().map(|body| body.id.clone()),
+            ..task
+        });
+        signed.into_iter().for_each(|body| tx.save(body));
+        Ok(id)
+    }
+
+    fn scoped_key(&self) -> String {
+        scoped_key(self.submission.target, &self.submission.party, &self.key.name)
+    }
+}
+
+impl Command for Told {
+    type Output = ();
+
+    fn wants(&self, wanted: &mut Wanted) {
+        wanted.add::<Untold>([&self.content]).add::<Task>([self.task]);
+    }
+
+    async fn apply(&self, tx: &mut Transaction) -> Result<()> {
+        let untold = tx.get::<Untold>(&self.content).await?;
+        let Some(mut untold) = untold.filter(|untold| untold.tasks.contains(&self.task)) else { return Ok(()) };
+        untold.broken_off = if self.has_arrived { 0 } else { (untold.broken_off + 1) % MAX_BROKEN_OFF };
+        if untold.broken_off == 0 {
+            untold.reported.retain(|task| *task != self.task);
+            if self.state == TaskState::Error {
+                untold.reported.push(self.task);
+            } else {
+                untold.tasks.retain(|task| *task != self.task);
+                // The pages that this poll lost on the way are for the next.
+                untold.tasks.extend(
+                    tx.get::<Task>(self.task)
+                        .await?
+                        .and_then(|task| task.poll)
+                        .into_iter()
+                        .flat_map(|poll| poll.recovered_by),
+                );
+            }
+        }
+        if untold.tasks.is_empty() {
+            tx.delete::<Untold>(&self.content)
+        } else {
+            tx.save(untold)
+        }
+        Ok(())
+    }
+}

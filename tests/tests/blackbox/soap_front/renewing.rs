@@ -1,0 +1,100 @@
+//! A client that renews its MessageID after every failure.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use edsn_simulator::{Chaos, Effect, Simulator};
+
+use super::{call, call_within, envelope, fault_in, fronting, order};
+use crate::support::documents::{body_element, ean, sample};
+use crate::support::postgres::free_port;
+use crate::support::{Hub, Served, Workspace, heavy_turn, wait_for, wait_until};
+
+const ORDERS: usize = 60;
+const PATIENCE: Duration = Duration::from_millis(400);
+
+fn chaotic() -> Hub {
+    Hub::with(Simulator::builder().chaos(Chaos::new(0.3, Some(7)).unwrap()))
+}
+
+/// Returns once each order has had a reply. The URLs take turns.
+fn send_all(urls: &[String], meanwhile: impl FnOnce(&AtomicUsize)) {
+    let (next, tries) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let work = || {
+        while let number @ ..ORDERS = next.fetch_add(1, Ordering::Relaxed) {
+            wait_for("a reply", || {
+                let url = &urls[tries.fetch_add(1, Ordering::Relaxed) % urls.len()];
+                let answer = call_within(url, &order(&format!("order-{number}")), PATIENCE);
+                answer.filter(|text| text.contains("Envelope") && fault_in(text).is_none())
+            });
+        }
+    };
+    std::thread::scope(|scope| {
+        (0..6).for_each(|_| _ = scope.spawn(work));
+        meanwhile(&next);
+    });
+}
+
+/// How often the hub has processed each order, with a reply or a rejection.
+fn effects(hub: &Hub) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    for (entry, reference) in hub.requests().iter().zip(hub.references()) {
+        *counts.entry(reference).or_default() += usize::from(entry.effect == Effect::TookEffect);
+    }
+    counts
+}
+
+#[test]
+fn it_doubles_messages_at_the_hub_and_none_unmarked_through_two_fronts_that_are_killed() {
+    let (_turn, direct) = (heavy_turn(), chaotic());
+    send_all(&[direct.url().into()], |_| {});
+    assert!(effects(&direct).values().any(|count| *count > 1));
+
+    let (hub, ports) = (chaotic(), [free_port(), free_port()]);
+    let workspace = Workspace::new(hub.url());
+    workspace.configure("lease = '2s'\nhub.timeout = '700ms'");
+    let start = |port: u16| {
+        Served::start(workspace.gateway("serve").env("EDSN_GATEWAY__SOAP__LISTEN", &format!("127.0.0.1:{port}")))
+    };
+    let mut nodes = Vec::from(ports.map(start));
+    send_all(&ports.map(|port| format!("http://127.0.0.1:{port}")), |begun| {
+        for round in 0..4 {
+            wait_until("more orders", || begun.load(Ordering::Relaxed) >= 12 * (round + 1));
+            nodes.remove(0).process.kill();
+            nodes.push(start(ports[round % 2]));
+        }
+    });
+
+    let marked: Vec<_> = workspace.tasks("--marked").iter().map(|task| task.text("reference")).collect();
+    let effects = effects(&hub);
+    assert_eq!((effects.len(), workspace.tasks("").len()), (ORDERS, ORDERS));
+    assert!(effects.iter().all(|(reference, count)| *count <= 1 || marked.contains(reference)), "{effects:?}");
+}
+
+#[test]
+fn the_same_content_is_a_new_request_once_a_client_has_its_outcome() {
+    let hub = Hub::start("");
+    let (_workspace, served) = fronting(&hub, "");
+    (0..3).for_each(|_| _ = call(&served.front(), &order("one")).is(200));
+    assert_eq!(hub.id_pattern(), "ABC");
+}
+
+#[test]
+fn a_poll_gets_the_page_that_the_one_before_missed_and_each_page_once() {
+    for script in ["delay:1s", "delay:1s, reset-after, fault:3"] {
+        let hub = Hub::with(Simulator::builder().page_size(2).script(script.parse().unwrap()));
+        hub.queue("GainResult", (0..9).map(ean));
+        let (_workspace, served) = fronting(&hub, "");
+        let poll = || envelope(&sample("GainResult"));
+
+        assert_eq!(call_within(&served.front(), &poll(), PATIENCE), None);
+        let pages: Vec<_> =
+            (0..7).map(|_| body_element(call(&served.front(), &poll()).is(200).text.as_bytes())).collect();
+
+        let items = pages.iter().flat_map(|page| page.descendants()).filter(|element| element.name == "EANID");
+        let mut eans: Vec<_> = items.map(|element| element.text.clone()).collect();
+        eans.sort();
+        assert_eq!(eans, Vec::from_iter((0..9).map(ean)), "{script}");
+    }
+}
