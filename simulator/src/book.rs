@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use edsn_schemas::Fault;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::packed::{Packed, Packer};
 use crate::{Effect, Entry, Ledger, Step, Totals, Violation};
@@ -27,6 +28,12 @@ pub(crate) struct Snapshot {
     skipped: u64,
     pub evicted: u64,
     pub totals: Totals,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedBook {
+    entries: Vec<Entry>,
+    totals: Totals,
 }
 
 pub(crate) struct PackedEntry {
@@ -79,6 +86,22 @@ impl Book {
         let skipped = count.clamp(self.evicted, self.totals.requests);
         let entries = self.entries.range((skipped - self.evicted) as usize..).cloned().collect();
         Snapshot { entries, skipped, evicted: self.evicted, totals: self.totals }
+    }
+
+    pub(crate) fn save(&self) -> SavedBook {
+        SavedBook { entries: self.entries.iter().map(|entry| entry.unpack()).collect(), totals: self.totals }
+    }
+
+    /// Returns how many of the oldest have found no room.
+    pub(crate) fn restore(&mut self, SavedBook { entries, totals }: SavedBook, packer: &Packer) -> usize {
+        self.evicted = totals.requests.saturating_sub(entries.len() as u64);
+        let pack = |entry: Entry| {
+            let reply = entry.reply.as_ref().map(|reply| packer.pack(("reply", &entry.operation), reply));
+            PackedEntry::of(entry, reply, packer)
+        };
+        let evicted = entries.into_iter().map(|entry| self.push(pack(entry))).sum();
+        self.totals = Totals { requests: self.evicted + self.entries.len() as u64, ..totals };
+        evicted
     }
 
     fn evict(&mut self) -> Option<()> {

@@ -5,12 +5,13 @@ use std::hash::Hash;
 use std::time::Duration;
 
 use edsn_schemas::FaultCode;
+use serde::{Deserialize, Serialize};
 
 use crate::Step;
 use crate::tally::digest;
 
 /// Gives a share of the requests a step other than `ok`. The same seed and requests give the same steps.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Chaos {
     rate: f64,
     seed: u64,

@@ -22,7 +22,7 @@ pub struct Ledger {
 }
 
 /// Counts of requests since the start or the last reset, evicted ones included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Totals {
     pub requests: u64,
@@ -34,7 +34,7 @@ pub struct Totals {
 }
 
 /// One request. A field is `None` when the request did not have it or could not be read.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Entry {
     /// When it had arrived whole.
@@ -62,8 +62,10 @@ pub struct Entry {
     pub refusal: Option<Fault>,
     pub violations: Vec<Violation>,
     /// The HTTP body.
+    #[serde(with = "crate::saved::bytes")]
     pub request: Bytes,
     /// The HTTP body of the answer, whole even if the step cuts it off. `None` for silence or a reset.
+    #[serde(with = "crate::saved::optional_bytes")]
     pub reply: Option<Bytes>,
 }
 
@@ -80,7 +82,10 @@ pub enum Effect {
 }
 
 /// A client's mistake that does not keep the hub from answering.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames,
+)]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Violation {
     #[error("this MessageID came before with other content; give a new request a new MessageID")]

@@ -33,22 +33,26 @@
 //! ```
 
 mod book;
+mod builder;
 mod certificates;
 mod chaos;
 mod hub;
 mod ledger;
 mod market;
 mod packed;
+mod saved;
 mod scenario;
 mod script;
 mod server;
+mod sessions;
 mod simulator;
 mod tally;
 
+pub use builder::{Builder, StartError};
 pub use certificates::{Authority, CertificateError, Identity};
 pub use chaos::{Chaos, ChaosError};
 pub use ledger::{Effect, Entry, Ledger, Totals, Violation};
 pub use market::{QueueError, Queued, Register, RegisterError};
 pub use scenario::{Scenario, ScenarioError};
 pub use script::{Script, ScriptError, Step};
-pub use simulator::{Builder, Simulator, StartError};
+pub use simulator::Simulator;

@@ -1,5 +1,6 @@
 //! Scripts: what happens to each request, in order of arrival.
 
+use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 use std::fmt;
 use std::str::FromStr;
@@ -9,17 +10,19 @@ use edsn_schemas::FaultCode;
 use humantime::format_duration;
 
 const STEPS: &str = "ok, delay:2s, fault:3, reject:201, timeout-before, timeout-after, reset-before, reset-after, \
-                     truncate, drip:2s, http:502 and down:5s; add *N to repeat one";
+                     truncate, malformed, alert-after, drip:2s, http:502, retry-after:2s and down:5s; add *N or *forever to \
+                     repeat one";
+const FOREVER: u32 = u32::MAX;
 const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Steps, one a request, after which all is `ok`. Written as `timeout-after, fault:3*2, ok`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Script {
     lines: VecDeque<Line>,
 }
 
 /// What the simulator does with one request.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Step {
     /// Processes it and answers.
@@ -44,6 +47,12 @@ pub enum Step {
     Drip(Duration),
     /// Answers as a proxy would, with this status and an HTML page.
     Http(u16),
+    /// Answers HTTP 503 with this `Retry-After`, in whole seconds.
+    RetryAfter(Duration),
+    /// Processes it and answers with a whole reply that is not well-formed.
+    Malformed,
+    /// Processes it and sends a fatal TLS alert. Without TLS it resets the connection.
+    AlertAfter,
 }
 
 /// Why a text is not a script.
@@ -57,7 +66,7 @@ pub struct ScriptError {
     cause: &'static str,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Line {
     Steps(Step, u32),
     /// `down` meets no request, so it is not a [`Step`].
@@ -79,7 +88,7 @@ impl Script {
     pub(crate) fn take_step(&mut self) -> Step {
         let Some(Line::Steps(step, left)) = self.lines.front_mut() else { return Step::Ok };
         let step = step.clone();
-        *left -= 1;
+        *left -= u32::from(*left != FOREVER);
         if *left == 0 {
             self.lines.pop_front();
         }
@@ -95,6 +104,7 @@ impl Script {
         for (index, line) in self.lines.iter().enumerate() {
             let Line::Steps(step, count) = line else { continue };
             match taken.checked_sub(u64::from(*count)) {
+                _ if *count == FOREVER => return Some((step.clone(), None)),
                 Some(further) => taken = further,
                 None if taken + 1 < u64::from(*count) => return Some((step.clone(), None)),
                 None => {
@@ -122,7 +132,7 @@ impl Step {
     pub(crate) fn reaches_hub(&self) -> bool {
         match self {
             Self::Fault(code) => code.0 == 6,
-            step => !matches!(step, Self::TimeoutBefore | Self::ResetBefore | Self::Http(_)),
+            step => !matches!(step, Self::TimeoutBefore | Self::ResetBefore | Self::Http(_) | Self::RetryAfter(_)),
         }
     }
 }
@@ -155,13 +165,30 @@ impl fmt::Display for Step {
             Self::Truncate => formatter.write_str("truncate"),
             Self::Drip(duration) => write!(formatter, "drip:{}", format_duration(*duration)),
             Self::Http(status) => write!(formatter, "http:{status}"),
+            Self::RetryAfter(duration) => write!(formatter, "retry-after:{}", format_duration(*duration)),
+            Self::Malformed => formatter.write_str("malformed"),
+            Self::AlertAfter => formatter.write_str("alert-after"),
         }
+    }
+}
+
+impl fmt::Display for Script {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let text = |line: &Line| match line {
+            Line::Steps(step, 1) => step.to_string(),
+            Line::Steps(step, FOREVER) => format!("{step}*forever"),
+            Line::Steps(step, count) => format!("{step}*{count}"),
+            Line::Down(duration) => format!("down:{}", format_duration(*duration)),
+        };
+        formatter.write_str(&Vec::from_iter(self.lines.iter().map(text)).join(", "))
     }
 }
 
 fn parse_line(text: &str) -> Result<Line, &'static str> {
     let (step, count) = text.split_once('*').unwrap_or((text, "1"));
-    let count = count.trim().parse().ok().filter(|count| *count > 0).ok_or("the count after * is a number from 1")?;
+    let count =
+        if count.trim() == "forever" { Some(FOREVER) } else { count.trim().parse().ok().filter(|count| *count > 0) };
+    let count = count.ok_or("after * comes a number from 1, or forever")?;
     let (name, value) = step.split_once(':').unwrap_or((step, ""));
     let step = match (name.trim(), value.trim()) {
         ("ok", "") => Step::Ok,
@@ -170,9 +197,15 @@ fn parse_line(text: &str) -> Result<Line, &'static str> {
         ("reset-before", "") => Step::ResetBefore,
         ("reset-after", "") => Step::ResetAfter,
         ("truncate", "") => Step::Truncate,
+        ("malformed", "") => Step::Malformed,
+        ("alert-after", "") => Step::AlertAfter,
+        ("retry-after", value) => match parse_duration(value)? {
+            duration if duration.subsec_nanos() == 0 => Step::RetryAfter(duration),
+            _ => return Err("HTTP gives this time in whole seconds"),
+        },
         ("delay", value) => Step::Delay(parse_duration(value)?),
         ("drip", value) => Step::Drip(parse_duration(value)?),
-        ("down", value) => return Ok(Line::Down(parse_duration(value)? * count)),
+        ("down", value) => return Ok(Line::Down((parse_duration(value)? * count).min(LONGEST))),
         ("fault", code) => Step::Fault(code.parse().map_err(|_| "a fault code is a whole number")?),
         ("reject", code) if (1..=10).contains(&code.len()) && code.bytes().all(|byte| byte.is_ascii_digit()) => {
             Step::Reject(code.to_owned())
@@ -202,6 +235,14 @@ mod tests {
         let taken = [(); 5].map(|()| script.take_step().to_string());
         assert_eq!(taken, ["timeout-after", "fault:3", "fault:3", "reject:006", "ok"]);
         assert_eq!("".parse(), Ok(Script::default()));
+    }
+
+    #[test]
+    fn a_step_can_hold_for_ever() {
+        let mut script: Script = "ok, fault:4*forever".parse().unwrap();
+        assert_eq!(script.step_after(u64::MAX), Some((Step::Fault(FaultCode(4)), None)));
+        (0..3).for_each(|_| _ = script.take_step());
+        assert_eq!(script.to_string(), "fault:4*forever");
     }
 
     #[test]

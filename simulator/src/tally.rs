@@ -1,12 +1,13 @@
 //! Counts how often each key came, in bounded memory.
 
+use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// A key is remembered until at least this many others have come after it.
 const KEYS: usize = 400_000;
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
     recent: HashMap<u64, u64>,
     older: HashMap<u64, u64>,

@@ -1,47 +1,57 @@
 //! An HTTP answer, before a step delays or cuts it.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use edsn_schemas::{Attachment, Fault, Package, soap};
-use http::{HeaderValue, StatusCode};
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
 
 use crate::packed::{Packed, Packer};
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Answer {
-    pub status: StatusCode,
-    pub content_type: HeaderValue,
+    pub status: u16,
+    pub content_type: Cow<'static, str>,
+    #[serde(with = "crate::saved::bytes")]
     pub body: Bytes,
     /// The same, if it came from the hub's memory.
+    #[serde(skip)]
     packed: Option<Packed>,
 }
 
 pub(super) struct PackedAnswer {
-    status: StatusCode,
-    content_type: HeaderValue,
+    status: u16,
+    content_type: Cow<'static, str>,
     body: Packed,
 }
 
 impl Answer {
     pub(super) fn reply(envelope: String, attachments: &[Attachment]) -> Self {
         let (content_type, body) = Package::write(envelope.into(), attachments);
-        let multipart = content_type.try_into().ok().filter(|_| !attachments.is_empty());
-        let content_type = multipart.unwrap_or(HeaderValue::from_static(soap::CONTENT_TYPE));
-        Self { status: StatusCode::OK, content_type, body, packed: None }
+        let content_type = if attachments.is_empty() { soap::CONTENT_TYPE.into() } else { content_type.into() };
+        Self { status: 200, content_type, body, packed: None }
     }
 
     pub(super) fn fault(fault: &Fault) -> Self {
-        Self { status: StatusCode::INTERNAL_SERVER_ERROR, ..Self::reply(fault.envelope(), &[]) }
+        Self { status: 500, ..Self::reply(fault.envelope(), &[]) }
     }
 
     pub(super) fn proxy_page(status: u16) -> Self {
         let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
         let page = format!("<!DOCTYPE html>\n<html><title>{status}</title><body><h1>{status}</h1><hr></body></html>\n");
         Self {
-            status,
-            content_type: HeaderValue::from_static("text/html; charset=utf-8"),
+            status: status.as_u16(),
+            content_type: "text/html; charset=utf-8".into(),
             body: page.into(),
             packed: None,
         }
+    }
+
+    /// Whole and to the end of its envelope, but with an ampersand that is not escaped.
+    pub(super) fn malformed(self) -> Self {
+        let body = String::from_utf8_lossy(&self.body).replacen("</soap:Body>", "Jansen & Zn</soap:Body>", 1);
+        Self { body: body.into(), packed: None, ..self }
     }
 
     pub(super) fn packed_body(&self, operation: Option<&str>, packer: &Packer) -> Packed {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use edsn_schemas::Header;
+use serde::{Deserialize, Serialize};
 
 use super::reading::Call;
 use crate::chaos::Target;
@@ -11,9 +12,9 @@ use crate::scenario::Rule;
 use crate::tally::Tally;
 use crate::{Chaos, Scenario, Script, Step};
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Director {
-    script: Script,
+    pub script: Script,
     scenario: Scenario,
     /// By rule and business key.
     matches: Tally,

@@ -1,10 +1,12 @@
 //! The MessageIDs that the hub knows. One is known for as long as the ledger mentions it.
 
+use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, VecDeque, hash_map};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use super::answer::PackedAnswer;
+use super::answer::{Answer, PackedAnswer};
+use crate::packed::Packer;
 use crate::tally::digest;
 
 #[derive(Default)]
@@ -15,7 +17,7 @@ pub(super) struct Memory {
 }
 
 /// A hash of the sender and the MessageID.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Key(u64);
 
 pub(super) struct Remembered {
@@ -30,6 +32,36 @@ pub(super) struct Remembered {
 struct Known {
     remembered: Arc<Remembered>,
     mentions: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct SavedMemory {
+    known: Vec<SavedKey>,
+    mentioned: VecDeque<Option<Key>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedKey {
+    key: Key,
+    content: u64,
+    is_processed: bool,
+    mentions: usize,
+    reply: Option<Answer>,
+}
+
+impl SavedMemory {
+    pub(super) fn restore(self, packer: &Packer, evicted: usize) -> Memory {
+        let known = self.known.into_iter().map(|SavedKey { key, content, is_processed, mentions, reply }| {
+            let reply = reply.map_or_else(OnceLock::new, |answer| answer.pack("", packer).into());
+            (
+                key,
+                Known { remembered: Remembered { content, reply, is_processed: is_processed.into() }.into(), mentions },
+            )
+        });
+        let mut memory = Memory { known: known.collect(), mentioned: self.mentioned };
+        memory.forget(evicted);
+        memory
+    }
 }
 
 impl Key {
@@ -53,7 +85,22 @@ impl Memory {
     /// The ledger has gained an entry that has recalled this, and has lost its `evicted` oldest.
     pub(super) fn follow_ledger(&mut self, recalled: Option<Key>, evicted: usize) {
         self.mentioned.push_back(recalled);
-        for key in self.mentioned.drain(..evicted).flatten() {
+        self.forget(evicted);
+    }
+
+    pub(super) fn save(&self) -> SavedMemory {
+        let known = self.known.iter().map(|(key, Known { remembered, mentions })| SavedKey {
+            key: *key,
+            content: remembered.content,
+            is_processed: remembered.is_processed.load(Ordering::Relaxed),
+            mentions: *mentions,
+            reply: remembered.reply.get().map(PackedAnswer::unpack),
+        });
+        SavedMemory { known: known.collect(), mentioned: self.mentioned.clone() }
+    }
+
+    fn forget(&mut self, oldest: usize) {
+        for key in self.mentioned.drain(..oldest.min(self.mentioned.len())).flatten() {
             if let hash_map::Entry::Occupied(mut known) = self.known.entry(key) {
                 known.get_mut().mentions -= 1;
                 if known.get().mentions == 0 {

@@ -6,6 +6,7 @@ mod memory;
 mod reading;
 mod replies;
 mod signing;
+mod state_file;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -14,13 +15,16 @@ use std::time::Duration;
 pub(crate) use answer::Answer;
 use bytes::Bytes;
 use director::{Direction, Director};
-use edsn_schemas::{Attachment, Catalogue, Element, Fault, FaultCode, soap};
+use edsn_schemas::{Attachment, Catalogue, Element, Fault, FaultCode, PartyId, soap};
 use jiff::Timestamp;
 use memory::{Key, Memory, Remembered};
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use reading::{Call, Reading};
 use replies::Replies;
+use serde::{Deserialize, Serialize};
 pub(crate) use signing::Signing;
+pub(crate) use state_file::Orders;
+use state_file::{Event, StateFile};
 use tokio::sync::Notify;
 
 use crate::book::{Book, PackedEntry, Snapshot};
@@ -28,7 +32,7 @@ use crate::chaos::Target;
 use crate::market::Market;
 use crate::packed::Packer;
 use crate::scenario::Rule;
-use crate::{Chaos, Effect, Entry, Scenario, ScenarioError, Script, Step, Totals, Violation};
+use crate::{Chaos, Effect, Entry, QueueError, Scenario, ScenarioError, Script, Step, Totals, Violation};
 
 const END_OF_SESSION: FaultCode = FaultCode(6);
 
@@ -36,22 +40,25 @@ pub(crate) struct Hub {
     catalogue: Arc<Catalogue>,
     not_idempotent: Vec<String>,
     replies: Replies,
-    signing: Option<Signing>,
+    signing: Option<Arc<Signing>>,
+    state_file: Mutex<Option<StateFile>>,
     packer: Packer,
     state: Mutex<State>,
     /// Requests share it and a reset takes it alone, so no request is half forgotten.
     turn: RwLock<()>,
-    recorded: Notify,
+    arrived: Notify,
 }
 
 /// A whole HTTP request.
-pub(crate) struct Request<'a> {
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Request {
     pub connection: u64,
-    /// The subject of the client's certificate, under TLS.
-    pub subject: Option<&'a str>,
-    pub path: &'a str,
-    pub soap_action: Option<&'a str>,
-    pub content_type: &'a str,
+    /// The subject of the client's certificate, if it needs one.
+    pub subject: Option<String>,
+    pub path: String,
+    pub soap_action: Option<String>,
+    pub content_type: String,
+    #[serde(with = "crate::saved::bytes")]
     pub body: Bytes,
 }
 
@@ -76,7 +83,7 @@ impl Hub {
         not_idempotent: Vec<String>,
         ledger_size: usize,
         market: Market,
-        signing: Option<Signing>,
+        signing: Option<Arc<Signing>>,
     ) -> Self {
         let state = State { director: Director::default(), memory: Memory::default(), book: Book::new(ledger_size) };
         Self {
@@ -84,21 +91,27 @@ impl Hub {
             not_idempotent,
             replies: Replies::new(market),
             signing,
+            state_file: Mutex::default(),
             packer: Packer::default(),
             state: Mutex::new(state),
             turn: RwLock::default(),
-            recorded: Notify::new(),
+            arrived: Notify::new(),
         }
     }
 
     /// Replaces the script, and returns the outage that it starts with.
     pub(crate) fn set_script(&self, script: Script) -> Option<Duration> {
-        self.state().director.set_script(script)
+        self.recorded(|| Event::Script(script.clone()), |_| self.state().director.set_script(script.clone()))
+    }
+
+    /// What is left of it.
+    pub(crate) fn script(&self) -> Script {
+        self.state().director.script.clone()
     }
 
     pub(crate) fn set_scenario(&self, scenario: Scenario) -> Result<(), ScenarioError> {
         scenario.check(&self.catalogue)?;
-        self.state().director.set_scenario(scenario);
+        self.recorded(|| Event::Scenario(scenario.clone()), |_| self.state().director.set_scenario(scenario.clone()));
         Ok(())
     }
 
@@ -106,16 +119,45 @@ impl Hub {
         if let Some(chaos) = chaos {
             tracing::warn!("chaos is on; to repeat it, give {chaos}");
         }
-        self.state().director.set_chaos(chaos);
+        self.recorded(|| Event::Chaos(chaos), |_| self.state().director.set_chaos(chaos));
+    }
+
+    pub(crate) fn set_clock(&self, now: Timestamp) {
+        self.recorded(|| Event::Clock(now), |_| self.market().set_clock(now));
+    }
+
+    pub(crate) fn queue_item(
+        &self,
+        party: &PartyId,
+        receiver: Option<&PartyId>,
+        operation: &str,
+        item: Element,
+    ) -> Result<(), QueueError> {
+        let event = || Event::Item {
+            party: party.clone(),
+            receiver: receiver.cloned(),
+            operation: operation.into(),
+            item: item.clone(),
+        };
+        self.recorded(event, |_| self.market().queue_item(party, receiver, operation, item.clone()))
+    }
+
+    pub(crate) fn reset_market(&self) {
+        self.recorded(|| Event::ResetMarket, |_| self.market().reset());
     }
 
     pub(crate) fn reset(&self) {
-        let _turn = self.turn.write();
-        let mut state = self.state();
-        state.director.reset();
-        state.memory = Memory::default();
-        state.book.clear();
-        self.market().reset();
+        self.recorded(
+            || Event::Reset,
+            |_| {
+                let _turn = self.turn.write();
+                let mut state = self.state();
+                state.director.reset();
+                state.memory = Memory::default();
+                state.book.clear();
+                self.market().reset();
+            },
+        );
     }
 
     pub(crate) fn catalogue(&self) -> &Catalogue {
@@ -136,19 +178,22 @@ impl Hub {
 
     pub(crate) async fn wait_for_requests(&self, count: u64) {
         loop {
-            let recorded = self.recorded.notified();
+            let arrived = self.arrived.notified();
             if self.totals().requests >= count {
                 return;
             }
-            recorded.await;
+            arrived.await;
         }
     }
 
+    pub(crate) fn handle(&self, request: &Request) -> Verdict {
+        self.recorded(|| Event::Request(request.clone()), |time| self.handle_at(request, time))
+    }
+
     /// Reading the request and making the reply happen outside the hub's lock.
-    pub(crate) fn handle(&self, request: Request) -> Verdict {
+    fn handle_at(&self, request: &Request, time: Timestamp) -> Verdict {
         let _turn = self.turn.read();
-        let time = Timestamp::now();
-        let mut reading = Reading::of(&request, &self.catalogue, self.signing.as_ref());
+        let mut reading = Reading::of(request, &self.catalogue, self.signing.as_deref());
         let key = Key::new(reading.sender.as_deref(), reading.message_id.as_deref());
         let content = reading.call.as_ref().ok().map(Call::fingerprint);
         let (mut direction, remembered) = self.direct(key, reading.call.as_ref().ok().zip(content));
@@ -171,8 +216,8 @@ impl Hub {
             sender: reading.sender,
             message_id: reading.message_id,
             correlation_id: reading.correlation_id,
-            path: request.path.to_owned(),
-            soap_action: request.soap_action.map(str::to_owned),
+            path: request.path.clone(),
+            soap_action: request.soap_action.clone(),
             step: step.clone(),
             rule: rule.map(|(rule, _)| rule.name.clone()),
             by_chaos,
@@ -180,7 +225,7 @@ impl Hub {
             effect,
             refusal: reading.call.err(),
             violations: reading.violations,
-            request: request.body,
+            request: request.body.clone(),
             reply: answer.as_ref().map(|answer| answer.body.clone()),
         };
         self.record(entry, answer.as_ref(), key.filter(|_| remembered.is_some()));
@@ -218,10 +263,15 @@ impl Hub {
         };
         match (&*step, call) {
             (Step::TimeoutBefore | Step::ResetBefore, _) => (Effect::None, None),
-            (Step::TimeoutAfter | Step::ResetAfter, _) => (process().0, None),
+            (Step::TimeoutAfter | Step::ResetAfter | Step::AlertAfter, _) => (process().0, None),
             (Step::Fault(END_OF_SESSION), _) => (process().0, scripted(END_OF_SESSION)),
             (Step::Fault(code), _) => (Effect::None, scripted(*code)),
             (Step::Http(status), _) => (Effect::None, Some(Answer::proxy_page(*status))),
+            (Step::RetryAfter(_), _) => (Effect::None, Some(Answer::proxy_page(503))),
+            (Step::Malformed, _) => {
+                let (effect, answer) = process();
+                (effect, Some(answer.malformed()))
+            }
             (Step::Reject(code), Ok(call)) => (Effect::None, Some(self.reject(call, code, known))),
             (Step::Ok | Step::Delay(_) | Step::Truncate | Step::Drip(_) | Step::Reject(_), _) => {
                 let (effect, answer) = process();
@@ -238,9 +288,10 @@ impl Hub {
         rule: Option<&(Arc<Rule>, u64)>,
     ) -> Result<(Effect, Answer), String> {
         let known = known.filter(|_| self.is_idempotent(call));
-        let templated = rule
-            .filter(|_| known.is_none_or(|known| known.reply.get().is_none()))
-            .and_then(|(rule, count)| Some(rule.reply.as_ref()?.render(&call.operation, &call.message, *count)));
+        let templated =
+            rule.filter(|_| known.is_none_or(|known| known.reply.get().is_none())).and_then(|(rule, count)| {
+                Some(rule.reply.as_ref()?.render(&call.operation, &call.message, *count, self.market().now()))
+            });
         let templated = templated.transpose().map_err(|cause| format!("The scenario's reply failed: {cause}"))?;
         let mut effect = Effect::Replayed;
         let take_effect = || {
@@ -295,7 +346,7 @@ impl Hub {
         let evicted = state.book.push(entry);
         state.memory.follow_ledger(recalled, evicted);
         drop(state);
-        self.recorded.notify_waiters();
+        self.arrived.notify_waiters();
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

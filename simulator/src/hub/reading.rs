@@ -50,7 +50,7 @@ impl Reading {
             correlation_id: header.correlation_id.map(str::to_owned),
             violations: operation.as_ref().map(|operation| violations(operation, request)).unwrap_or_default(),
             operation,
-            call: routed.and_then(|operation| opened?.admit(operation, request.subject, signing)),
+            call: routed.and_then(|operation| opened?.admit(operation, request.subject.as_deref(), signing)),
         }
     }
 }
@@ -104,7 +104,7 @@ impl Opened {
 }
 
 fn open(request: &Request) -> Result<Opened, Fault> {
-    let package = Package::read(request.content_type, request.body.clone()).map_err(invalid)?;
+    let package = Package::read(&request.content_type, request.body.clone()).map_err(invalid)?;
     let envelope = Element::parse_with_charset(&package.envelope, package.charset.as_deref()).map_err(invalid)?;
     let token = signature::token(&envelope);
     match soap::open(envelope).map_err(invalid)? {
@@ -146,7 +146,7 @@ fn violations(operation: &Operation, request: &Request) -> Vec<Violation> {
 }
 
 fn has_action(operation: &Operation, request: &Request) -> bool {
-    request.soap_action.is_some_and(|action| action.trim_matches('"') == operation.soap_action())
+    request.soap_action.as_ref().is_some_and(|action| action.trim_matches('"') == operation.soap_action())
 }
 
 fn invalid(reason: impl ToString) -> Fault {

@@ -59,6 +59,8 @@ impl Replies {
             receiver: Some(&sender),
             correlation_id: correlation_id.as_deref(),
             created: self.market.now(),
+            // From the source of chance that a state file can repeat.
+            message_id: uuid::Builder::from_random_bytes(fastrand::u128(..).to_be_bytes()).into_uuid().into(),
             ..Stamp::new(&self.hub)
         };
         reply.remove(HEADER);

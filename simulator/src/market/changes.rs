@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use edsn_schemas::{Element, Party, PartyId, page_items};
 use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
 
 use super::fields::{self, BALANCE_RESPONSIBLE, GRID_OPERATOR, MUTATION, PARTIES, POINT, SUPPLIER, put};
 use super::queues::{Address, Item};
@@ -15,7 +16,7 @@ const FIRST_YEAR: i16 = 2000;
 const YEARS_AHEAD: i16 = 10;
 const CASTS_SHARED: usize = 1000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
 pub(super) enum Reason {
     #[strum(serialize = "MOVEIN")]
     MoveIn,
@@ -28,7 +29,7 @@ pub(super) enum Reason {
 }
 
 /// A change that the register has taken. Very many may wait in the queues, so it is small.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Change {
     ean: Ean,
     product: Product,
@@ -40,7 +41,7 @@ pub(super) struct Change {
 }
 
 /// The parties to a change. Most changes have the same.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Cast {
     grid_operator: PartyId,
     /// The supplier that the request names.
@@ -49,7 +50,7 @@ pub(super) struct Cast {
     new: Parties,
 }
 
-#[derive(Default, PartialEq, Eq, Hash)]
+#[derive(Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Parties {
     supplier: Option<PartyId>,
     balance_responsible: Option<PartyId>,

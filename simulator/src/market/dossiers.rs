@@ -1,15 +1,17 @@
 //! Dossiers, their CorrelationIDs, and which party has been given which.
 
 use std::collections::{HashMap, VecDeque};
-use std::hash::{BuildHasher, RandomState};
+use std::hash::Hash;
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use edsn_schemas::{Element, Header, page_items};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::fields::text;
 use crate::Violation;
+use crate::tally::digest;
 
 /// A process takes two: one for its dossier and one for its reference.
 const MIN_KEYS: usize = 500_000;
@@ -18,20 +20,28 @@ const KEYS_PER_TABLE: usize = 114_688;
 
 pub(crate) struct Dossiers {
     next: AtomicU64,
-    hasher: RandomState,
+    /// Makes its CorrelationIDs its own.
+    salt: AtomicU64,
     issued: Mutex<Issued>,
 }
 
+#[derive(Serialize, Deserialize)]
+pub(super) struct SavedDossiers {
+    next: u64,
+    salt: u64,
+    issued: Issued,
+}
+
 /// The hash of a party with a dossier, or with an EAN and a reference. Its size is not up to the client.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Key(NonZeroU64);
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Issued {
     newest_first: VecDeque<HashMap<Key, Issue>>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Issue {
     /// The hash that its CorrelationID is made from.
     dossier: u64,
@@ -45,7 +55,7 @@ impl Dossiers {
     pub(super) fn new(is_repeatable: bool) -> Self {
         // A random start keeps a restarted simulator from reusing the dossiers in a client's store.
         let next = AtomicU64::new(if is_repeatable { 100_000_001 } else { fastrand::u64(100_000_000..900_000_000) });
-        Self { next, hasher: RandomState::new(), issued: Mutex::default() }
+        Self { next, salt: fastrand::u64(..).into(), issued: Mutex::default() }
     }
 
     /// The ID of a new dossier.
@@ -59,7 +69,7 @@ impl Dossiers {
         if page_items(reply).any(|item| dossier_of(item) != Some(dossier)) {
             return None;
         }
-        let dossier = self.hasher.hash_one(dossier);
+        let dossier = self.hash(dossier);
         for keys @ [_, reference] in page_items(reply).map(|item| self.keys(party, item)) {
             let mut issued = self.issued.lock();
             keys.into_iter().flatten().for_each(|key| issued.insert(key, Issue { dossier, earned_by, reference }));
@@ -92,8 +102,23 @@ impl Dossiers {
         *self.issued.lock() = Issued::default();
     }
 
+    pub(super) fn save(&self) -> SavedDossiers {
+        let [next, salt] = [&self.next, &self.salt].map(|number| number.load(Ordering::Relaxed));
+        SavedDossiers { next, salt, issued: self.issued.lock().clone() }
+    }
+
+    pub(super) fn restore(&self, SavedDossiers { next, salt, issued }: SavedDossiers) {
+        self.next.store(next, Ordering::Relaxed);
+        self.salt.store(salt, Ordering::Relaxed);
+        *self.issued.lock() = issued;
+    }
+
+    fn hash(&self, value: impl Hash) -> u64 {
+        digest((self.salt.load(Ordering::Relaxed), value))
+    }
+
     fn correlation_id(&self, dossier: u64) -> String {
-        let bits = u128::from(dossier) << 64 | u128::from(self.hasher.hash_one(dossier));
+        let bits = u128::from(dossier) << 64 | u128::from(self.hash(dossier));
         uuid::Builder::from_random_bytes(bits.to_be_bytes()).into_uuid().to_string()
     }
 
@@ -107,8 +132,8 @@ impl Dossiers {
 
     fn keys(&self, party: &str, item: &Element) -> [Option<Key>; 2] {
         let reference = text(item, "EANID").zip(text(item, "ExternalReference"));
-        let by_dossier = dossier_of(item).map(|dossier| self.hasher.hash_one((party, dossier)));
-        [by_dossier, reference.map(|reference| self.hasher.hash_one((party, reference)))]
+        let by_dossier = dossier_of(item).map(|dossier| self.hash((party, dossier)));
+        [by_dossier, reference.map(|reference| self.hash((party, reference)))]
             .map(|hash| NonZeroU64::new(hash?).map(Key))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use edsn_schemas::{Attachment, Element, Header};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::Refusal;
 use super::fields::{put, text};
@@ -13,15 +14,17 @@ const EXAMPLE_ID: u64 = 1001;
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: usize = 256 << 20;
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Files {
     oldest_first: VecDeque<File>,
     uploads: u64,
     bytes: usize,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 struct File {
     id: u64,
+    #[serde(with = "crate::saved::Attachment")]
     attachment: Attachment,
     kind: Option<String>,
     group: Option<String>,

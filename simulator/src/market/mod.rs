@@ -3,6 +3,7 @@
 //! Each part has a lock of its own, held for one connection or one page. XML is made outside them.
 
 mod changes;
+mod clock;
 mod dossiers;
 mod fields;
 mod files;
@@ -13,11 +14,13 @@ mod readings;
 mod register;
 mod smart_meters;
 
+use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use changes::{Cast, Reason};
-use dossiers::Dossiers;
+use clock::Clock;
+use dossiers::{Dossiers, SavedDossiers};
 use edsn_schemas::{Attachment, Catalogue, Element, Header, Operation, page_items};
 pub(crate) use fields::explain;
 use files::Files;
@@ -32,13 +35,14 @@ use register::{Connection, Connections};
 pub use register::{Register, RegisterError};
 
 /// Europe/Amsterdam as a rule, so that no time zone database is needed.
-static AMSTERDAM: LazyLock<TimeZone> =
+pub(crate) static AMSTERDAM: LazyLock<TimeZone> =
     LazyLock::new(|| TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").expect("the rule is valid"));
 
 pub(crate) struct Market {
     catalogue: Arc<Catalogue>,
     page_size: usize,
     frozen_at: Option<Timestamp>,
+    clock: Mutex<Clock>,
     register: Option<Arc<Register>>,
     /// Taken before `queues` where both are held.
     connections: Mutex<Connections>,
@@ -48,8 +52,18 @@ pub(crate) struct Market {
     pub dossiers: Dossiers,
 }
 
+/// All that a state file keeps of a market.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Contents {
+    clock: Clock,
+    connections: Connections,
+    queues: Queues,
+    files: Files,
+    dossiers: SavedDossiers,
+}
+
 /// Why the market cannot do what is asked.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Refusal {
     UnknownConnection,
     UnknownSupplier,
@@ -70,11 +84,39 @@ impl Market {
         frozen_at: Option<Timestamp>,
     ) -> Self {
         let ((connections, queues, casts, files), dossiers) = (Default::default(), Dossiers::new(frozen_at.is_some()));
-        Self { catalogue, page_size, frozen_at, register, connections, queues, casts, files, dossiers }
+        let clock = Clock { set_to: None, pinned: frozen_at }.into();
+        Self { catalogue, page_size, frozen_at, clock, register, connections, queues, casts, files, dossiers }
     }
 
     pub(crate) fn now(&self) -> Timestamp {
-        self.frozen_at.unwrap_or_else(Timestamp::now)
+        self.clock().now()
+    }
+
+    pub(crate) fn clock(&self) -> Clock {
+        *self.clock.lock()
+    }
+
+    pub(crate) fn set_clock(&self, now: Timestamp) {
+        self.clock.lock().set_to = Some(now);
+    }
+
+    /// Lets this time stand in for the machine's.
+    pub(crate) fn pin(&self, time: Option<Timestamp>) {
+        self.clock.lock().pinned = self.frozen_at.or(time);
+    }
+
+    pub(crate) fn save(&self) -> Contents {
+        let connections = self.connections.lock().clone();
+        let (queues, files) = (self.queues.lock().clone(), self.files.lock().clone());
+        Contents { clock: self.clock(), connections, queues, files, dossiers: self.dossiers.save() }
+    }
+
+    pub(crate) fn restore(&self, Contents { clock, connections, queues, files, dossiers }: Contents) {
+        self.clock.lock().set_to = clock.set_to;
+        *self.connections.lock() = connections;
+        *self.queues.lock() = queues;
+        *self.files.lock() = files;
+        self.dossiers.restore(dossiers);
     }
 
     fn today(&self) -> Date {
@@ -113,6 +155,7 @@ impl Market {
         *self.connections.lock() = Connections::default();
         *self.queues.lock() = Queues::default();
         *self.files.lock() = Files::default();
+        self.clock.lock().set_to = None;
         self.dossiers.forget();
     }
 

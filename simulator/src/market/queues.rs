@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque, hash_map};
 use std::sync::Arc;
 
 use edsn_schemas::{Element, PartyId};
+use serde::{Deserialize, Serialize};
 
 use super::changes::Change;
 use super::smart_meters::Query;
@@ -14,7 +15,7 @@ const MAX_STORED_BYTES: usize = 64 << 20;
 const CHANGE_BYTES: usize = 1500;
 
 /// How many items wait in one queue.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Queued {
     /// The party that will get them.
@@ -26,7 +27,7 @@ pub struct Queued {
     pub items: usize,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) struct Address {
     pub party: PartyId,
     pub poll: String,
@@ -34,15 +35,21 @@ pub(super) struct Address {
 }
 
 /// What the market makes itself is kept small, and becomes XML when it is polled.
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Item {
-    Stored { element: Box<Element>, bytes: usize },
+    Stored {
+        #[serde(with = "crate::saved::element")]
+        element: Box<Element>,
+        bytes: usize,
+    },
     Change(Change),
     Query(Box<Query>),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Queues {
     /// Each item has the number of its arrival.
+    #[serde(with = "crate::saved::pairs")]
     queues: HashMap<Arc<Address>, VecDeque<(u64, Item)>>,
     /// The first of each queue, so that the oldest of all can go.
     fronts: BTreeMap<u64, Arc<Address>>,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use edsn_schemas::{MAX_DOCUMENT_BYTES, PartyId, decode_text};
 use jiff::civil::Date;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::Refusal;
@@ -37,17 +37,17 @@ pub struct RegisterError {
 }
 
 /// The register as requests have changed it.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Connections {
     used: HashMap<Ean, Connection>,
     made_up: VecDeque<Ean>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
 pub(super) struct Ean(pub u64);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Connection {
     /// `None` until a request names one.
     pub grid_operator: Option<PartyId>,
@@ -58,7 +58,7 @@ pub(super) struct Connection {
     pub last_change: Option<(Reason, Date)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Supply {
     /// No request has implied anything yet.
     Undecided,
@@ -67,7 +67,7 @@ pub(super) enum Supply {
     Vacant,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::Display, strum::EnumString, Serialize)]
 pub(super) enum Product {
     #[default]
     #[serde(rename = "ELK", alias = "elk")]
@@ -205,6 +205,12 @@ impl TryFrom<String> for Ean {
         let is_ean = text.len() == 18 && text.bytes().all(|byte| byte.is_ascii_digit());
         let number = text.parse().ok().filter(|_| is_ean);
         number.map(Self).ok_or_else(|| format!("\"{text:.40}\" is not a connection's EAN; that has 18 digits"))
+    }
+}
+
+impl From<Ean> for String {
+    fn from(ean: Ean) -> Self {
+        ean.to_string()
     }
 }
 

@@ -3,6 +3,7 @@
 use edsn_schemas::{Element, Header, Party, PartyId, page_items};
 use jiff::civil::Date;
 use jiff::{SignedDuration, ZonedDateTime};
+use serde::{Deserialize, Serialize};
 
 use super::fields::{self, put};
 use super::queues::{Address, Item};
@@ -16,6 +17,7 @@ const READING_BYTES: usize = 120;
 const INSTALLED: i64 = 946_684_800;
 
 /// One connection of a request. Its readings follow from these facts alone.
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Query {
     ean: String,
     reference: Option<String>,
@@ -24,6 +26,7 @@ pub(super) struct Query {
     outcome: Result<Meter, Refusal>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Meter {
     ean: Ean,
     product: Product,

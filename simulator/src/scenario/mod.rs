@@ -1,5 +1,6 @@
 //! Scenarios: rules that give some requests a script or a reply of their own.
 
+mod field;
 mod file;
 mod rule;
 mod template;
@@ -9,7 +10,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use edsn_schemas::{Catalogue, Element, Operation};
+pub(crate) use field::{has_value_at, values_at};
 pub(crate) use rule::Rule;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// Rules, of which the first that matches a request applies. Written in TOML:
 ///
@@ -25,6 +28,7 @@ pub(crate) use rule::Rule;
 #[derive(Clone, Debug, Default)]
 pub struct Scenario {
     source: String,
+    text: String,
     rules: Vec<Arc<Rule>>,
 }
 
@@ -52,7 +56,8 @@ impl Scenario {
 
     pub(crate) fn read(source: &str, bytes: &[u8]) -> Result<Self, ScenarioError> {
         let rules = file::rules(bytes).map_err(|mistake| ScenarioError::new(source, mistake))?;
-        Ok(Self { source: source.to_owned(), rules: rules.into_iter().map(Arc::new).collect() })
+        let text = edsn_schemas::decode_text(bytes).unwrap_or_default().into_owned();
+        Ok(Self { source: source.to_owned(), text, rules: rules.into_iter().map(Arc::new).collect() })
     }
 
     /// Refuses a rule that no request to these services could match.
@@ -81,6 +86,25 @@ impl FromStr for Scenario {
 
     fn from_str(text: &str) -> Result<Self, ScenarioError> {
         Self::read("scenario", text.as_bytes())
+    }
+}
+
+impl PartialEq for Scenario {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+/// As its TOML.
+impl Serialize for Scenario {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.text.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Scenario {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
     }
 }
 

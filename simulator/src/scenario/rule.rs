@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use edsn_schemas::{Catalogue, Element, Header, LookupError, Operation, PartyId, Shape};
+use edsn_schemas::{Catalogue, Element, Header, LookupError, Operation, PartyId};
 
 use super::Mistake;
+use super::field::{has_value_at, values_at};
 use super::template::Template;
 use crate::Script;
 
@@ -64,7 +65,7 @@ impl Rule {
             }
         }
         for field in self.fields.iter().map(|(field, _)| field).chain(&self.per) {
-            if !operations().filter(allowed).any(|operation| field.is_in(operation.request())) {
+            if !operations().filter(allowed).any(|operation| has_value_at(operation.request(), &field.0.value)) {
                 let Written { line, value } = &field.0;
                 let remedy = "write an element's name as the schema spells it, such as EANID or Dossier/ID";
                 return Err((*line, format!("no request that this rule matches has a value at {value:?}; {remedy}")));
@@ -85,27 +86,6 @@ impl Rule {
 
 impl Field {
     fn values<'a>(&self, message: &'a Element) -> Vec<&'a str> {
-        let mut found: Vec<_> = message.descendants().collect();
-        for name in self.0.value.split('/') {
-            found = found.into_iter().flat_map(|parent| &parent.children).filter(|child| child.name == name).collect();
-        }
-        found.into_iter().map(|element| element.text.trim()).collect()
-    }
-
-    fn is_in(&self, request: Shape) -> bool {
-        let mut seen = Vec::new();
-        let mut waiting = vec![("", request)];
-        while let Some((parent, shape)) = waiting.pop() {
-            let end = self.0.value.split('/').try_fold(shape, |shape, name| shape.child(name));
-            if end.is_some_and(|end| end.fields().next().is_none()) {
-                return true;
-            }
-            // A schema may be recursive.
-            if !seen.contains(&(parent, shape.name())) {
-                seen.push((parent, shape.name()));
-                waiting.extend(shape.fields().map(|field| (shape.name(), field.shape)));
-            }
-        }
-        false
+        values_at(message, &self.0.value)
     }
 }

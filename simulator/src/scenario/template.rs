@@ -42,13 +42,19 @@ impl Template {
     }
 
     /// The whole, valid reply to the rule's request number `count`.
-    pub(crate) fn render(&self, operation: &Operation, request: &Element, count: u64) -> Result<Element, String> {
+    pub(crate) fn render(
+        &self,
+        operation: &Operation,
+        request: &Element,
+        count: u64,
+        now: Timestamp,
+    ) -> Result<Element, String> {
         let header = Header::of(request);
         let context = json!({
             "request": operation.request().to_tree(request),
             "sender": header.sender,
             "count": count,
-            "now": Timestamp::now().strftime("%FT%TZ").to_string(),
+            "now": now.strftime("%FT%TZ").to_string(),
         });
         let mut output = Cursor::new(vec![0; MAX_DOCUMENT_BYTES].into_boxed_slice());
         let template = self.environment.get_template(NAME);

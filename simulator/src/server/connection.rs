@@ -4,7 +4,7 @@ use std::io;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use edsn_schemas::{MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_BYTES, Package};
@@ -22,7 +22,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::response::{self, Refusal, Response};
-use super::{Server, control, documents, outage, tls};
+use super::{Server, control, documents, outage, page, tls};
 use crate::Step;
 use crate::hub::{Request, Verdict};
 
@@ -40,8 +40,9 @@ struct Connection {
     number: u64,
     /// Cancelled when the hub goes down or stops.
     closing: CancellationToken,
-    subject: OnceLock<String>,
+    subject: OnceLock<Option<String>>,
     resets: AtomicBool,
+    alerts: AtomicBool,
     /// Set when `down` follows this connection's step. Dropping it starts that outage's clock.
     last_step: OnceLock<oneshot::Sender<()>>,
 }
@@ -50,8 +51,8 @@ pub(super) async fn serve(server: Arc<Server>, mut stream: TcpStream, number: u6
     // Socket options fail only on a connection that is gone, which the next read reports.
     _ = stream.set_nodelay(true);
     let stopped = server.stopped.clone();
-    let (subject, resets, last_step) = Default::default();
-    let connection = Arc::new(Connection { server, number, closing, subject, resets, last_step });
+    let (subject, resets, alerts, last_step) = Default::default();
+    let connection = Arc::new(Connection { server, number, closing, subject, resets, alerts, last_step });
     connection.converse(&mut stream).await;
     let resets = connection.resets.load(Ordering::Relaxed);
     drop(connection);
@@ -66,9 +67,13 @@ impl Connection {
     async fn converse(self: &Arc<Self>, stream: &mut TcpStream) {
         let Some(acceptor) = &self.server.tls else { return self.speak_http(stream).await };
         match self.closing.run_until_cancelled(timeout(SLOW, acceptor.accept(stream))).await {
-            Some(Ok(Ok(stream))) => {
+            Some(Ok(Ok(mut stream))) => {
                 self.subject.get_or_init(|| tls::client_subject(stream.get_ref().1));
-                self.speak_http(stream).await;
+                self.speak_http(&mut stream).await;
+                if self.alerts.load(Ordering::Relaxed) {
+                    tls::queue_alert(stream.get_mut().1);
+                    _ = timeout(SLOW, stream.flush()).await;
+                }
             }
             Some(Ok(Err(error))) => tracing::warn!("connection {}: the TLS handshake failed: {error}", self.number),
             Some(Err(_)) => tracing::warn!("connection {}: no TLS handshake within {SLOW:?}", self.number),
@@ -97,7 +102,8 @@ impl Connection {
     /// An error makes hyper leave the connection without a word.
     async fn respond(self: Arc<Self>, request: http::Request<Incoming>) -> io::Result<Response> {
         let (head, body) = request.into_parts();
-        let body = match read_body(&head, body).await {
+        *self.server.last_request.lock() = Instant::now();
+        let body = match read_body(&self.server, &head, body).await {
             Ok(body) => body,
             Err(refusal) => return Ok(response::refusal(&head, refusal)),
         };
@@ -110,13 +116,13 @@ impl Connection {
         if self.closing.is_cancelled() {
             return self.reset();
         }
-        let soap_action = head.headers.get("soapaction").map(|value| String::from_utf8_lossy(value.as_bytes()));
-        let Verdict { step, answer, outage: down } = self.server.hub.handle(Request {
+        let soap_action = head.headers.get("soapaction").map(|value| String::from_utf8_lossy(value.as_bytes()).into());
+        let Verdict { step, answer, outage: down } = self.server.hub.handle(&Request {
             connection: self.number,
-            subject: self.subject.get().map(String::as_str),
-            path: head.uri.path(),
-            soap_action: soap_action.as_deref(),
-            content_type: content_type(&head),
+            subject: self.subject.get().cloned().flatten(),
+            path: head.uri.path().into(),
+            soap_action,
+            content_type: content_type(&head).into(),
             body,
         });
         if let Some(duration) = down {
@@ -127,7 +133,11 @@ impl Connection {
         }
         match (answer, step) {
             (Some(answer), step) => Ok(response::deliver(answer, step, down.is_some()).await),
-            (None, Step::ResetBefore | Step::ResetAfter) => self.reset(),
+            (None, Step::AlertAfter) if self.server.tls.is_some() => {
+                self.alerts.store(true, Ordering::Relaxed);
+                Err(io::ErrorKind::ConnectionAborted.into())
+            }
+            (None, Step::ResetBefore | Step::ResetAfter | Step::AlertAfter) => self.reset(),
             // hyper drops this future when the client hangs up.
             (None, _) => std::future::pending().await,
         }
@@ -140,19 +150,17 @@ impl Connection {
 }
 
 /// hyper answers `Expect: 100-continue` on the first read, so a refusal before it spares the upload.
-async fn read_body(head: &Parts, mut body: Incoming) -> Result<Bytes, Refusal> {
+async fn read_body(server: &Server, head: &Parts, mut body: Incoming) -> Result<Bytes, Refusal> {
     let limit = MAX_DOCUMENT_BYTES + if Package::is_multipart(content_type(head)) { MAX_ATTACHMENT_BYTES } else { 0 };
     let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, format!("a request is at most {} MiB", limit >> 20));
-    if head.method != Method::POST && head.method != Method::GET {
+    let ends_session = head.method == Method::DELETE && head.uri.path().starts_with(control::PREFIX);
+    if head.method != Method::POST && head.method != Method::GET && !ends_session {
         return Err((
             StatusCode::METHOD_NOT_ALLOWED,
             "this is an EDSN simulator; POST a SOAP request, or GET /".into(),
         ));
     }
-    // Browsers send it with every POST, and the simulator has no pages of its own.
-    if head.method == Method::POST && head.headers.contains_key(http::header::ORIGIN) {
-        return Err((StatusCode::FORBIDDEN, "web pages may not change the simulator; send no Origin header".into()));
-    }
+    page::refuse_other_pages(server, head)?;
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }

@@ -13,8 +13,10 @@ pub(super) fn get(server: &Server, head: &Parts) -> Result<Response, Refusal> {
     let origin = format!("{}://{host}", server.scheme());
     let catalogue = server.hub.catalogue();
     if head.uri == "/" {
-        let page =
-            format!("This is an EDSN simulator. Its ledger is at {origin}/_sim/ledger\n{}", catalogue.index(&origin));
+        let page = format!(
+            "This is an EDSN simulator. Its page is at {origin}/_sim/ and its ledger at {origin}/_sim/ledger\n{}",
+            catalogue.index(&origin)
+        );
         return Ok(response::whole(StatusCode::OK, response::TEXT, page));
     }
     let unknown = || (StatusCode::NOT_FOUND, format!("no such document; {origin}/ lists the WSDLs"));

@@ -3,20 +3,22 @@
 mod connection;
 mod control;
 mod documents;
-mod ledger_page;
+mod ledger_query;
+mod page;
 mod response;
 mod tls;
 
 use std::future::ready;
 use std::io;
 use std::net::{Shutdown, SocketAddr};
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::request::Parts;
 use http::uri::Authority;
+use parking_lot::Mutex;
 pub(crate) use tls::acceptor;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{mpsc, oneshot};
@@ -24,9 +26,11 @@ use tokio::task::JoinHandle;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tracing::Instrument;
 
 use crate::Script;
 use crate::hub::Hub;
+use crate::sessions::Sessions;
 
 const BACKLOG: u32 = 4096;
 /// A failed `accept` mostly means that file descriptors have run out, which takes time to pass.
@@ -38,7 +42,17 @@ pub(crate) struct Server {
     pub address: SocketAddr,
     pub stopped: CancellationToken,
     tls: Option<TlsAcceptor>,
+    names: Vec<String>,
+    sessions: Weak<Sessions>,
+    last_request: Mutex<Instant>,
     orders: mpsc::UnboundedSender<Order>,
+}
+
+pub(crate) struct Surroundings {
+    pub tls: Option<TlsAcceptor>,
+    /// The host names under which the page may make changes.
+    pub names: Vec<String>,
+    pub sessions: Weak<Sessions>,
 }
 
 /// Completes when the port should open again.
@@ -60,16 +74,16 @@ impl Server {
     /// The task ends once `stopped` is cancelled and every connection has closed.
     pub(crate) fn start(
         hub: Hub,
-        address: SocketAddr,
-        tls: Option<TlsAcceptor>,
+        socket: TcpSocket,
+        Surroundings { tls, names, sessions }: Surroundings,
         outage: Option<Outage>,
     ) -> io::Result<(Arc<Self>, JoinHandle<()>)> {
-        let socket = bind(address)?;
         let address = socket.local_addr()?;
         let port = Port::new(socket, outage)?;
         let (orders, inbox) = mpsc::unbounded_channel();
-        let server = Arc::new(Self { hub, address, stopped: CancellationToken::new(), tls, orders });
-        Ok((server.clone(), tokio::spawn(server.run(port, inbox))))
+        let (stopped, last_request) = (CancellationToken::new(), Instant::now().into());
+        let server = Arc::new(Self { hub, address, stopped, tls, names, sessions, last_request, orders });
+        Ok((server.clone(), tokio::spawn(server.run(port, inbox).in_current_span())))
     }
 
     pub(crate) fn scheme(&self) -> &'static str {
@@ -83,6 +97,20 @@ impl Server {
     pub(crate) async fn reset(&self) {
         self.hub.reset();
         self.set_outage(None).await;
+    }
+
+    pub(crate) fn idle_for(&self) -> Duration {
+        self.last_request.lock().elapsed()
+    }
+
+    pub(crate) async fn close_port(&self) {
+        self.set_outage(Some(std::future::pending().boxed())).await;
+    }
+
+    /// The client's name for us also holds behind a port mapping, and when we listen on 0.0.0.0.
+    fn url_for(&self, head: &Parts, port: u16) -> String {
+        let own = || SocketAddr::new(self.address.ip(), port).to_string();
+        format!("{}://{}", self.scheme(), host(head).map_or_else(own, |host| format!("{}:{port}", host.host())))
     }
 
     /// Returns once the port refuses connections or, without an outage, accepts them.
@@ -101,6 +129,7 @@ impl Server {
         }
         connections.close();
         connections.wait().await;
+        self.hub.close_state_file();
     }
 
     async fn keep_port(
@@ -124,7 +153,7 @@ impl Server {
                 accepted = port.accept() => match accepted {
                     Some(stream) => {
                         count += 1;
-                        connections.spawn(connection::serve(self.clone(), stream, count, closing.clone()));
+                        connections.spawn(connection::serve(self.clone(), stream, count, closing.clone()).in_current_span());
                     }
                     None => port = port.change(None, self.address)?,
                 }
@@ -185,7 +214,7 @@ fn host(head: &Parts) -> Option<Authority> {
     head.headers.get(http::header::HOST)?.as_bytes().try_into().ok()
 }
 
-fn bind(address: SocketAddr) -> io::Result<TcpSocket> {
+pub(crate) fn bind(address: SocketAddr) -> io::Result<TcpSocket> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     // Windows needs no leave to rebind, and would take this as leave to share a port in use.
     socket.set_reuseaddr(cfg!(unix))?;

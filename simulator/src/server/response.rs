@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
-use http::header::{ALLOW, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use http::header::{ALLOW, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
@@ -35,9 +35,12 @@ pub(super) async fn deliver(answer: Answer, step: Step, closes: bool) -> Respons
         Step::Drip(duration) => streamed(drops(answer.body, duration)),
         _ => Either::Left(Full::new(answer.body)),
     });
-    *response.status_mut() = answer.status;
+    *response.status_mut() = StatusCode::from_u16(answer.status).unwrap_or_default();
     let headers = response.headers_mut();
-    headers.insert(CONTENT_TYPE, answer.content_type);
+    headers.extend(answer.content_type.parse().map(|kind| (CONTENT_TYPE, kind)));
+    if let Step::RetryAfter(duration) = step {
+        headers.insert(RETRY_AFTER, duration.as_secs().into());
+    }
     headers.insert(CONTENT_LENGTH, length.into());
     if closes {
         headers.insert(CONNECTION, HeaderValue::from_static("close"));

@@ -3,13 +3,7 @@
 use edsn_simulator::Simulator;
 use serde_json::{Value, json};
 
-use crate::client::{Request, body_of, http, simulator, steps};
-
-async fn ask(simulator: &Simulator, line: &str, body: &str) -> Value {
-    let response = http(simulator, line, "", body).await;
-    assert!(response.starts_with("HTTP/1.1 200"), "{response}");
-    serde_json::from_str(body_of(&response)).unwrap()
-}
+use crate::client::{Request, ask, http, read_all, simulator, steps, write};
 
 #[tokio::test]
 async fn the_ledger_is_paged_and_filtered_and_counts_what_it_evicted() {
@@ -85,12 +79,50 @@ async fn a_web_page_changes_nothing() {
 }
 
 #[tokio::test]
+async fn only_its_own_page_changes_it_and_not_under_a_strangers_name() {
+    let simulator = Simulator::builder().host("team.invalid").start().await.unwrap();
+    for (host, origin, status) in [
+        ("127.0.0.1:1", "http://127.0.0.1:1", "200"),
+        ("team.invalid", "http://team.invalid", "200"),
+        ("127.0.0.1:1", "http://127.0.0.1:2", "403"),
+        ("rebound.invalid", "http://rebound.invalid", "403"),
+    ] {
+        let head = format!(
+            "POST /_sim/reset HTTP/1.0\r\nHost: {host}\r\nOrigin: {origin}\r\nContent-Type: application/json\r\n\r\n"
+        );
+        assert_eq!(&read_all(write(&simulator, &head).await.unwrap()).await.unwrap()[9..12], status, "{origin}");
+    }
+    assert!(http(&simulator, "GET /_sim/", "", "").await.contains("frame-ancestors 'none'"));
+}
+
+#[tokio::test]
+async fn the_clock_stands_still_once_it_is_set_and_advances_by_dutch_days() {
+    let simulator = simulator("").await;
+    ask(&simulator, "POST /_sim/clock", r#"{"now": "2027-03-27T09:00"}"#).await;
+    assert_eq!(ask(&simulator, "POST /_sim/clock", r#"{"advance": "2d"}"#).await["now"], "2027-03-29T07:00:00Z");
+    assert_eq!(
+        Request::new("GainResult").reply(&simulator).await.find("CreationTimestamp").unwrap().text,
+        "2027-03-29T07:00:00Z"
+    );
+}
+
+#[tokio::test]
 async fn bad_calls_are_told_why() {
     let simulator = simulator("").await;
     let item = |item: &str| format!(r#"{{"party": "8719999000015", "operation": "GainResult", "item": {item}}}"#);
     for (line, body, cause) in [
         ("GET /_sim/reset", "", "POST to"),
-        ("GET /_sim", "", "GET health"),
+        ("GET /_sim/helth", "", "GET health"),
+        ("POST /_sim/reset?sender=1", "", "takes no parameter"),
+        ("POST /_sim/reset", r#"{"sender": "1"}"#, "`sender`"),
+        ("POST /_sim/sessions", r#"{"scrip": ""}"#, "`scrip`"),
+        ("POST /_sim/clock", "{}", "either"),
+        ("POST /_sim/clock", r#"{"advance": "-1d"}"#, "ahead"),
+        ("POST /_sim/clock", r#"{"now": "9999-01-01"}"#, "2200"),
+        ("GET /_sim/ledger?field=EAN:1", "", "no request has"),
+        ("GET /_sim/ledger?violation=path", "", "wrong_path"),
+        ("GET /_sim/ledger?ean=8719999000015", "", "18 digits"),
+        ("GET /_sim/ledger?wait=1d", "", "at most"),
         ("GET /_sim/ledger?limit=0", "", "from 1"),
         ("GET /_sim/ledger?efect=none", "", "`effect`"),
         ("GET /_sim/ledger?operation=MoveInn", "", "MoveInn"),

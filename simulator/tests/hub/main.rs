@@ -1,5 +1,6 @@
 //! The simulator as a client on a plain socket sees it.
 
+mod asserting;
 mod chaos;
 mod client;
 mod control;
@@ -7,4 +8,6 @@ mod documents;
 mod replies;
 mod requests;
 mod scenarios;
+mod sessions;
+mod state;
 mod steps;

@@ -134,3 +134,16 @@ async fn a_port_in_use_is_named() {
 async fn is_refused(simulator: &Simulator) -> bool {
     TcpStream::connect(simulator.address()).await.is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused)
 }
+
+#[tokio::test]
+async fn retry_after_has_no_effect_and_a_malformed_reply_has() {
+    let simulator = simulator("retry-after:1m, malformed, alert-after").await;
+    let request = Request::new("MoveIn");
+
+    let (busy, broken) = (request.send(&simulator).await.unwrap(), request.send(&simulator).await.unwrap());
+
+    assert!(busy.starts_with("HTTP/1.1 503") && busy.contains("retry-after: 60\r\n"), "{busy}");
+    assert!(broken.ends_with("</soap:Envelope>") && edsn_schemas::Element::parse(body_of(&broken).as_bytes()).is_err());
+    assert!(request.send(&simulator).await.is_err());
+    assert_eq!(effects(&simulator), [Effect::None, Effect::TookEffect, Effect::Replayed]);
+}

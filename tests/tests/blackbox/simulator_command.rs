@@ -1,6 +1,9 @@
 //! `edsn-simulator serve`.
 
-use crate::support::{OTHER_PARTY, PARTY, Workspace};
+use edsn_schemas::{Catalogue, Element, Party, Stamp, soap};
+
+use crate::support::documents::{MOVE_IN, sample};
+use crate::support::{Answer, OTHER_PARTY, PARTY, Program, Workspace, binaries, heavy_turn};
 
 #[cfg(unix)]
 #[test]
@@ -67,4 +70,88 @@ fn bad_options_are_refused_at_the_start() {
     ] {
         workspace.simulator(&format!("serve --listen 127.0.0.1:0 {options}")).run().exits(2).says(named);
     }
+}
+
+#[test]
+fn signatures_and_client_certificates_are_separate_switches() {
+    let folder = Workspace::empty();
+    for (options, has_certificate, is_signed) in [
+        ("--signatures tls", true, true),
+        ("--tls tls --no-signatures", true, false),
+        ("--tls tls --no-client-certificates --no-signatures", false, false),
+    ] {
+        let simulator = folder.simulator(&format!("serve --listen 127.0.0.1:0 {options}")).spawn();
+        let (workspace, file) = (Workspace::new(simulator.first_line()), |name: &str| folder.path("tls").join(name));
+        let [certificate, key] = ["pem", "key"].map(|ending| file(&format!("{PARTY}.{ending}")));
+        workspace
+            .configure(&format!("hub.ca = {:?}", file("ca.pem")))
+            .write("p4.xml", sample("P4CollectedDataBatchRequest"));
+        if has_certificate {
+            workspace.configure(&format!("party = {{ certificate = {certificate:?}, key = {key:?} }}"));
+        }
+        if is_signed {
+            workspace.run("send p4.xml --process unsigned").exits(1).says("fault 3");
+            workspace.configure(&format!("services.P4.signature.hub_certificate = {:?}", file("p4.pem")));
+            workspace.write("p4.xml", workspace.read("p4.xml").replace("order-1", "order-2"));
+        }
+        workspace.run("send p4.xml").exits(0);
+    }
+}
+
+#[test]
+fn a_service_can_have_another_path() {
+    let folder = Workspace::empty();
+    let simulator = folder.simulator("serve --listen 127.0.0.1:0 --path movein=/b2b/batch/MoveIn").spawn();
+    let (workspace, url) = (Workspace::new(simulator.first_line()), simulator.first_line());
+
+    workspace.run("send move-in.xml").exits(0);
+    simulator.wait_for_log("the path should be /b2b/batch/MoveIn");
+    workspace.configure("services.MoveIn.path = '/b2b/batch/MoveIn'").run("send move-in.xml").exits(0);
+
+    let get =
+        |path: &str| Answer::to(reqwest::Client::builder().no_proxy().build().unwrap().get(format!("{url}{path}")));
+    _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    assert_eq!(get("/_sim/ledger")["totals"]["violations"], 1);
+    get("/b2b/batch/MoveIn?wsdl").is(200).says(&format!("location=\"{url}/b2b/batch/MoveIn\""));
+}
+
+#[test]
+#[ignore = "needs Chromium and Python with playwright"]
+fn its_page_shows_traffic_and_sets_fault_clock_and_register() {
+    let (_turn, folder) = (heavy_turn(), Workspace::empty());
+    let simulator = folder.simulator("serve --listen 127.0.0.1:0").spawn();
+    let mut message = Element::parse(MOVE_IN.as_bytes()).unwrap();
+    Stamp::new(&Party::example())
+        .apply(Catalogue::bundled().operation("MoveIn", None).unwrap().request(), &mut message);
+    folder.write("request.xml", soap::envelope(&message));
+
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/python/console/simulator_page.py");
+    Program::new("python3", &folder.path(""), "")
+        .arg(script)
+        .arg(simulator.first_line())
+        .arg("request.xml")
+        .run_long()
+        .exits(0);
+}
+
+#[test]
+#[ignore = "needs a JDK and JUnit 5"]
+fn the_junit_example_passes() {
+    let (_turn, folder) = (heavy_turn(), Workspace::empty());
+    let jars = [
+        "junit-jupiter-api",
+        "junit-jupiter-engine",
+        "junit-platform-console",
+        "junit-platform-launcher",
+        "opentest4j",
+        "picocli",
+    ];
+    let libraries = jars.map(|name| format!("/usr/share/java/{name}.jar:")).concat() + ".";
+    let path =
+        format!("{}:{}", binaries::path("edsn-simulator").parent().unwrap().display(), std::env::var("PATH").unwrap());
+    folder.write("HubTest.java", include_str!("../../../examples/junit/HubTest.java"));
+
+    Program::new("javac", &folder.path(""), &format!("-cp {libraries} HubTest.java")).run_long().exits(0);
+    let launcher = format!("-cp {libraries} org.junit.platform.console.ConsoleLauncher --select-class HubTest");
+    Program::new("java", &folder.path(""), &launcher).env("PATH", &path).run_long().exits(0).says("1 tests successful");
 }

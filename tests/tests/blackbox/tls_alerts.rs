@@ -91,3 +91,10 @@ fn alert_record(session: ServerConnection, version: &SupportedProtocolVersion, a
     key.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(covered), &mut text).unwrap();
     [head, text].concat()
 }
+
+#[test]
+fn the_simulators_alert_after_processing_keeps_the_message_id() {
+    let tls = crate::support::Tls::start("alert-after");
+    let task = tls.workspace.run("send move-in.xml --json").exits(0).says("BadRecordMac").task().is("ready");
+    assert_eq!((task.outcomes(), tls.hub.id_pattern()), (vec!["timeout", "reply"], "AA".into()));
+}

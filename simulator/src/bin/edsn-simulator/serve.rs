@@ -3,13 +3,14 @@
 use std::error::Error;
 use std::io::{self, Write};
 use std::net::SocketAddr;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use edsn_schemas::{Catalogue, Party, PartyId};
-use edsn_simulator::{Chaos, Register, Scenario, Script, Simulator};
+use edsn_simulator::{Builder, Chaos, Register, Scenario, Script, Simulator};
 
-use crate::tls_folder::TlsFolder;
+use crate::tls_folder::{Demands, TlsFolder};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -38,11 +39,32 @@ pub struct Options {
     #[arg(long, value_name = "N", default_value_t = Simulator::DEFAULT_PAGE_SIZE)]
     page_size: usize,
     /// Require mutual TLS and signatures on P4, with the test certificates in this folder; missing ones are created
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", group = "certificates")]
     tls: Option<PathBuf>,
+    /// Require signatures on P4 without TLS, with the test certificates in this folder
+    #[arg(long, value_name = "DIR", group = "certificates")]
+    signatures: Option<PathBuf>,
+    /// With --tls: let P4 do without signatures
+    #[arg(long, requires = "tls")]
+    no_signatures: bool,
+    /// With --tls: ask for no client certificate
+    #[arg(long, requires = "tls")]
+    no_client_certificates: bool,
     /// Also create a client certificate for this party (repeatable)
-    #[arg(long, value_name = "EAN", requires = "tls")]
+    #[arg(long, value_name = "EAN", requires = "certificates")]
     party: Vec<PartyId>,
+    /// A host name under which it is reached, for its page and a new certificate (repeatable)
+    #[arg(long, value_name = "NAME")]
+    host: Vec<String>,
+    /// Keep ledger, MessageIDs, market, clock, script and sessions in this file, across restarts
+    #[arg(long, value_name = "FILE")]
+    state: Option<PathBuf>,
+    /// The ports for sessions, such as 8701-8799; without it, any that are free
+    #[arg(long, value_name = "FIRST-LAST", value_parser = ports)]
+    session_ports: Option<RangeInclusive<u16>>,
+    /// How long a session lasts without a request [default: 30m]
+    #[arg(long, value_name = "TIME")]
+    session_idle: Option<humantime::Duration>,
     /// A service that, like TMR and P4, never replays a reply (repeatable)
     #[arg(long, value_name = "SERVICE")]
     not_idempotent: Vec<String>,
@@ -67,14 +89,30 @@ pub async fn run(options: Options) -> Result<(), Box<dyn Error>> {
     if let Some(file) = &options.market {
         builder = builder.register(Register::load(file)?);
     }
+    builder = options.host.iter().fold(builder, Builder::host);
+    builder = options.state.iter().fold(builder, Builder::state);
+    builder = options.session_ports.clone().into_iter().fold(builder, Builder::session_ports);
+    builder = options.session_idle.map(Into::into).into_iter().fold(builder, Builder::session_idle);
     let mut advice = None;
-    if let Some(path) = &options.tls {
+    if let Some(path) = options.tls.as_ref().or(options.signatures.as_ref()) {
         let folder = TlsFolder::open(path)?;
         let example = Party::example().id;
         options.party.iter().chain([&example]).try_for_each(|party| folder.provide_party(party))?;
-        builder = builder.tls(folder.server(options.listen.ip())?, folder.authority_pem());
-        builder = builder.signing(folder.signer()?, folder.authority_pem());
-        advice = Some(folder.advice(options.party.first().unwrap_or(&example)));
+        let demands = Demands {
+            tls: options.tls.is_some(),
+            certificate: options.tls.is_some() && !options.no_client_certificates,
+            signature: !options.no_signatures,
+        };
+        let server = folder.server(options.listen.ip(), &options.host)?;
+        if demands.certificate {
+            builder = builder.tls(server, folder.authority_pem());
+        } else if demands.tls {
+            builder = builder.one_way_tls(server);
+        }
+        if demands.signature {
+            builder = builder.signing(folder.signer()?, folder.authority_pem());
+        }
+        advice = Some(folder.advice(options.party.first().unwrap_or(&example), demands));
     }
     let stop_signal = stop_signal()?;
     let simulator = builder.ledger_size(options.ledger_size).script(options.script.unwrap_or_default()).start().await?;
@@ -89,6 +127,13 @@ pub async fn run(options: Options) -> Result<(), Box<dyn Error>> {
     let (requests, effects, evicted) = (ledger.requests(), ledger.totals.effects, ledger.evicted);
     tracing::info!("stopped; requests: {requests}, evicted: {evicted}, effects: {effects}");
     Ok(())
+}
+
+fn ports(text: &str) -> Result<RangeInclusive<u16>, &'static str> {
+    let range = text.split_once('-').and_then(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?));
+    range
+        .filter(|range| !range.is_empty() && *range.start() > 0)
+        .ok_or("write the first and last port, as in 8701-8799")
 }
 
 fn report_services(catalogue: &Catalogue) {

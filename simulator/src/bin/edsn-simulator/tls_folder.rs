@@ -15,6 +15,13 @@ pub struct TlsFolder {
     authority: Authority,
 }
 
+/// What the hub asks of its clients.
+pub struct Demands {
+    pub tls: bool,
+    pub certificate: bool,
+    pub signature: bool,
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}", file.display())]
 pub struct FolderError {
@@ -37,11 +44,13 @@ impl TlsFolder {
         self.authority.identity().certificate_pem()
     }
 
-    pub fn server(&self, address: IpAddr) -> Result<Identity, FolderError> {
+    pub fn server(&self, address: IpAddr, hosts: &[String]) -> Result<Identity, FolderError> {
         let address = address.to_string();
         let mut names = vec!["localhost", "127.0.0.1", "::1"];
-        if !names.contains(&address.as_str()) {
-            names.push(&address);
+        for name in hosts.iter().chain([&address]) {
+            if !names.contains(&name.as_str()) {
+                names.push(name);
+            }
         }
         provide(&self.path, "server", || self.authority.issue_server(&names))
     }
@@ -59,19 +68,30 @@ impl TlsFolder {
         create(&file, &identity.to_pkcs12(PKCS12_PASSWORD).map_err(at(&file))?, Access::Owner)
     }
 
-    pub fn advice(&self, party: &PartyId) -> String {
+    pub fn advice(&self, party: &PartyId, demands: Demands) -> String {
         let file = |name: &str| self.path.join(name).display().to_string();
-        format!(
-            "Clients must trust {} and present the sender's certificate. For party {party}:\n  \
-             PEM      {} with the key {}\n  \
-             PKCS#12  {} with the password \"{PKCS12_PASSWORD}\"\n\
-             P4's requests must be signed with that certificate. Its replies are signed with {}",
-            file("ca.pem"),
-            file(&format!("{party}.pem")),
-            file(&format!("{party}.key")),
-            file(&format!("{party}.p12")),
-            file("p4.pem"),
-        )
+        let own = |ending| file(&format!("{party}.{ending}"));
+        let lines = [
+            (demands.tls, format!("Clients must trust {}", file("ca.pem"))),
+            (demands.certificate, "They must present the sender's certificate".into()),
+            (
+                demands.signature,
+                format!(
+                    "P4's requests must be signed with the sender's certificate. Its replies are signed with {}",
+                    file("p4.pem")
+                ),
+            ),
+            (
+                demands.certificate || demands.signature,
+                format!(
+                    "For party {party}:\n  PEM      {} with the key {}\n  PKCS#12  {} with the password \"{PKCS12_PASSWORD}\"",
+                    own("pem"),
+                    own("key"),
+                    own("p12")
+                ),
+            ),
+        ];
+        Vec::from_iter(lines.into_iter().filter_map(|(applies, line)| applies.then_some(line))).join("\n")
     }
 }
 
