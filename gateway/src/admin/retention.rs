@@ -18,13 +18,14 @@ use crate::model::{
     SeenResult, Session, SliceReport, SubmissionKey, TakenFile, TakenRow, Task, Traffic, Unacknowledged, Untold,
     counted,
 };
-use crate::queue::{Command, PurgeJobs, PurgeKeys, PurgeTasks, PurgeTerms, PurgeUnchanged, Writer};
+use crate::queue::{Command, MarkUnfetched, PurgeJobs, PurgeKeys, PurgeTasks, PurgeTerms, PurgeUnchanged, Writer};
 use crate::store::{Page, Record};
 
 const PAGE_SIZE: usize = 200;
 const LONGEST_PAUSE: Duration = Duration::from_secs(6 * 3600);
 /// Soon, for a gateway that is restarted often; but not while it works off what waited for it.
 const FIRST_PAUSE: Duration = Duration::from_secs(300);
+const UNFETCHED_AFTER: Duration = Duration::from_secs(15 * 60);
 const MONTH: Duration = Duration::from_secs(30 * 86_400);
 const TWO_DAYS: Duration = Duration::from_secs(2 * 86_400);
 
@@ -102,6 +103,9 @@ async fn purge(Gateway { writer, store, config, .. }: &Gateway, with_keys: bool)
         Ok(report.intake.made_at() < ago(LONGEST_PAUSE) && store.get::<Intake>(report.intake).await?.is_none())
     })
     .await?;
+    let overdue = ago(config.retention.map_or(UNFETCHED_AFTER, |kept| kept.finished.min(UNFETCHED_AFTER)));
+    let mark = |all: Vec<Untold>| MarkUnfetched(all.into_iter().flat_map(|untold| untold.tasks).collect(), overdue);
+    sweep_with(writer, |_: Untold| async { Ok(true) }, mark).await?;
     let Some(retention) = config.retention else { return Ok(Purged::default()) };
 
     let finished = ago(retention.finished);
@@ -114,7 +118,10 @@ async fn purge(Gateway { writer, store, config, .. }: &Gateway, with_keys: bool)
         return Ok(Purged { tasks, jobs, processes: 0 });
     }
     sweep(writer, |entry: AuditEntry| async move { Ok(entry.at < keys) }).await?;
-    sweep(writer, |untold: Untold| async move { Ok(store.get_many::<Task>(&untold.tasks).await?.is_empty()) }).await?;
+    sweep(writer, |untold: Untold| async move {
+        Ok(untold.asked_at < keys && store.get_many::<Task>(&untold.tasks).await?.is_empty())
+    })
+    .await?;
     sweep(writer, |key: SubmissionKey| async move {
         Ok(key.task.made_at() < keys && store.get::<Task>(key.task).await?.is_none())
     })

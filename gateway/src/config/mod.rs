@@ -32,7 +32,7 @@ use source::Source;
 pub use source::{ConfigError, line_at, toml_problem};
 #[cfg(feature = "sftp")]
 pub use target::OneOrMore;
-pub use target::{ClientAuth, HeaderSource, OAuth2Keys, SignKeys, Target};
+pub use target::{ClientAuth, HeaderSource, OAuth2Keys, SignKeys, Target, is_loopback};
 
 use crate::model::{Name, time};
 

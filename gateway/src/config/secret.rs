@@ -17,7 +17,10 @@ impl Secret {
     /// The error says where the secret was looked for, never what it is.
     pub fn reveal(&self) -> Result<String, String> {
         match self {
-            Self::Variable(name) => std::env::var(name).map_err(|_| format!("the variable {name} is not set; set it")),
+            Self::Variable(name) => std::env::var(name).map_err(|_| match is_plain_name(name) {
+                true => format!("the variable {name} is not set; set it"),
+                false => "a variable that is named is not set; give its name there, not the secret itself".into(),
+            }),
             Self::File(path) => {
                 let unreadable =
                     |error: &dyn std::fmt::Display| format!("cannot read the secret in {}: {error}", path.display());
@@ -27,4 +30,9 @@ impl Secret {
             }
         }
     }
+}
+
+/// Anything else may be a secret that was pasted in its place.
+fn is_plain_name(name: &str) -> bool {
+    name.chars().all(|letter| letter.is_ascii_uppercase() || letter.is_ascii_digit() || letter == '_')
 }

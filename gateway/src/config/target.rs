@@ -1,10 +1,12 @@
 //! `[targets.NAME]`: a back-office system's address and credentials, which inputs and routes take as their own keys.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use toml::Table;
+use url::Url;
 
 use super::file::Period;
 use super::source::{ConfigError, Source};
@@ -91,4 +93,10 @@ impl TargetSection {
         let test = self.test_url.clone().map(|url| keys(&Self { url: Some(url), ..self.clone() })).transpose()?;
         Ok(Target { live: keys(&self)?, test })
     }
+}
+
+/// Whether a URL of any scheme names this machine.
+pub fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }

@@ -108,5 +108,10 @@ async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, node: Arc<Node>) -> 
     _ = stream.set_nodelay(true);
     let Some(tls) = tls else { return Some(Either::Left(stream)) };
     let handshake = Box::pin(tokio::time::timeout(HEAD_TIMEOUT, tls.accept(stream)));
-    Some(Either::Right(node.stopping.run_until_cancelled(handshake).await?.ok()?.ok()?.into()))
+    let greeted = node.stopping.run_until_cancelled(handshake).await?.ok()?;
+    // A probe that only connects is not worth a line.
+    if let Some(error) = greeted.as_ref().err().filter(|error| error.kind() == std::io::ErrorKind::InvalidData) {
+        tracing::info!("a client's TLS handshake failed: {error}");
+    }
+    Some(Either::Right(greeted.ok()?.into()))
 }

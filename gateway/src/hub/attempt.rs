@@ -32,7 +32,9 @@ impl Courier {
     pub fn quick_stamp(&self) -> Box<QuickStamp> {
         let (catalogue, client) = (self.gateway.catalogue.clone(), self.client.clone());
         Box::new(move |task, document, draw, correlation_id| {
-            let is_plain = client.signing.is_none() && task.signed.is_none() && task.attachments.is_empty();
+            let is_plain = client.signing.is_none()
+                && task.from_client.as_ref().is_none_or(|own| own.signed.is_none())
+                && task.attachments.is_empty();
             let is_quick = is_plain && document.len() <= QUICK_BYTES;
             let operation = catalogue.operation(&task.operation, Some(&task.lane.service)).ok().filter(|_| is_quick)?;
             stamping::envelope(document, &operation, &client, draw, correlation_id).ok()
@@ -47,7 +49,7 @@ impl Courier {
         let attempt = match attempt {
             Some(stored) => Some(stored),
             None => {
-                let own_id = self.as_it_came(&task).and(task.first_message_id);
+                let own_id = self.as_it_came(&task).and(task.from_client.as_ref()).and_then(|own| own.message_id);
                 let draw = Draw(own_id.unwrap_or(task.fresh_message_id()), Timestamp::now());
                 let bytes = match &operation {
                     Ok(operation) => {
@@ -70,7 +72,11 @@ impl Courier {
 
     /// A request that its client has signed can get another MessageID only with our own signature.
     fn as_it_came<'a>(&self, task: &'a Task) -> Option<&'a BodyId> {
-        task.signed.as_ref().filter(|_| task.attempts == 0 || self.client.signing.is_none())
+        task.from_client
+            .as_ref()
+            .filter(|own| own.after == task.attempts || self.client.signing.is_none())?
+            .signed
+            .as_ref()
     }
 
     /// The inner error says why the task can never be sent as it is.

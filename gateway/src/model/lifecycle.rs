@@ -18,6 +18,8 @@ use super::time;
 const RECOVERY_TRIES: u32 = 10;
 const POSSIBLE_DUPLICATE: &str = "possible duplicate:";
 const POSSIBLE_LOSS: &str = "possible loss:";
+const UNFETCHED: &str =
+    "no client has fetched this page; poll through the SOAP front, or take its items from this reply";
 
 /// The MessageID and bytes that the next attempt must repeat, if any.
 pub fn to_resend<'a>(task: &'a Task, policy: &RetryPolicy) -> Option<&'a Doubt> {
@@ -119,8 +121,7 @@ pub fn recover(poll: &mut Task, now: Timestamp) -> Task {
         id,
         poll: Some(own),
         seed,
-        first_message_id: None,
-        signed: None,
+        from_client: None,
         polled_rejections: 0,
         corrections: Vec::new(),
         attempts,
@@ -202,7 +203,7 @@ pub fn cancel(task: &mut Task, now: Timestamp) {
 pub fn renew_message_id(task: &mut Task, why: &str) {
     give_up_doubt(task, why);
     task.seed = Some(Seed::generate());
-    task.first_message_id.take_if(|_| task.signed.is_none());
+    task.from_client.take_if(|own| own.signed.is_none());
 }
 
 /// The only way in which a MessageID in doubt is left behind without a reply.
@@ -222,6 +223,23 @@ pub fn mark_restored(task: &mut Task) {
 /// Likewise, that store may have made jobs of a poll's items.
 pub fn mark_page_restored(task: &mut Task) {
     task.poll.iter_mut().for_each(|poll| poll.restored = true);
+}
+
+/// Its items have left the hub's queue, and no client of the SOAP front has them. Returns whether that is news.
+pub fn mark_unfetched(task: &mut Task) -> bool {
+    let is_news = task.poll.as_ref().is_some_and(|poll| poll.items > 0) && !task.possible_loss;
+    if is_news {
+        (task.possible_loss, task.checked) = (true, false);
+        task.warnings.push(format!("{POSSIBLE_LOSS} {UNFETCHED}"));
+    }
+    is_news
+}
+
+/// Returns whether it had that mark.
+pub fn note_fetched(task: &mut Task) -> bool {
+    let had_mark = task.warnings.extract_if(.., |warning| warning.ends_with(UNFETCHED)).count() > 0;
+    task.possible_loss &= !had_mark;
+    had_mark
 }
 
 pub fn move_to(task: &mut Task, phase: Phase, now: Timestamp) {

@@ -76,7 +76,7 @@ pub use route_rules::{Ended, Gate, RunMode, Verdict, decide_route, failing_route
 pub use row::RowKey;
 pub use seed::Seed;
 pub use submission::{Accepted, Intake, SliceReport, Submission, is_queue_of, queue_key};
-pub use task::{Cause, Phase, StoredFile, Subject, SubmissionKey, Task, TaskState, Trouble};
+pub use task::{Cause, FromClient, Phase, StoredFile, Subject, SubmissionKey, Task, TaskState, Trouble};
 pub use term::{backwards, file_name, fold};
 pub use unacknowledged::Unacknowledged;
 pub use untold::Untold;

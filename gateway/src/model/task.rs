@@ -36,12 +36,8 @@ pub struct Task {
     /// For its MessageIDs, if that is not its own ID.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<Seed>,
-    /// That of the SOAP front's client.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub first_message_id: Option<MessageId>,
-    /// That client's whole envelope, if it has signed it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub signed: Option<BodyId>,
+    pub from_client: Option<Box<FromClient>>,
     pub attempts: u32,
     /// Failures since it was submitted or an administrator retried it; they lengthen the backoff.
     pub failures: u32,
@@ -86,6 +82,16 @@ pub struct Task {
     pub reply_attachments: Vec<StoredFile>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub poll: Option<Poll>,
+}
+
+/// What a client of the SOAP front has set for one attempt.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FromClient {
+    /// How many attempts come before that one.
+    pub after: u32,
+    pub message_id: Option<MessageId>,
+    /// Its whole envelope, if it has signed that.
+    pub signed: Option<BodyId>,
 }
 
 /// An attachment of a request or a reply.
@@ -225,7 +231,11 @@ impl Task {
     /// For its next attempt, unless that is a resend.
     pub fn fresh_message_id(&self) -> MessageId {
         let derived = || self.seed.unwrap_or(self.id.seed()).message_id(self.attempts + 1);
-        self.first_message_id.filter(|_| self.attempts == 0).unwrap_or_else(derived)
+        self.from_client
+            .as_ref()
+            .filter(|own| own.after == self.attempts)
+            .and_then(|own| own.message_id)
+            .unwrap_or_else(derived)
     }
 
     /// In connections.

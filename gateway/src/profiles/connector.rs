@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use http::StatusCode;
 use minijinja::Value;
 use serde::Deserialize;
+use url::Url;
 
 use super::awaiting::AwaitRoute;
 use super::content::{Content, Payload};
@@ -19,6 +20,7 @@ use super::message::MessageRoute;
 use super::route::Route;
 use super::section::Section;
 use super::targets::Sides;
+use crate::config::is_loopback;
 use crate::error::Error;
 use crate::model::{Format, Problem, RouteKind};
 use crate::queue::Writer;
@@ -172,6 +174,7 @@ impl Input {
         let (kind, format, encoding) =
             (section.require("type")?.value, section.get("format")?, section.get("encoding")?);
         let sheet = section.get("sheet")?;
+        let is_elsewhere = section.clone().get::<Url>("url").ok().flatten().is_some_and(|url| !is_loopback(&url));
         let parse = |section: &mut Section, loader: &mut Loader| (loader.connectors.source)(kind, section, loader);
         let sides = match kind {
             InputKind::Http | InputKind::Message => None,
@@ -179,7 +182,11 @@ impl Input {
         };
         let has_target = sides.as_ref().is_some_and(|sides| sides.target.is_some());
         // A simulation must not take what the real system offers.
-        let source = sides.and_then(|sides| sides.into_side(loader.config.simulation.is_some()));
+        let (is_simulated, fetches) = (loader.config.simulation.is_some(), sides.is_some());
+        let source = sides.and_then(|sides| sides.into_side(is_simulated)).filter(|_| !(is_simulated && is_elsewhere));
+        if fetches && source.is_none() && loader.config.rehearsal.is_none() {
+            tracing::warn!("a simulation takes nothing from the real {kind} input; name a target that has a test_url");
+        }
         section.finish().map(|()| Self { kind, format, encoding, sheet, source, has_target })
     }
 }

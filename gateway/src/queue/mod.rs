@@ -30,8 +30,8 @@ pub use meter::Meter;
 pub use node::Node;
 pub use purge::{PurgeJobs, PurgeKeys, PurgeTasks, PurgeTerms, PurgeUnchanged};
 pub use tasks::{
-    Acceptance, ActionReport, AskAgain, Begin, ChangeTasks, Claim, Claimed, Claims, Draining, Draw, PollNext,
-    QuickStamp, Relay, Relayed, SLICE_WEIGHT, Settle, Slices, TaskAction, Told,
+    Acceptance, ActionReport, AskAgain, Begin, ChangeTasks, Claim, Claimed, Claims, Draining, Draw, MarkUnfetched,
+    PollNext, QuickStamp, Relay, Relayed, SLICE_WEIGHT, Settle, Slices, TaskAction, Told,
 };
 pub use try_write::TryWrite;
 pub use writer::{POLL_INTERVAL, Workers, Writer};

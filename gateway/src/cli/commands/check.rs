@@ -49,6 +49,13 @@ pub async fn run(global: &Global) -> Result<Exit> {
             None => {}
         }
     }
+    match setup.config.soap.as_ref().map(|front| front.listen) {
+        Some(address) if address == setup.config.listen && address.port() != 0 => {
+            report.add(Level::Error, format!("soap.listen: the API has {address} already; give the front another port"))
+        }
+        Some(address) => report.add(Level::Ok, format!("the SOAP front: {address}")),
+        None => {}
+    }
     let targets_work = check_targets(&setup, &mut report).await;
     check_profiles(&setup, targets_work, &mut report).await?;
     check_store(setup, &mut report).await;

@@ -104,9 +104,9 @@ impl Front {
             Ok(held.or(task.trouble.map(|trouble| trouble.detail)))
         };
         match why.await {
-            Err(Error::NotFound { .. }) => {
-                Refusal::stopped(format!("this MessageID made {id}, which has finished and was purged"))
-            }
+            Err(Error::NotFound { .. }) => Refusal::stopped(format!(
+                "this request has gone to the hub as {id}, whose reply has been purged since; look there what took effect"
+            )),
             why => {
                 let why = why.ok().flatten().map(|why| format!(" ({why})")).unwrap_or_default();
                 Refusal::unfinished(format!("the gateway has stored it as {id}, and goes on{why}"))

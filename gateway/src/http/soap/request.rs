@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use edsn_schemas::soap::{self, Body};
 use edsn_schemas::{Element, HEADER, Header, MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_BYTES, Operation, Package};
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::request::Parts;
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Body as _, Incoming};
@@ -27,6 +27,9 @@ const MAX_VIOLATIONS: usize = 10;
 
 pub async fn read(front: &Front, head: &Parts, body: Incoming, client: &Client) -> Result<Relay, Refusal> {
     let content_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    if head.headers.get(CONTENT_ENCODING).is_some_and(|name| name != "identity") {
+        return Err(Refusal::invalid("a compressed request is not read; send it without Content-Encoding"));
+    }
     let limit = MAX_DOCUMENT_BYTES + if Package::is_multipart(content_type) { MAX_ATTACHMENT_BYTES } else { 0 };
     let too_large = || Refusal::invalid(format!("it is over the limit of {} MiB; split it", limit >> 20));
     if body.size_hint().lower() > limit as u64 {

@@ -174,7 +174,7 @@ async fn correct(tx: &mut Transaction, mut task: Task, request: &Request) -> Res
     }
     earlier.iter().for_each(|item| tx.delete::<RequestItem>(task.id.part(item.number)));
     task.document = BodyId::new(task.id, format_args!("document-{}", tx.number()));
-    task.signed = None;
+    task.from_client = None;
     task.corrections.push((tx.now, task.document.clone()));
     task.warnings.retain(|warning| lifecycle::explains_mark(warning));
     task.warnings.extend(request.warnings.iter().map(ToString::to_string));

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use edsn_schemas::MessageId;
+use jiff::Timestamp;
 
 use super::accept::key_reused;
 use crate::error::{Error, Result};
 use crate::model::{
-    Body, BodyId, NodeId, Phase, Request, RequestKey, Submission, SubmissionKey, Task, TaskId, TaskState, Untold,
-    scoped_key, time,
+    Body, BodyId, FromClient, NodeId, Phase, Request, RequestKey, Submission, SubmissionKey, Task, TaskId, TaskState,
+    Untold, lifecycle, scoped_key, time,
 };
 use crate::queue::command::Command;
 use crate::store::{Transaction, Wanted};
@@ -49,6 +50,15 @@ pub struct Told {
     pub has_arrived: bool,
 }
 
+/// Marks the pages among these tasks that have waited for a client since before this time.
+pub struct MarkUnfetched(pub Vec<TaskId>, pub Timestamp);
+
+enum Joinable {
+    Stored(Box<Task>),
+    /// It changed something, so it must not go again.
+    Purged(TaskId),
+}
+
 impl Command for Relay {
     type Output = Relayed;
 
@@ -63,12 +73,11 @@ impl Command for Relay {
             Some(used) if used.digest == self.key.digest => used.task,
             Some(used) => return Err(Error::KeyReused(vec![key_reused(&self.key, Some(used.task))])),
             None => match self.joinable(tx, &mut untold).await? {
-                Some(task) if self.may_be_told_elsewhere(&task, &untold, tx) => return Ok(Relayed::Later(LOOK_AGAIN)),
-                Some(task) => {
-                    tx.save(SubmissionKey { key: self.scoped_key(), digest: self.key.digest.clone(), task: task.id });
-                    tx.add_name(&self.key.name, task.id);
-                    task.id
+                Some(Joinable::Stored(task)) if self.may_be_told_elsewhere(&task, &untold, tx) => {
+                    return Ok(Relayed::Later(LOOK_AGAIN));
                 }
+                Some(Joinable::Stored(task)) => self.join(tx, *task, &mut untold),
+                Some(Joinable::Purged(task)) => task,
                 None => self.make_task(tx).await.inspect(|task| untold.tasks.push(*task))?,
             },
         };
@@ -82,14 +91,44 @@ impl Command for Relay {
 }
 
 impl Relay {
-    async fn joinable(&self, tx: &mut Transaction, untold: &mut Untold) -> Result<Option<Task>> {
-        let mut tasks = tx.get_many::<Task>(&untold.tasks).await?;
-        let is_question =
-            self.request.queue.is_none() && tx.config.only_reads(&self.request.service, &self.request.operation);
+    async fn joinable(&self, tx: &mut Transaction, untold: &mut Untold) -> Result<Option<Joinable>> {
+        let (mut tasks, is_poll) = (tx.get_many::<Task>(&untold.tasks).await?, self.request.queue.is_some());
+        let is_question = !is_poll && tx.config.only_reads(&self.request.service, &self.request.operation);
+        if tasks.is_empty() && !is_poll && !is_question {
+            return Ok(untold.tasks.first().copied().map(Joinable::Purged));
+        }
         tasks.retain(|task| task.is_unfinished() || !is_question || tx.now < time::after(task.updated_at, READS_KEEP));
         tasks.sort_by_key(|task| task.id);
         untold.tasks = tasks.iter().map(|task| task.id).collect();
-        Ok(tasks.into_iter().find(|task| task.phase != Phase::Error || !untold.reported.contains(&task.id)))
+        let is_passed_over = |task: &Task| is_poll && task.phase == Phase::Error && untold.reported.contains(&task.id);
+        Ok(tasks.into_iter().find(|task| !is_passed_over(task)).map(|task| Joinable::Stored(task.into())))
+    }
+
+    /// A client that knows the error and sends it anew retries the task. A second task would go too, once an
+    /// administrator has retried the first.
+    fn join(&self, tx: &mut Transaction, mut task: Task, untold: &mut Untold) -> TaskId {
+        let id = task.id;
+        tx.save(SubmissionKey { key: self.scoped_key(), digest: self.key.digest.clone(), task: id });
+        tx.add_name(&self.key.name, id);
+        if task.phase == Phase::Error && untold.reported.contains(&id) {
+            untold.reported.retain(|reported| *reported != id);
+            lifecycle::retry(&mut task, tx.now);
+            self.hand_over(tx, task);
+        }
+        id
+    }
+
+    /// Its next attempt goes as the client sent it, unless a MessageID is in doubt.
+    fn hand_over(&self, tx: &mut Transaction, task: Task) {
+        let name = BodyId::new(task.id, format_args!("signed-{}", tx.number()));
+        let signed = self.signed.clone().map(|bytes| Body { id: name, bytes });
+        let relayed = FromClient {
+            after: task.attempts,
+            message_id: self.message_id,
+            signed: signed.as_ref().map(|body| body.id.clone()),
+        };
+        tx.save(Task { from_client: Some(relayed.into()), ..task });
+        signed.into_iter().for_each(|body| tx.save(body));
     }
 
     fn may_be_told_elsewhere(&self, task: &Task, untold: &Untold, tx: &Transaction) -> bool {
@@ -103,13 +142,7 @@ impl Relay {
         let request = Request { key: Some(self.key.clone()), ..self.request.clone() };
         let id = self.submission.accept(tx, &[request]).await?[0].task;
         let task = tx.require::<Task>(id).await?;
-        let signed = self.signed.clone().map(|bytes| Body { id: BodyId::new(id, "signed"), bytes });
-        tx.save(Task {
-            first_message_id: self.message_id,
-            signed: signed.as_ref().map(|body| body.id.clone()),
-            ..task
-        });
-        signed.into_iter().for_each(|body| tx.save(body));
+        self.hand_over(tx, task);
         Ok(id)
     }
 
@@ -135,14 +168,13 @@ impl Command for Told {
                 untold.reported.push(self.task);
             } else {
                 untold.tasks.retain(|task| *task != self.task);
-                // The pages that this poll lost on the way are for the next.
-                untold.tasks.extend(
-                    tx.get::<Task>(self.task)
-                        .await?
-                        .and_then(|task| task.poll)
-                        .into_iter()
-                        .flat_map(|poll| poll.recovered_by),
-                );
+                if let Some(mut task) = tx.get::<Task>(self.task).await?.filter(|task| task.poll.is_some()) {
+                    // The pages that this poll lost on the way are for the next.
+                    untold.tasks.extend(task.poll.iter().flat_map(|poll| &poll.recovered_by));
+                    if lifecycle::note_fetched(&mut task) {
+                        tx.save(task);
+                    }
+                }
             }
         }
         if untold.tasks.is_empty() {
@@ -151,5 +183,15 @@ impl Command for Told {
             tx.save(untold)
         }
         Ok(())
+    }
+}
+
+impl Command for MarkUnfetched {
+    type Output = usize;
+
+    async fn apply(&self, tx: &mut Transaction) -> Result<usize> {
+        let mut tasks = tx.get_many::<Task>(&self.0).await?;
+        tasks.retain_mut(|task| task.updated_at < self.1 && lifecycle::mark_unfetched(task));
+        Ok(tasks.into_iter().map(|task| tx.save(task)).count())
     }
 }

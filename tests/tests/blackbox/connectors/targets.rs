@@ -71,3 +71,13 @@ fn a_mistake_names_its_place_and_remedy() {
         workspace.run("check").exits(2).says(expected).never_says("hidden");
     }
 }
+
+#[test]
+fn a_simulation_takes_no_input_from_another_machine() {
+    // A connection to this address would stay on this machine, and nothing listens there.
+    let workspace = without_hub();
+    workspace.write_profile("orders", "input = { type = 'ftp', url = 'ftp://0.0.0.0:1', cron = '0 0 1 1 *' }");
+    crate::support::Served::start(workspace.gateway("serve --simulate"))
+        .process
+        .wait_for_log("takes nothing from the real ftp input");
+}

@@ -98,3 +98,40 @@ fn a_poll_gets_the_page_that_the_one_before_missed_and_each_page_once() {
         assert_eq!(eans, Vec::from_iter((0..9).map(ean)), "{script}");
     }
 }
+
+#[test]
+fn sending_anew_after_a_fault_retries_the_task_and_leaves_no_second() {
+    for (script, pattern) in [("fault:4", "AB"), ("reset-after, fault:4", "AAA")] {
+        let hub = Hub::start(script);
+        let (workspace, served) = fronting(&hub, "");
+        call(&served.front(), &order("one")).is_fault(Some(4));
+
+        call(&served.front(), &order("one")).is(200);
+
+        workspace.task().is("ready");
+        assert_eq!((hub.id_pattern().as_str(), hub.effects()), (pattern, 1));
+    }
+}
+
+#[test]
+fn a_purge_neither_loses_a_page_nor_doubles_a_request_that_no_client_has_had() {
+    let hub = Hub::start("delay:1s*2");
+    let (workspace, served) = fronting(&hub, "retention.finished = '1s'");
+    let poll = || envelope(&sample("GainResult"));
+    for document in [order("one"), poll()] {
+        assert_eq!(call_within(&served.front(), &document, PATIENCE), None);
+        wait_until("its end", || hub.effects() > 0 && served.count("tasks/count?state=pending") == 0);
+    }
+
+    wait_until("the purge", || {
+        served.post("/v1/purge", "").status == 200
+            && served.count("tasks/count?marked=true") == 1
+            && served.count("tasks/count") == 1
+    });
+
+    workspace.run("status").says("possible duplicate or loss");
+    call(&served.front(), &order("one")).is_fault(None).says("purged");
+    call(&served.front(), &poll()).is(200).says(">one<");
+    wait_until("its mark to go", || served.count("tasks/count?marked=true") == 0);
+    assert_eq!(hub.effects(), 2);
+}

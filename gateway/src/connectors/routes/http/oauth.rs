@@ -8,10 +8,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 use tokio::sync::Mutex;
-use url::{Host, Url};
+use url::Url;
 
 use super::server::{read_body, unreachable_cause};
-use crate::config::{ClientAuth, HttpUrl, OAuth2Keys, Secret};
+use crate::config::{ClientAuth, HttpUrl, OAuth2Keys, Secret, is_loopback};
 use crate::hub::retry_after;
 use crate::model::Problem;
 use crate::profiles::{At, Failure, Loader};
@@ -126,13 +126,5 @@ fn remedy(code: &Value) -> &'static str {
         "invalid_scope" => "it says invalid_scope, so check `scope` under oauth2",
         "unauthorized_client" | "unsupported_grant_type" => "have it allow client credentials for this client_id",
         _ => "check token_url, client_id, the secret and `scope` under oauth2",
-    }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        name => name == Some(Host::Domain("localhost")),
     }
 }
