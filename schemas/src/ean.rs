@@ -37,12 +37,20 @@ pub fn refuse_rounded_ean(text: &str) -> Result<(), String> {
 
 fn eans(document: &Element) -> impl Iterator<Item = &Element> {
     document.descendants().flat_map(|parent| {
-        parent.children.iter().filter(|element| match element.name.as_str() {
-            "ReceiverID" | "Organisation" | "OrganisationID" | "PartyID" => true,
-            "ID" => parent.name.ends_with("_Company"),
-            name => name.contains("EAN"),
+        parent.children.iter().filter(|Element { name, .. }| {
+            let is_connection = name.contains("EAN") || (parent.name == "MarketEvaluationPoint" && name == "mRID");
+            is_connection || holds_party(&parent.name, name)
         })
     })
+}
+
+pub(crate) fn holds_party(parent: &str, name: &str) -> bool {
+    match name {
+        "ReceiverID" | "Organisation" | "OrganisationID" | "PartyID" => true,
+        "ID" => parent.ends_with("_Company"),
+        "mRID" => parent.ends_with("MarketParticipant"),
+        _ => false,
+    }
 }
 
 pub(crate) fn check_digit_warning(ean: &str) -> Option<String> {

@@ -83,6 +83,7 @@ pub(super) struct HubSection {
     pub max_reply_bytes: Option<ReplyLimit>,
     pub idempotent: Option<bool>,
     pub faults: BTreeMap<FaultKey, FaultAction>,
+    pub polls: Option<Vec<String>>,
     pub reads: Option<Vec<String>>,
     pub path: Option<UrlPath>,
     pub wsdl: Option<PathBuf>,

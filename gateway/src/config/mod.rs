@@ -121,6 +121,11 @@ impl Config {
                     _ = catalogue.service(name).map_err(|error| self.source.error(&["services", name], error))?
                 }
             }
+            if let Some(polls) = &section.polls {
+                catalogue
+                    .set_polls(name, polls)
+                    .map_err(|error| self.source.error(&["services", name, "polls"], error))?;
+            }
             for operation in section.reads.iter().flatten() {
                 let found = catalogue.operation(operation, Some(name));
                 found.map_err(|error| self.source.error(&["services", name, "reads"], error))?;
@@ -161,9 +166,12 @@ impl Config {
 
     fn resolve(mut source: Source, environment: impl source::Environment) -> Result<Self, ConfigError> {
         let file: ConfigFile = source.parse(environment)?;
-        for (key, given) in
-            [("path", file.hub.path.is_some()), ("wsdl", file.hub.wsdl.is_some()), ("reads", file.hub.reads.is_some())]
-        {
+        for (key, given) in [
+            ("path", file.hub.path.is_some()),
+            ("wsdl", file.hub.wsdl.is_some()),
+            ("polls", file.hub.polls.is_some()),
+            ("reads", file.hub.reads.is_some()),
+        ] {
             if given {
                 return Err(source.error(&["hub", key], "this key belongs under [services.NAME]"));
             }

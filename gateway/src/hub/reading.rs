@@ -1,12 +1,12 @@
 //! What an exchange with the hub amounts to.
 
 use edsn_schemas::soap::{self, Body};
-use edsn_schemas::{Element, Fault, Operation, Package, PackageError, Rejection, page_items};
+use edsn_schemas::{Catalogue, Element, Fault, Operation, Package, PackageError, Rejection, page_items};
 use http::StatusCode;
 
 use super::client::{Answer, Completeness, Exchange};
 use super::signing::Signing;
-use crate::model::{AttemptResult, Cause, Item, Marks, Outcome, Reply, Trouble};
+use crate::model::{AttemptResult, Cause, Item, Marks, Outcome, Reply, Task, Trouble};
 
 const MAX_SCHEMA_WARNINGS: usize = 5;
 /// The task keeps this much of a fault's texts; the attempt keeps all the bytes.
@@ -137,25 +137,33 @@ impl AttemptResult {
                 .collect(),
             correlation_id,
             dossiers: Vec::new(),
+            subscription_status: None,
             page: None,
             attachments: Vec::new(),
         };
         if operation.is_poll() {
-            // A rejection inside a page concerns an earlier request; a simple one refuses the poll itself.
-            reply.rejections =
-                page_items(message).filter(|item| is_refusal(item)).flat_map(Rejection::all_in).collect();
-            reply.page = Some(items_of(message).map(Item::of_result).collect());
+            // A rejection that is an item concerns an earlier request; any other refuses the poll itself.
+            let items = operation.items(message);
+            let refusals = page_items(message).filter(|part| items.is_empty() || is_refusal(part));
+            reply.rejections = refusals.flat_map(Rejection::all_in).collect();
+            reply.page = Some(items.into_iter().map(Item::of_result).collect());
         } else {
             reply.rejections = Rejection::all_in(message);
             reply.dossiers = dossiers;
+            reply.subscription_status =
+                message.text_at(&["Subscription", "SubscriptionStatus", "Reason"]).map(str::to_owned);
         }
         let outcome = if reply.rejections.is_empty() { Outcome::Reply } else { Outcome::Rejection };
         Self { reply: Some(reply), ..Self::bare(outcome) }
     }
 }
 
-pub fn items_of(reply: &Element) -> impl Iterator<Item = &Element> {
-    page_items(reply).filter(|item| !is_refusal(item))
+/// The items of a stored page, also when its poll's WSDL is gone.
+pub fn items_of<'a>(catalogue: &Catalogue, poll: &Task, reply: &'a Element) -> Vec<&'a Element> {
+    match catalogue.operation(&poll.operation, Some(&poll.lane.service)) {
+        Ok(operation) => operation.items(reply),
+        Err(_) => page_items(reply).filter(|item| !is_refusal(item)).collect(),
+    }
 }
 
 fn is_refusal(item: &Element) -> bool {

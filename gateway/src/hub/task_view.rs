@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::gateway::{Gateway, find};
 use crate::model::{
     Attempt, BatchId, BodyId, Cause, Condition, Connection, JobId, LaneStatus, Name, OutcomeKind, Pause, Phase,
-    Process, ProcessId, StoredFile, Subject, Target, Task, TaskId, TaskState, counted, time,
+    Process, ProcessId, StoredFile, Subject, Target, Task, TaskId, TaskState, counted, time, verdict,
 };
 use crate::store::Store;
 
@@ -52,6 +52,8 @@ pub struct TaskView {
     /// Each has a `code` and a `text`.
     #[schema(value_type = Vec<Object>)]
     pub rejections: Vec<Rejection>,
+    /// `SubscriptionStatus/Reason` of the reply. Its values are not public, so any of them leaves the task `ready`.
+    pub subscription_status: Option<String>,
     /// In its reply, or in polled results.
     pub rejected_connections: u32,
     /// In a list by search or of rejections: those of its many connections that this is about.
@@ -111,15 +113,15 @@ pub enum Detail {
 }
 
 impl TaskView {
-    /// Why it is rejected, held or in error.
+    /// Why it is rejected, held or in error, or else its subscription's status.
     pub fn remark(&self) -> Option<String> {
-        let rejections = self.rejections.iter().map(ToString::to_string).reduce(|all, one| format!("{all}, {one}"));
+        let verdict = verdict(&self.rejections, self.subscription_status.as_deref());
         let polled = || {
             (self.rejected_connections > 0).then(|| {
                 format!("{} rejected in polled results", counted(self.rejected_connections as usize, "connection"))
             })
         };
-        rejections.or_else(|| self.held.clone()).or_else(|| self.error.clone()).or_else(polled)
+        verdict.or_else(|| self.held.clone()).or_else(|| self.error.clone()).or_else(polled)
     }
 
     pub async fn load(gateway: &Gateway, id: TaskId, detail: Detail) -> Result<Self> {
@@ -197,6 +199,7 @@ impl TaskView {
             not_after: task.not_after,
             attempts: Vec::new(),
             rejections: task.rejections,
+            subscription_status: task.subscription_status,
             warnings: task.warnings,
             rows: task.rows,
             attachments: task.attachments.into_iter().map(FileView::of).collect(),

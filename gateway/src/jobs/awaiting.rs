@@ -245,9 +245,11 @@ impl Finder<'_> {
 
     async fn element(&mut self, item: &PolledItem) -> Result<Option<Element>> {
         if !self.pages.contains_key(&item.task) {
-            let store = &self.gateway.store;
-            let page = reply_element(store, &store.require(item.task).await?).await?;
-            self.pages.insert(item.task, page.iter().flat_map(items_of).cloned().collect());
+            let Gateway { store, catalogue, .. } = self.gateway;
+            let poll = store.require(item.task).await?;
+            let page = reply_element(store, &poll).await?;
+            let items = page.iter().flat_map(|page| items_of(catalogue, &poll, page));
+            self.pages.insert(item.task, items.cloned().collect());
         }
         Ok(self.pages[&item.task].get(item.number as usize - 1).cloned())
     }

@@ -34,7 +34,8 @@ async fn of_page(engine: &Engine, arrival: Arrival) -> Result<()> {
     let page =
         reply_element(store, &poll).await?.ok_or_else(|| StoreError::Damaged(format!("{} has no page", poll.id)))?;
     let mut jobs = Vec::new();
-    for (item, element) in items.into_iter().zip(items_of(&page)).filter(|(item, _)| item.job.is_none()) {
+    let elements = items_of(&engine.gateway.catalogue, &poll, &page);
+    for (item, element) in items.into_iter().zip(elements).filter(|(item, _)| item.job.is_none()) {
         let polled = Polled {
             task: poll.id,
             party: poll.lane.party.clone(),

@@ -68,7 +68,7 @@ pub async fn connections(store: &Store, task: &Task) -> Result<Vec<Connection>, 
 
 pub fn cells(
     task: &Task,
-    Connection { subject, row, state, result, rejections }: &Connection,
+    Connection { subject, row, state, result, rejections, subscription_status }: &Connection,
     is_plain: bool,
 ) -> [String; 15] {
     let marks = [
@@ -85,7 +85,7 @@ pub fn cells(
         rejections.iter().filter_map(|rejection| rejection.text.as_deref()).collect::<Vec<_>>().join(" / "),
         subject.reference.clone().unwrap_or_default(),
         subject.dossier.clone().unwrap_or_default(),
-        result.map(|result| result.to_string()).unwrap_or_default(),
+        result.map(|result| result.to_string()).or(subscription_status.clone()).unwrap_or_default(),
         marks.iter().filter_map(|(is_set, name)| is_set.then_some(*name)).collect::<Vec<_>>().join(" "),
         task.trouble.as_ref().map(|trouble| trouble.detail.clone()).unwrap_or_default(),
         task.operation.clone(),

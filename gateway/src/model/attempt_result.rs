@@ -27,6 +27,7 @@ pub struct Reply {
     pub correlation_id: Option<String>,
     /// Those of the request's own process.
     pub dossiers: Vec<String>,
+    pub subscription_status: Option<String>,
     /// For a poll, the items of its page, which belong to other processes.
     pub page: Option<Vec<Item>>,
     pub attachments: Vec<Attachment>,

@@ -18,6 +18,7 @@ pub struct Connection {
     pub result: Option<Answered>,
     #[schema(value_type = Vec<Object>)]
     pub rejections: Vec<Rejection>,
+    pub subscription_status: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, ToSchema)]
@@ -34,7 +35,8 @@ impl Connection {
     /// For a request about one.
     pub fn of_task(task: &Task) -> Self {
         let (subject, rejections) = (task.subject.clone(), task.rejections.clone());
-        Self { subject, row: task.rows.first().copied(), state: task.state(), result: None, rejections }
+        let (row, subscription_status) = (task.rows.first().copied(), task.subscription_status.clone());
+        Self { subject, row, state: task.state(), result: None, rejections, subscription_status }
     }
 
     pub fn of_request(task: &Task, item: &RequestItem) -> Self {
@@ -53,7 +55,8 @@ impl Connection {
 
     pub fn of_result(item: &PolledItem) -> Self {
         let (subject, rejections) = (item.subject.clone(), Vec::new());
-        Self { subject, row: None, state: TaskState::Ready, result: None, rejections }.received(&item.rejections)
+        Self { subject, row: None, state: TaskState::Ready, result: None, rejections, subscription_status: None }
+            .received(&item.rejections)
     }
 
     /// In one word.
@@ -63,12 +66,18 @@ impl Connection {
             .map_or(self.state.to_string(), |result| result.to_string())
     }
 
-    pub fn rejection_text(&self) -> Option<String> {
-        self.rejections.iter().map(ToString::to_string).reduce(|all, one| format!("{all}, {one}"))
+    pub fn verdict(&self) -> Option<String> {
+        verdict(&self.rejections, self.subscription_status.as_deref())
     }
 
     fn received(self, rejections: &[Rejection]) -> Self {
         let state = if rejections.is_empty() { self.state } else { TaskState::Rejected };
         Self { state, result: Some(Answered::Received), rejections: rejections.to_vec(), ..self }
     }
+}
+
+/// What the hub has said of a request, besides that it has it.
+pub fn verdict(rejections: &[Rejection], subscription_status: Option<&str>) -> Option<String> {
+    let status = subscription_status.map(|status| format!("subscription status {status}"));
+    rejections.iter().map(ToString::to_string).chain(status).reduce(|all, one| format!("{all}, {one}"))
 }

@@ -146,6 +146,7 @@ pub fn keep_reply(task: &mut Task, body: BodyId, message_id: MessageId, result: 
         task.reply_charset.clone_from(&result.charset);
         task.poll.iter_mut().for_each(|poll| poll.items = reply.page.as_ref().map_or(0, Vec::len) as u32);
         task.rejections.clone_from(&reply.rejections);
+        task.subscription_status.clone_from(&reply.subscription_status);
         task.warnings.extend_from_slice(&reply.warnings);
         task.correlation_id = reply.correlation_id.clone().or(task.correlation_id.take());
         task.subject.dossier = task.subject.dossier.take().or(reply.dossiers.first().cloned());

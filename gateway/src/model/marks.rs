@@ -1,6 +1,6 @@
 //! The values by which a message says what it is about and which process it belongs to.
 
-use edsn_schemas::{Element, Header, Rejection};
+use edsn_schemas::{Element, Header, Rejection, Service};
 use serde::{Deserialize, Serialize};
 
 use super::digest::digest;
@@ -66,9 +66,9 @@ impl Item {
         }
     }
 
-    /// What a request's item and its result have in common. P4's results answer no request to the register.
+    /// What a request's item and its result have in common. Smart meters' results answer no request to the register.
     pub fn topic(&self, lane: &Lane) -> Option<String> {
-        let (ean, reference) = self.marks.connections.first()?;
+        let (ean, reference) = self.marks.connections.first().filter(|_| !Service::is_after_p4(&lane.service))?;
         Some(scoped_key(lane.target, &lane.party, &format!("{} {ean} {}", lane.service == "P4", reference.as_ref()?)))
     }
 }
@@ -84,7 +84,14 @@ impl Marks {
             if let Some(ean) = element.text_at(&["EANID"]) {
                 let reference = element.find("ExternalReference").and_then(|reference| reference.text_at(&[]));
                 marks.connections.push((ean.to_owned(), reference.map(str::to_owned)));
+            } else if let Some(ean) = element.text_at(&["MarketEvaluationPoint", "mRID"]) {
+                let reference = element.text_at(&["ReferenceInformation", "mRID"]);
+                marks.connections.push((ean.to_owned(), reference.map(str::to_owned)));
             }
+        }
+        // A request for history has its reference beside its connection.
+        if let [(_, reference @ None)] = &mut marks.connections[..] {
+            *reference = message.text_at(&["Portaal_Content", "Query", "ExternalReference"]).map(str::to_owned);
         }
         marks
     }

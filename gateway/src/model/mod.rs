@@ -46,7 +46,7 @@ pub use append::{Appended, Appending};
 pub use attempt::{Attempt, OutcomeKind};
 pub use attempt_result::{AttemptResult, Reply};
 pub use body::{Body, BodyId};
-pub use connection::{Answered, Connection};
+pub use connection::{Answered, Connection, verdict};
 pub use decision::Outcome;
 pub use digest::digest;
 pub use id::{

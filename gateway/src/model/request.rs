@@ -119,6 +119,7 @@ impl Request {
             correlation_id: self.marks.correlation_id.clone(),
             trouble: None,
             rejections: Vec::new(),
+            subscription_status: None,
             reply: None,
             answered: None,
             reply_charset: None,

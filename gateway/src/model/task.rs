@@ -58,6 +58,9 @@ pub struct Task {
     pub correlation_id: Option<String>,
     pub trouble: Option<Trouble>,
     pub rejections: Vec<Rejection>,
+    /// What the hub says of a subscription. The values are not public, so nothing is concluded from them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subscription_status: Option<String>,
     pub reply: Option<BodyId>,
     /// The MessageID that `reply` answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]

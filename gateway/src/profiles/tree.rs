@@ -38,7 +38,7 @@ pub fn of_job(job: &Job, bytes: &[u8], catalogue: &Catalogue) -> Result<Value, P
 
 /// A page's item, under its name.
 pub fn of_polled(poll: &Operation, item: &Element) -> serde_json::Value {
-    let shape = poll.reply().content().unwrap_or(poll.reply()).child(&item.name);
+    let shape = poll.page_path().pop().and_then(|holder| holder.child(&item.name));
     serde_json::Value::from_iter([(&item.name, shape.map_or_else(|| item.to_tree(), |shape| shape.to_tree(item)))])
 }
 

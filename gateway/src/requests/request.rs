@@ -60,8 +60,7 @@ impl Request {
 
     /// Asks for the next page of a queue.
     pub fn poll(operation: &Arc<Operation>, sender: &Party, receiver: Option<&PartyId>) -> Result<Self, Vec<Problem>> {
-        let mut message = operation.request().empty();
-        message.children.extend(operation.request().content().map(|content| content.empty()));
+        let message = operation.poll_request(&sender.id);
         Self::of(operation.clone(), message, &ReadOptions { receiver, ..ReadOptions::sent_by(sender) })
     }
 

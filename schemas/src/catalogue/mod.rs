@@ -1,6 +1,7 @@
 //! The services that can be called: the bundled ones, with a folder of WSDLs over them.
 
 mod folder;
+mod polls;
 mod publish;
 mod service;
 mod site;

@@ -4,30 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::folder::Folder;
+use super::polls;
 use super::wsdl::{Description, ElementName};
 use crate::model::{Compiler, DeclarationId, Schema, SchemaDocument, XSD};
 use crate::{Element, MAX_DOCUMENT_BYTES, SchemaError, Shape};
 
-/// The operations that fetch a page of results and so take it off the hub's queue.
-const POLLS: [&str; 17] = [
-    "GainResult",
-    "LossResult",
-    "UpdateResult",
-    "RejectionResult",
-    "MasterDataUpdate",
-    "MasterDataGain",
-    "MasterDataBatchRejection",
-    "MeterReadingExchangeRequest",
-    "RejectionMeterReadingRequest",
-    "MeterReadingRejectionRequest",
-    "MeterReadingDisputeRequest",
-    "MeterReadingDisputeResultRequest",
-    "MeasureCorrectionRequest",
-    "MeasureCorrectionResultRequest",
-    "NoticeEOSRequest",
-    "FileExchangeResult",
-    "P4CollectedDataBatchResultRequest",
-];
+/// The smart-meter services that came after P4.
+const SMART_METER_SERVICES: [&str; 3] =
+    ["Subscriptions", "GetHistoricalSmartMeterReadingSeries", "GetHistoricalSmartMeterReadingSeriesDifferential"];
 
 /// One service of a WSDL.
 #[derive(Debug)]
@@ -45,12 +29,13 @@ pub enum Origin {
 }
 
 /// One call: where it goes, what is sent and what comes back.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Operation {
     service: String,
     name: String,
     path: String,
     soap_action: String,
+    is_poll: bool,
     schema: Arc<Schema>,
     request: DeclarationId,
     reply: DeclarationId,
@@ -72,6 +57,26 @@ impl Service {
         &self.operations
     }
 
+    /// Whether the service of this name is about readings of smart meters, and came after P4.
+    pub fn is_after_p4(name: &str) -> bool {
+        SMART_METER_SERVICES.contains(&name)
+    }
+
+    /// For a WSDL whose address has no path.
+    pub(super) fn usual_path(name: &str) -> String {
+        if Self::is_after_p4(name) {
+            format!("/b2b/synchroon/{name}")
+        } else {
+            format!("/b2b/synchroon/Responder{name}RespondingActivity")
+        }
+    }
+
+    pub(super) fn set_polls(&mut self, polls: &[String]) {
+        for operation in &mut self.operations {
+            Arc::make_mut(operation).is_poll = polls.contains(&operation.name);
+        }
+    }
+
     /// Minor versions share namespaces, so each service gets a schema of its own.
     pub(super) fn compile(folder: &Folder, description: &Description) -> Result<Self, SchemaError> {
         let documents = schema_documents(folder, &description.types)?;
@@ -90,6 +95,7 @@ impl Service {
             name: operation.name.clone(),
             path: description.path.clone(),
             soap_action: operation.soap_action.clone(),
+            is_poll: polls::is_built_in(&operation.name),
             schema: schema.clone(),
             request,
             reply,
@@ -135,7 +141,7 @@ impl Operation {
 
     /// Whether the reply is a page of results of earlier requests.
     pub fn is_poll(&self) -> bool {
-        POLLS.contains(&self.name.as_str())
+        self.is_poll
     }
 
     /// Whether it goes to a grid operator's smart meters, which have rules of their own.

@@ -147,6 +147,6 @@ pub(super) fn address_path(location: &str, service: &str) -> String {
     let after_scheme = location.trim().split_once("://").map_or("", |(_, rest)| rest);
     match after_scheme.find('/').map(|start| &after_scheme[start..]) {
         Some(path) if path != "/" => path.to_owned(),
-        _ => format!("/b2b/synchroon/Responder{service}RespondingActivity"),
+        _ => super::Service::usual_path(service),
     }
 }

@@ -115,9 +115,9 @@ impl<'a> Generator<'a> {
                 let lists_rejections = self.message.contains("Rejection") && !self.message.contains("Acknowledgement");
                 u32::from(lists_rejections || !name.contains("Rejection"))
             }
-            Style::Like(like) => {
-                u32::from(matches!(name, "ExternalReference" | "QueryDate") && like.find(name).is_some())
-            }
+            Style::Like(like) => u32::from(
+                matches!(name, "ExternalReference" | "QueryDate" | "ReferenceInformation") && like.find(name).is_some(),
+            ),
         }
     }
 
@@ -133,7 +133,7 @@ impl<'a> Generator<'a> {
             Style::Arbitrary => return arbitrary_value(simple, &mut self.random),
             Style::Example => None,
             // `ID` alone says nothing: it may be a party's, a meter's or a dossier's.
-            Style::Like(like) if name == "ID" => like.find(parent).and_then(|found| found.child(name)),
+            Style::Like(like) if matches!(name, "ID" | "mRID") => like.find(parent).and_then(|found| found.child(name)),
             Style::Like(like) => like.find(name),
         };
         match known.filter(|known| simple.check(&known.text).is_ok()) {

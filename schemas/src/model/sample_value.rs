@@ -10,6 +10,7 @@ use crate::{Party, with_check_digit};
 const EXAMPLES: &[(&str, &str)] = &[
     ("AdministrativeStatusSmartMeter", "AAN"),
     ("AllocationMethod", "PRF"),
+    ("Appliance", "Woning"),
     ("Authority", "EAN.UCC"),
     ("BAGBuildingID", "0307100000000001"),
     ("BAGID", "0307200000000001"),
@@ -22,6 +23,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Country", "NL"),
     ("Description", "Example file"),
     ("Direction", "IN"),
+    ("DisconnectionMethod", "NVT"),
     ("EAEnergyConsumptionNettedOffPeak", "1100"),
     ("EAEnergyConsumptionNettedPeak", "1400"),
     ("EAEnergyProductionNettedOffPeak", "0"),
@@ -39,7 +41,9 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Initials", "A.B."),
     ("InvoiceMonth", "03"),
     ("LanguageCode", "nl"),
+    ("Latitude", "52.15"),
     ("LocationDescription", "Meterkast"),
+    ("Longitude", "5.38"),
     ("MarketSegment", "KVB"),
     ("MaxConsumption", "2500"),
     ("MeasureUnit", "KWH"),
@@ -60,6 +64,8 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("ProfileCategory", "E1A"),
     ("ReachedMaxResult", "0"),
     ("Reading", "12345"),
+    // A subscription's status, whose real values are not public.
+    ("Reason", "XXX"),
     ("RejectionCode", "201"),
     ("RejectionText", "Unknown connection"),
     ("Status", "OK"),
@@ -67,6 +73,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Subtype", "NVT"),
     ("Surname", "Voorbeeld"),
     ("SurnamePrefix", "van"),
+    ("SustainableEnergy", "ZON"),
     ("TariffType", "N"),
     ("TechnicalCommunicationSM", "SMU"),
     ("TemperatureCorrection", "N"),
@@ -74,6 +81,8 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("UniformResourceIdentifier", "example.csv"),
     ("Volume", "2500"),
     ("ZIPCode", "1234AB"),
+    ("mRID", "order-1"),
+    ("name", "DDQ"),
 ];
 
 /// By a part of the message's name.
@@ -125,7 +134,7 @@ fn by_name(simple: &SimpleType, place: Place) -> Option<String> {
     {
         return Some((*example).to_owned());
     }
-    let starts_period = name == "ValidFromDate" || parent.starts_with("StartDate");
+    let starts_period = matches!(name, "ValidFromDate" | "DateFrom") || parent.starts_with("StartDate");
     let moment = Timestamp::now() - SignedDuration::from_hours(if starts_period { 30 * 24 } else { 0 });
     let exact_length = simple.max_length.filter(|length| *length == simple.min_length);
     Some(match (name, simple.primitive(), exact_length) {

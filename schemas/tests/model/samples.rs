@@ -1,6 +1,6 @@
 //! Samples are valid and look like real messages.
 
-use edsn_schemas::{HEADER, Header, Operation, check_digit_warnings};
+use edsn_schemas::{HEADER, Header, Operation, Party, check_digit_warnings};
 
 use crate::support::{bundled_operations, official_operations, xmllint_accepts};
 
@@ -38,8 +38,9 @@ fn assert_plausible(operation: &Operation) {
     assert_eq!((sent.sender, sent.receiver), (answered.receiver, answered.sender), "{}", operation.name());
     assert_eq!(sent.receiver == Some("8712423010208"), operation.service() != "P4");
     if operation.is_poll() {
-        assert!(reply.find("EANID").is_some(), "the page holds no item: {}", reply.to_xml());
-        let mut content = request.children.iter().filter(|child| child.name != HEADER);
-        assert!(content.all(|content| content.children.is_empty()), "{}", request.to_xml());
+        assert_eq!(operation.items(&reply).len(), 1, "{}", reply.to_xml());
+        let mut content = request.clone();
+        content.remove(HEADER);
+        assert_eq!(content, operation.poll_request(&Party::example().id));
     }
 }

@@ -8,7 +8,10 @@ fn every_bundled_service_compiles_and_accepts_its_samples() {
     let services: Vec<_> = catalogue.services().map(Result::unwrap).collect();
     assert_eq!(
         services.iter().map(|service| service.name()).collect::<Vec<_>>().join(" "),
-        "ChangeOfSupplier EndOfSupply LossGainRejectUpdate MasterData MeterReading MoveIn MoveOut P4 TMR"
+        "ChangeOfSupplier ChangeOfSupplierBatch EndOfSupply GetHistoricalSmartMeterReadingSeries \
+         GetHistoricalSmartMeterReadingSeriesDifferential GetMeteringPointMP LossGainRejectUpdate MasterData \
+         MasterDataGain MasterDataUpdate MeterReading MoveIn MoveInBatch MoveOut P4 SearchMeteringPointsMP \
+         Subscriptions TMR"
     );
     for operation in services.iter().flat_map(|service| service.operations()) {
         for shape in [operation.request(), operation.reply()] {

@@ -62,11 +62,16 @@ fn official_folder() -> PathBuf {
 
 /// Gives `check` each bundled service, its official counterpart and the folder of that one's WSDL.
 fn for_each_service(check: impl Fn(&Service, &Service, &Path)) {
-    let (bundled, official) = (Catalogue::bundled(), Catalogue::load(&official_folder()).unwrap());
+    let bundled = Catalogue::bundled();
+    let official =
+        [official_folder(), official_folder().join("../more")].map(|folder| Catalogue::load(&folder).unwrap());
     // TMR is a stand-in: its real WSDL is not public.
     for name in bundled.service_names().filter(|name| *name != "TMR") {
-        let theirs = official.service(name).unwrap();
-        let Origin::File(wsdl) = theirs.origin() else { panic!("the official folder lacks {name}") };
+        let mut versions = official.iter().map(|catalogue| catalogue.service(name).unwrap());
+        let theirs = versions.find(|service| service.origin() != &Origin::Bundled);
+        let Some((theirs, Origin::File(wsdl))) = theirs.map(|theirs| (theirs, theirs.origin())) else {
+            panic!("the official folders lack {name}")
+        };
         check(bundled.service(name).unwrap(), theirs, wsdl.parent().unwrap());
     }
 }

@@ -38,7 +38,7 @@ impl Market {
         if receiver.is_some() && !poll.is_p4() {
             return Err(QueueError::NeedlessReceiver { operation });
         }
-        let item = fit(poll.reply(), item).map_err(|reason| QueueError::Invalid { operation, reason })?;
+        let item = fit(&poll, item).map_err(|reason| QueueError::Invalid { operation, reason })?;
         self.queue(Address { receiver: receiver.cloned(), ..Address::new(party, poll.name()) }, item);
         Ok(())
     }
@@ -51,7 +51,7 @@ impl Market {
         let anywhere = Address::new(&party, poll.name());
         let receiver = header.receiver.filter(|_| poll.is_p4()).and_then(|id| id.parse().ok());
         let items = self.take([Address { receiver, ..anywhere.clone() }, anywhere]);
-        let holder = reply.ensure(poll.reply().content().map(Shape::name).as_slice());
+        let holder = reply.ensure(&Vec::from_iter(poll.page_path().into_iter().skip(1).map(Shape::name)));
         holder.children.extend(items.into_iter().map(Item::into_element));
         reply
     }
@@ -72,8 +72,8 @@ impl Market {
     }
 }
 
-fn fit(reply: Shape, item: Element) -> Result<Item, String> {
-    let shape = place_of(reply.content().unwrap_or(reply), &item)?;
+fn fit(poll: &Operation, item: Element) -> Result<Item, String> {
+    let shape = place_of(poll.page_path().pop().unwrap_or(poll.reply()), &item)?;
     let mut arranged = item;
     shape.arrange(&mut arranged);
     let completed = shape.complete(arranged.clone(), &Element::default());

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use edsn_schemas::{Catalogue, HEADER, Header, Rejection, soap};
+use edsn_schemas::{Catalogue, Header, Rejection, soap};
 use edsn_simulator::{Effect, Simulator};
 
 use crate::client::{Request, effects, simulator};
@@ -55,8 +55,7 @@ async fn serves_every_operation(catalogue: Catalogue) {
         let reply = Request::of(operation.clone()).reply(&simulator).await;
         assert_eq!(operation.reply().validate(&reply), [], "{name}");
         assert_eq!(Rejection::all_in(&reply), [], "{name}");
-        let mut content = reply.children.iter().filter(|child| child.name != HEADER);
-        assert!(!operation.is_poll() || content.all(|page| page.find("EANID").is_none()), "{name}");
+        assert!(!operation.is_poll() || operation.items(&reply).is_empty(), "{name}");
         let entry = simulator.ledger().entries.pop().unwrap();
         assert_eq!((entry.operation.as_deref(), entry.violations.as_slice()), (Some(name), [].as_slice()));
 

@@ -17,6 +17,9 @@ async fn every_poll_dequeues_in_pages(catalogue: Catalogue) {
         for ean in [HOME, GAS, OLD_METER] {
             let mut item = Element::new("", path[0]);
             item.ensure(&path[1..]).text = ean.into();
+            if poll.name().contains("Differential") {
+                item.ensure(&["Portaal_EnergyMeter", "ID"]).text = "E1".into();
+            }
             market.simulator.queue_item(&US.parse().unwrap(), poll.name(), item).unwrap();
         }
         assert_eq!(market.simulator.queued()[0].items, 3);

@@ -8,6 +8,7 @@ use crate::support::*;
 
 with_both_catalogues!(
     a_switch_is_a_gain_and_a_loss,
+    a_batch_of_switches_reports_each_connection_through_a_poll,
     an_end_of_supply_is_a_loss,
     impossible_requests_are_rejected_and_replayed,
     samples_are_accepted_in_any_order,
@@ -96,10 +97,8 @@ async fn readings_go_to_the_other_party_and_objections_back(catalogue: Catalogue
     assert_eq!(market.simulator.queued(), []);
 }
 
-#[tokio::test]
-#[ignore = "needs xmllint, and EDSN's schemas in EDSN_OFFICIAL_SCHEMAS"]
-async fn a_batch_of_switches_reports_each_connection_through_a_poll() {
-    let market = Market::start(seeded(), official()).await;
+async fn a_batch_of_switches_reports_each_connection_through_a_poll(catalogue: Catalogue) {
+    let market = Market::start(seeded(), catalogue).await;
     assert_eq!(market.codes(&market.request(US, "ChangeOfSupplierBatch").about([HOME, UNLISTED])).await, [""; 0]);
     for (party, poll, ean) in [(US, "GainResult", HOME), (RIVAL, "LossResult", HOME), (US, "RejectionResult", UNLISTED)]
     {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use edsn_schemas::{Catalogue, Element, Origin, Rejection, page_items};
+use edsn_schemas::{Catalogue, Element, Origin, Rejection};
 use edsn_simulator::{Builder, Simulator};
 
 use crate::client::Request;
@@ -92,7 +92,8 @@ impl Market {
     }
 
     pub async fn poll(&self, party: &str, operation: &str) -> Vec<Element> {
-        page_items(&self.send(&self.request(party, operation)).await).cloned().collect()
+        let request = self.request(party, operation);
+        request.operation.items(&self.send(&request).await).into_iter().cloned().collect()
     }
 }
 

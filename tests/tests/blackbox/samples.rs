@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use edsn_schemas::{Catalogue, Element, Origin, Service};
+use edsn_schemas::{Catalogue, Element, Origin};
 use edsn_simulator::Simulator;
 
 use crate::support::documents::{self, EAN};
@@ -22,19 +22,26 @@ fn the_sample_of_every_bundled_operation_is_answered() {
 #[test]
 #[ignore = "needs xmllint, and EDSN's schemas in EDSN_OFFICIAL_SCHEMAS"]
 fn xmllint_accepts_request_and_reply_of_every_official_operation() {
-    let catalogue = Arc::new(Catalogue::load(&official_schemas()).unwrap());
+    judge_every_operation(&official_schemas());
+    judge_every_operation(&official_schemas().join("../more"));
+}
+
+fn judge_every_operation(folder: &std::path::Path) {
+    let catalogue = Arc::new(Catalogue::load(folder).unwrap());
     let hub = Hub::with(Simulator::builder().catalogue(catalogue.clone()));
     let workspace = Workspace::new(hub.url());
-    workspace.configure(&format!("schemas = '{}'", official_schemas().display()));
+    workspace.configure(&format!("schemas = '{}'", folder.display()));
     let operations = write_samples(&workspace);
     workspace.run("send xml json --simulate").exits(0);
     workspace.run("send xml json").exits(0);
     assert_eq!(hub.requests().len(), 2 * operations.len());
 
-    for entry in hub.requests().iter().filter(|entry| entry.service.as_deref() != Some("TMR")) {
+    for entry in hub.requests() {
+        let service = catalogue.service(entry.service.as_ref().unwrap()).unwrap();
+        let Origin::File(wsdl) = service.origin() else { continue };
         for message in [&entry.request, entry.reply.as_ref().unwrap()] {
             let element = documents::body_element(message);
-            let schema = schema_of(catalogue.service(entry.service.as_ref().unwrap()).unwrap(), &element);
+            let schema = schema_of(wsdl, &element);
             let xmllint = Program::new("xmllint", &workspace.path(""), "--noout --nonet --schema").arg(schema);
             xmllint.arg("-").stdin(documents::cut(message, &element.name)).run().exits(0);
         }
@@ -78,8 +85,7 @@ fn write_samples(workspace: &Workspace) -> Vec<String> {
 }
 
 /// The official XSD whose target is the element's namespace.
-fn schema_of(service: &Service, element: &Element) -> std::path::PathBuf {
-    let Origin::File(wsdl) = service.origin() else { panic!("{} is not official", service.name()) };
+fn schema_of(wsdl: &std::path::Path, element: &Element) -> std::path::PathBuf {
     let files = std::fs::read_dir(wsdl.parent().unwrap()).unwrap().map(|file| file.unwrap().path());
     let mut schemas = files.filter(|file| file.extension().is_some_and(|extension| extension == "xsd"));
     let targets = |file: &std::path::PathBuf| {

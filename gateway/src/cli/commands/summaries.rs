@@ -18,7 +18,7 @@ pub async fn connection(global: &Global, ean: &str) -> Result<Exit> {
     }
     view.events.sort_by_key(|event| event.at);
     let line = |Event { at, operation, task, query, connection, next, test, .. }: &Event| {
-        let remarks = [query.clone(), connection.subject.reference.clone(), connection.rejection_text(), next.clone()];
+        let remarks = [query.clone(), connection.subject.reference.clone(), connection.verdict(), next.clone()];
         let remarks =
             test.then(|| "test".into()).into_iter().chain(remarks.into_iter().flatten()).collect::<Vec<_>>().join("; ");
         format!("{task}  {}  {:8}  {operation:16}  {remarks}", time::display(*at), connection.outcome())

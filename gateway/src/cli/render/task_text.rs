@@ -37,7 +37,7 @@ pub fn line(task: &TaskView) -> String {
             &one.outcome(),
             &one.subject,
             source,
-            one.rejection_text().or(task.held.clone()).or(task.error.clone()),
+            one.verdict().or(task.held.clone()).or(task.error.clone()),
         )
     };
     let lines = task.connections.iter().map(of_connection).reduce(|all, one| format!("{all}\n{one}"));

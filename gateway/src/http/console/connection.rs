@@ -31,7 +31,7 @@ fn event(event: &Event) -> Markup {
                 @if event.is_polled { (pill("polled")) " " } @if event.test { (pill("test")) " " }
                 (time(event.at))
             }
-            @if let Some(text) = connection.rejection_text() { p .sentence { strong { (text) } } }
+            @if let Some(text) = connection.verdict() { p .sentence { strong { (text) } } }
             @if let Some(next) = &event.next { p .sentence { "Next: " (next) } }
             p .muted {
                 @for (label, value) in [("Asked ", &event.query), ("Reference ", &subject.reference), ("Dossier ", &subject.dossier)] {

@@ -89,8 +89,7 @@ pub async fn task_table(visit: &Visit, tasks: Vec<Task>, filter: &TaskFilter, em
             }
         };
         for one in task.connections.iter().take(CONNECTIONS_PER_TASK) {
-            let remark =
-                one.rejection_text().or(task.held.clone()).or(task.error.clone()).or(one.subject.reference.clone());
+            let remark = one.verdict().or(task.held.clone()).or(task.error.clone()).or(one.subject.reference.clone());
             rows.push(row(pill(one.outcome()), ean(one.subject.ean.as_deref()), remark));
         }
         match task.connections.len().saturating_sub(CONNECTIONS_PER_TASK) {

@@ -89,6 +89,7 @@ fn summary(task: &TaskView, connections: u32) -> Markup {
         ("Rejected", (task.rejected_connections > 0 && task.state == TaskState::Ready).then(|| html! { a href={ "/tasks?state=rejected&search=" (task.id) } { (counted(task.rejected_connections as usize, "connection")) } })),
         ("EAN", task.subject.ean.as_deref().filter(|_| connections < 2).map(|own| ean(Some(own)))),
         ("Reference", task.subject.reference.as_ref().filter(|_| connections < 2).map(code)),
+        ("Subscription status", task.subscription_status.as_ref().map(code)),
         ("Dossier", task.subject.dossier.as_ref().map(code)),
         ("CorrelationID", task.correlation_id.as_ref().map(code)),
         ("Party", Some(html! { (task.party) })),

@@ -2,12 +2,14 @@
 
 mod columns;
 mod files;
+mod own_polls;
 mod p4;
 mod polls;
 mod resent_sheets;
 mod results;
 mod sheets;
 mod signatures;
+mod smart_meters;
 mod switch;
 mod workbook_jobs;
 mod workbook_limits;

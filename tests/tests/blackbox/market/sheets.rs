@@ -125,3 +125,13 @@ fn every_sample_sheet_is_valid_and_an_edsn_route_sends_one() {
         .exits(0);
     assert_eq!(hub.id_pattern(), "AB");
 }
+
+#[test]
+fn the_batch_services_pack_their_rows() {
+    for operation in ["MoveInBatch", "ChangeOfSupplierBatch"] {
+        let workspace = Workspace::empty();
+        workspace.write("rows.csv", crate::support::documents::move_ins(0..3, "Voorbeeld"));
+        let sent = workspace.run(&format!("send --operation {operation} rows.csv --simulate --json")).exits(0);
+        assert_eq!(sent.task().is("ready")["rows"], serde_json::json!([2, 3, 4]));
+    }
+}
