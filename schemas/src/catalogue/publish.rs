@@ -1,33 +1,20 @@
 //! A service's WSDL and XSDs as a server hands them out.
 
-use std::path::Path;
-use std::sync::LazyLock;
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, escape::escape};
 
-use quick_xml::escape::{escape, unescape};
-use regex::{Captures, Regex};
-
-use super::folder::Folder;
-use super::wsdl::address_path;
+use super::locate::location_attribute;
+use super::sources::Sources;
+use super::wsdl::{WSDL, address_path, soap_address, soap_ports};
 use super::{Catalogue, LookupError};
-use crate::{SchemaError, decode_text};
-
-/// The text is edited rather than written anew, which keeps its prefixes, comments and lines.
-static LOCATION: LazyLock<Regex> = LazyLock::new(|| {
-    let tag = r"<(?:[^\s<>:]+:)?(import|include|address)\s(?:[^<>]*?\s)?(?:schemaLocation|location)\s*=\s*";
-    Regex::new(&format!(r#"({tag})(?:"([^"]*)"|'([^']*)')"#)).expect("the pattern is valid")
-});
-
-struct Document<'a> {
-    file: &'a Path,
-    /// Each location that it refers to, with the index of the document that is meant.
-    references: Vec<(String, usize)>,
-}
+use crate::xml::decode_xml;
+use crate::{Element, SchemaError};
 
 impl Catalogue {
     /// Document `number` of a service, as UTF-8, for a server at `origin` (such as `https://host:8700`).
     ///
-    /// Number 0 is the WSDL. Its address is at `origin`, and every import points at what `link`
-    /// makes of a number. `None` means that the service has no such document.
+    /// Number 0 is the WSDL. Its addresses are at `origin`, it has only SOAP 1.1 ports, and every import points at
+    /// what `link` makes of a number. `None` means that the service has no such document.
     pub fn publish(
         &self,
         service: &str,
@@ -35,49 +22,83 @@ impl Catalogue {
         origin: &str,
         link: impl Fn(usize) -> String,
     ) -> Result<Option<String>, LookupError> {
-        let service = self.service(service)?.name();
-        let entry = &self.entries[service];
-        let documents = documents(&entry.folder, &entry.versions[0].file)?;
-        let Some(Document { file, references }) = documents.get(number) else { return Ok(None) };
+        let entry = self.entry(service)?;
+        entry.service()?;
+        let sources = Sources::gather(&entry.folder, &entry.versions[0].file)?;
+        let Some((file, root)) = sources.documents.get(number) else { return Ok(None) };
         let bytes = entry.folder.read(file)?;
-        let text = decode_text(&bytes).map_err(|error| SchemaError::about(file, error))?;
-        let rewritten = LOCATION.replace_all(without_declaration(&text), |found: &Captures| {
-            let written = found.get(3).or(found.get(4)).map_or("", |value| value.as_str());
-            let location = unescape(written).unwrap_or_default();
-            let target = match references.iter().find(|(known, _)| *known == location) {
-                _ if &found[2] == "address" => format!("{origin}{}", address_path(&location, service)),
-                Some((_, number)) => link(*number),
-                None => return found[0].to_owned(),
-            };
-            format!("{}\"{}\"", &found[1], escape(target))
+        let text = decode_xml(&bytes, None).map_err(|error| SchemaError::about(file, error))?;
+        let published = rewrite(&text, root, |element, service| match sources.targets(element) {
+            Some(targets) => Some((location_attribute(element), targets.iter().map(|number| link(*number)).collect())),
+            None if element.name == "address" => {
+                let path = address_path(element.attribute("location").unwrap_or_default(), service);
+                Some(("location", vec![format!("{origin}{path}")]))
+            }
+            None => None,
         });
-        Ok(Some(format!(r#"<?xml version="1.0" encoding="UTF-8"?>{rewritten}"#)))
+        Ok(Some(published.map_err(|error| SchemaError::about(file, error))?))
     }
 }
 
-/// The WSDL, followed by all that it leads to.
-fn documents<'a>(folder: &'a Folder, wsdl: &'a Path) -> Result<Vec<Document<'a>>, SchemaError> {
-    let mut files = vec![wsdl];
-    let mut documents = Vec::new();
-    while let Some(&file) = files.get(documents.len()) {
-        let mut references = Vec::new();
-        for reference in folder.parse(file)?.descendants().filter(|own| matches!(&*own.name, "import" | "include")) {
-            let Some(location) = reference.attribute("schemaLocation").or(reference.attribute("location")) else {
+/// The text is edited rather than written anew, which keeps its prefixes, comments and lines.
+///
+/// `locations` is given each element with the name of its service, and says which attribute gets which values.
+fn rewrite(
+    text: &str,
+    root: &Element,
+    locations: impl Fn(&Element, &str) -> Option<(&'static str, Vec<String>)>,
+) -> Result<String, quick_xml::Error> {
+    // The file's own declaration may name an encoding that the text no longer has.
+    let mut published = String::from(r#"<?xml version="1.0" encoding="UTF-8"?>"#);
+    let (mut reader, mut elements, mut service) = (Reader::from_str(text), root.descendants(), "");
+    loop {
+        let start = reader.buffer_position() as usize;
+        let event = reader.read_event()?;
+        let written = &text[start..reader.buffer_position() as usize];
+        let (tag, element) = match &event {
+            Event::Eof => return Ok(published),
+            Event::Decl(_) => continue,
+            Event::Start(tag) | Event::Empty(tag) => (tag, elements.next().unwrap_or(root)),
+            _ => {
+                published += written;
                 continue;
-            };
-            let target = folder.locate(file, reference, location)?;
-            let number = files.iter().position(|known| *known == target).unwrap_or_else(|| {
-                files.push(target);
-                files.len() - 1
-            });
-            references.push((location.to_owned(), number));
+            }
+        };
+        let is_open = matches!(event, Event::Start(_));
+        if element.name == "service" {
+            service = element.attribute("name").unwrap_or_default();
         }
-        documents.push(Document { file, references });
+        if is_passed_over(element) {
+            element.descendants().skip(1).for_each(|_| _ = elements.next());
+            if is_open {
+                reader.read_to_end(tag.name())?;
+            }
+        } else if let Some((attribute, values)) = locations(element, service) {
+            for value in values.iter().skip(1) {
+                published += &(with_attribute(tag, attribute, Some(value)) + "/>");
+            }
+            published += &(with_attribute(tag, attribute, values.first()) + if is_open { ">" } else { "/>" });
+        } else {
+            published += written;
+        }
     }
-    Ok(documents)
 }
 
-/// The file's own declaration may name an encoding that the text no longer has.
-fn without_declaration(text: &str) -> &str {
-    text.trim_start().strip_prefix("<?xml").and_then(|rest| rest.split_once("?>")).map_or(text, |(_, rest)| rest)
+/// A client takes the first port that it finds, so one that is not served must not be offered.
+fn is_passed_over(element: &Element) -> bool {
+    &*element.namespace == WSDL
+        && match &*element.name {
+            "service" => soap_ports(element).next().is_none(),
+            "port" => soap_address(element).is_none(),
+            _ => false,
+        }
+}
+
+/// The tag without its closing bracket.
+fn with_attribute(tag: &BytesStart, name: &str, value: Option<&String>) -> String {
+    let mut text = format!("<{}", tag.name().0);
+    for other in tag.attributes().flatten().filter(|other| other.key.0 != name) {
+        text += &format!(" {}=\"{}\"", other.key.0, other.value.replace('"', "&quot;"));
+    }
+    text + &value.map(|value| format!(" {name}=\"{}\"", escape(value))).unwrap_or_default()
 }

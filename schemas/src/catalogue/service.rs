@@ -1,12 +1,13 @@
 //! A compiled service and its operations.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::folder::Folder;
+use super::sources::Sources;
 use super::wsdl::{Description, ElementName};
-use crate::model::{Compiler, DeclarationId, Schema, SchemaDocument, XSD};
-use crate::{Element, MAX_DOCUMENT_BYTES, SchemaError, Shape};
+use crate::model::{Compiler, DeclarationId, Schema};
+use crate::{MAX_DOCUMENT_BYTES, SchemaError, Shape};
 
 /// The operations that fetch a page of results and so take it off the hub's queue.
 const POLLS: [&str; 17] = [
@@ -74,11 +75,15 @@ impl Service {
 
     /// Minor versions share namespaces, so each service gets a schema of its own.
     pub(super) fn compile(folder: &Folder, description: &Description) -> Result<Self, SchemaError> {
-        let documents = schema_documents(folder, &description.types)?;
+        let documents = Sources::gather(folder, &description.file)?.schemas()?;
         let mut compiler = Compiler::new(&documents)?;
         let mut root = |ElementName { namespace, name }: &ElementName| {
-            let missing =
-                || SchemaError::about(&description.file, format!("no imported XSD declares {name} in {namespace}"));
+            let missing = || {
+                SchemaError::about(
+                    &description.file,
+                    format!("no imported XSD declares {name} in {namespace}; put its XSD beside this file"),
+                )
+            };
             compiler.root(namespace, name)?.ok_or_else(missing)
         };
         let roots =
@@ -88,7 +93,7 @@ impl Service {
         let operations = description.operations.iter().zip(roots).map(|(operation, (request, reply))| Operation {
             service: description.name.clone(),
             name: operation.name.clone(),
-            path: description.path.clone(),
+            path: operation.path.clone(),
             soap_action: operation.soap_action.clone(),
             schema: schema.clone(),
             request,
@@ -153,32 +158,4 @@ impl Operation {
     pub fn max_bytes(&self) -> usize {
         if self.is_p4() { 5_000_000 } else { MAX_DOCUMENT_BYTES }
     }
-}
-
-/// The schemas in a WSDL and all that they import or include.
-fn schema_documents(folder: &Folder, inline: &[(PathBuf, Element)]) -> Result<Vec<SchemaDocument>, SchemaError> {
-    let document = |file: &Path, root: Element, includer: &str| {
-        if root.name != "schema" || &*root.namespace != XSD {
-            return Err(SchemaError::at(file, &root, "this is not an XSD; download it again"));
-        }
-        let namespace = root.attribute("targetNamespace").unwrap_or(includer).into();
-        Ok(SchemaDocument { file: file.to_owned(), root, namespace })
-    };
-    let mut waiting =
-        inline.iter().map(|(file, root)| document(file, root.clone(), "")).collect::<Result<Vec<_>, _>>()?;
-    let mut seen = Vec::new();
-    let mut documents = Vec::new();
-    while let Some(current) = waiting.pop() {
-        for reference in current.root.children.iter().filter(|child| matches!(&*child.name, "import" | "include")) {
-            let Some(location) = reference.attribute("schemaLocation") else { continue };
-            let file = folder.locate(&current.file, reference, location)?;
-            let includer = if reference.name == "include" { current.namespace.clone() } else { Arc::default() };
-            if !seen.contains(&(file, includer.clone())) {
-                waiting.push(document(file, folder.parse(file)?, &includer)?);
-                seen.push((file, includer));
-            }
-        }
-        documents.push(current);
-    }
-    Ok(documents)
 }

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::folder::Folder;
+use super::locate::{Reference, target_namespace};
 use crate::{Element, SchemaError};
 
+pub(super) const WSDL: &str = "http://schemas.xmlsoap.org/wsdl/";
 const SOAP_BINDING: &str = "http://schemas.xmlsoap.org/wsdl/soap/";
 
 /// One service of a WSDL.
@@ -13,21 +15,20 @@ const SOAP_BINDING: &str = "http://schemas.xmlsoap.org/wsdl/soap/";
 pub(super) struct Description {
     pub(super) file: PathBuf,
     pub(super) name: String,
-    pub(super) path: String,
     pub(super) operations: Vec<OperationDescription>,
-    /// The `xsd:schema` elements under `types`, each with the WSDL that it stands in.
-    pub(super) types: Vec<(PathBuf, Element)>,
 }
 
 #[derive(Debug)]
 pub(super) struct OperationDescription {
     pub(super) name: String,
+    /// That of its port.
+    pub(super) path: String,
     pub(super) soap_action: String,
     pub(super) request: ElementName,
     pub(super) reply: ElementName,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(super) struct ElementName {
     pub(super) namespace: Arc<str>,
     pub(super) name: String,
@@ -40,13 +41,38 @@ impl OperationDescription {
     }
 }
 
-pub(super) fn describe(folder: &Folder, file: &Path) -> Result<Vec<Description>, SchemaError> {
-    let wsdl = Wsdl::read(folder, file)?;
-    let root = &wsdl.documents[0].1;
+/// A service's name, with its description or why it has none.
+pub(super) type Described = (String, Result<Description, SchemaError>);
+
+/// The services with a SOAP 1.1 port. A WSDL that only serves to be imported has none.
+pub(super) fn describe(folder: &Folder, file: &Path) -> Result<Vec<Described>, SchemaError> {
+    let root = folder.parse(file)?;
     if root.name != "definitions" {
-        return Err(SchemaError::at(file, root, "this is not a WSDL 1.1 document; download it again"));
+        return Err(SchemaError::at(file, &root, "this is not a WSDL 1.1 document; download it again"));
     }
-    root.children_named("service").map(|service| wsdl.service(service)).collect()
+    let is_usable = |service: &&Element| soap_ports(service).next().is_some();
+    let Some(first) = root.child("service") else { return Ok(Vec::new()) };
+    if !root.children_named("service").any(|service| is_usable(&service)) {
+        let cause = "no service here has a SOAP 1.1 port, and SOAP 1.2 and HTTP ports are not supported; \
+                     get the WSDL for SOAP 1.1";
+        return Err(SchemaError::at(file, first, cause));
+    }
+    let wsdl = Wsdl::read(folder, file, root)?;
+    let services = wsdl.documents[0].1.children_named("service").filter(is_usable);
+    services
+        .map(|service| {
+            let name = wsdl.require(service, "name")?;
+            Ok((name.to_owned(), wsdl.service(service, name)))
+        })
+        .collect()
+}
+
+pub(super) fn soap_ports(service: &Element) -> impl Iterator<Item = (&Element, &Element)> {
+    service.children_named("port").filter_map(|port| Some((port, soap_address(port)?)))
+}
+
+pub(super) fn soap_address(port: &Element) -> Option<&Element> {
+    soap_child(port, "address")
 }
 
 /// A WSDL, followed by those that it imports.
@@ -55,45 +81,55 @@ struct Wsdl {
 }
 
 impl Wsdl {
-    fn read(folder: &Folder, file: &Path) -> Result<Self, SchemaError> {
-        let mut documents: Vec<(PathBuf, Element)> = Vec::new();
-        let mut waiting = vec![file];
-        while let Some(file) = waiting.pop() {
-            if documents.iter().all(|(known, _)| known != file) {
-                let root = folder.parse(file)?;
-                for import in root.children_named("import") {
-                    waiting.extend(import.attribute("location").map(|at| folder.locate(file, import, at)).transpose()?);
+    fn read(folder: &Folder, file: &Path, root: Element) -> Result<Self, SchemaError> {
+        let (mut documents, mut next) = (vec![(file.to_owned(), root)], 0);
+        while let Some((file, root)) = documents.get(next) {
+            let mut imported = Vec::new();
+            for import in Reference::all_in(file, root).filter(|_| root.name == "definitions") {
+                let files = import.locate(folder)?;
+                if files.is_empty() && import.location().is_some() {
+                    return Err(import.missing());
                 }
-                documents.push((file.to_owned(), root));
+                imported.extend(files);
             }
+            for file in imported {
+                if documents.iter().all(|(known, _)| known != file) {
+                    documents.push((file.to_owned(), folder.parse(file)?));
+                }
+            }
+            next += 1;
         }
         Ok(Self { documents })
     }
 
-    fn service(&self, service: &Element) -> Result<Description, SchemaError> {
-        let name = self.require(service, "name")?;
-        let port = service.children_named("port").find_map(|port| Some((port, soap_child(port, "address")?)));
-        let (port, address) = port.ok_or_else(|| self.error(service, "the service has no SOAP 1.1 port"))?;
-        let binding = self.follow(port, "binding", "binding")?;
-        let port_type = self.follow(binding, "type", "portType")?;
-        let operations = binding.children_named("operation").map(|bound| self.operation(bound, port_type));
-        let types = self.documents.iter().flat_map(|(file, root)| {
-            let schemas = root.children_named("types").flat_map(|types| types.children_named("schema"));
-            schemas.map(|schema| (file.clone(), schema.clone()))
-        });
-        Ok(Description {
-            file: self.documents[0].0.clone(),
-            name: name.to_owned(),
-            path: address_path(address.attribute("location").unwrap_or_default(), name),
-            operations: operations.collect::<Result<_, _>>()?,
-            types: types.collect(),
-        })
+    fn service(&self, service: &Element, name: &str) -> Result<Description, SchemaError> {
+        let mut operations: Vec<OperationDescription> = Vec::new();
+        for (port, address) in soap_ports(service) {
+            let path = address_path(address.attribute("location").unwrap_or_default(), name);
+            let binding = self.follow(port, "binding", "binding")?;
+            let port_type = self.follow(binding, "type", "portType")?;
+            for bound in binding.children_named("operation") {
+                let mut operation = self.operation(bound, port_type, &path)?;
+                match operations.iter().find(|known| known.name.eq_ignore_ascii_case(&operation.name)) {
+                    // The same operation at a second address, as for HTTP and HTTPS.
+                    Some(known) if known.request == operation.request => continue,
+                    Some(_) => operation.name = format!("{}.{}", self.require(port, "name")?, operation.name),
+                    None => {}
+                }
+                operations.push(operation);
+            }
+        }
+        if operations.is_empty() {
+            return Err(self.error(service, "the service has no operations; download the WSDL again"));
+        }
+        Ok(Description { file: self.documents[0].0.clone(), name: name.to_owned(), operations })
     }
 
-    fn operation(&self, bound: &Element, port_type: &Element) -> Result<OperationDescription, SchemaError> {
+    fn operation(&self, bound: &Element, port_type: &Element, path: &str) -> Result<OperationDescription, SchemaError> {
         let name = self.require(bound, "name")?;
         let declared = port_type.children_named("operation").find(|declared| declared.attribute("name") == Some(name));
-        let declared = declared.ok_or_else(|| self.error(bound, format!("the portType lacks the operation {name}")))?;
+        let declared = declared
+            .ok_or_else(|| self.error(bound, format!("the portType lacks the operation {name}; correct its name")))?;
         let soap_action =
             soap_child(bound, "operation").and_then(|soap| soap.attribute("soapAction")).unwrap_or_default();
         if !soap_action.chars().all(|c| (' '..='~').contains(&c) && c != '"') {
@@ -101,34 +137,55 @@ impl Wsdl {
         }
         Ok(OperationDescription {
             name: name.to_owned(),
+            path: path.to_owned(),
             soap_action: soap_action.to_owned(),
-            request: self.body_element(declared, "input")?,
-            reply: self.body_element(declared, "output")?,
+            request: self.body_element(declared, bound, "input")?,
+            reply: self.body_element(declared, bound, "output")?,
         })
     }
 
-    fn body_element(&self, operation: &Element, direction: &str) -> Result<ElementName, SchemaError> {
-        let usage = operation
-            .child(direction)
-            .ok_or_else(|| self.error(operation, format!("the operation has no {direction}")))?;
+    /// The part of a message that the binding puts in the Body, rather than in a header or an attachment.
+    fn body_element(&self, declared: &Element, bound: &Element, direction: &str) -> Result<ElementName, SchemaError> {
+        let one_way = || format!("the operation has no {direction}; only request and reply is supported, so remove it");
+        let usage = declared.child(direction).ok_or_else(|| self.error(declared, one_way()))?;
         let message = self.follow(usage, "message", "message")?;
-        let element = message.children_named("part").find_map(|part| part.resolve(part.attribute("element")?));
-        let (namespace, name) = element
-            .ok_or_else(|| self.error(message, "the message names no element; only document/literal is supported"))?;
-        Ok(ElementName { namespace, name: name.to_owned() })
+        let bindings = || bound.child(direction).into_iter().flat_map(Element::descendants);
+        let listed = bindings().find(|one| one.name == "body").and_then(|body| body.attribute("parts"));
+        let is_of_message =
+            |header: &Element| self.follow(header, "message", "message").is_ok_and(|own| std::ptr::eq(own, message));
+        let elsewhere = bindings().filter(|one| one.name == "content" || one.name == "header" && is_of_message(one));
+        let elsewhere: Vec<_> = elsewhere.filter_map(|one| one.attribute("part")).collect();
+        let parts = message.children_named("part").filter(|part| {
+            let name = part.attribute("name").unwrap_or_default();
+            !elsewhere.contains(&name) && listed.is_none_or(|listed| listed.split_whitespace().any(|one| one == name))
+        });
+        let elements: Vec<_> = parts.filter_map(|part| Some((part, part.attribute("element")?))).collect();
+        let cause = match elements[..] {
+            [(part, element)] => match part.resolve(element) {
+                Some((namespace, name)) => return Ok(ElementName { namespace, name: name.to_owned() }),
+                None => format!("the prefix of {element} is not declared; add its xmlns"),
+            },
+            [] => "the message puts no element in the Body; get the WSDL for document/literal".to_owned(),
+            _ => "the message puts several elements in the Body; name one in `parts` of its soap:body".to_owned(),
+        };
+        Err(self.error(message, cause))
     }
 
-    /// The definition of kind `tag` that an attribute of `from` names.
+    /// The definition of kind `tag` that an attribute of `from` names. The namespace decides among equal names.
     fn follow(&self, from: &Element, attribute: &str, tag: &'static str) -> Result<&Element, SchemaError> {
-        let name = self.require(from, attribute)?.rsplit(':').next();
-        let mut definitions = self.documents.iter().flat_map(|(_, root)| root.children_named(tag));
-        definitions
-            .find(|definition| definition.attribute("name") == name)
-            .ok_or_else(|| self.error(from, format!("the {tag} {} is not defined", name.unwrap_or_default())))
+        let written = self.require(from, attribute)?;
+        let name = written.rsplit(':').next().unwrap_or_default();
+        let namespace = from.resolve(written).map(|(namespace, _)| namespace);
+        let definitions = self.documents.iter().filter_map(|(_, root)| {
+            Some((root, root.children_named(tag).find(|definition| definition.attribute("name") == Some(name))?))
+        });
+        let best = definitions.min_by_key(|(root, _)| namespace.as_deref() != Some(target_namespace(root)));
+        let missing = || format!("the {tag} {name} is not defined; correct its name, or import the WSDL that has it");
+        best.map(|(_, definition)| definition).ok_or_else(|| self.error(from, missing()))
     }
 
     fn require<'a>(&self, element: &'a Element, attribute: &str) -> Result<&'a str, SchemaError> {
-        let missing = || self.error(element, format!("<{}> lacks its {attribute} attribute", element.name));
+        let missing = || self.error(element, format!("<{}> lacks its {attribute} attribute; add it", element.name));
         element.attribute(attribute).ok_or_else(missing)
     }
 

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::{Content, Particle, Shape, Term};
 use crate::Element;
+use crate::xml::XSI;
 
 impl Shape<'_> {
     /// Puts `element` and everything in it into the schema's namespaces and order.
@@ -12,10 +13,15 @@ impl Shape<'_> {
     /// is left out, unless the element may be nil. So is an optional value that is empty, unless
     /// its type allows that.
     pub fn arrange(self, element: &mut Element) {
+        self.bind_type(element);
+        self.typed(element).arrange_typed(element);
+    }
+
+    fn arrange_typed(self, element: &mut Element) {
         if *element.namespace != *self.declaration.namespace {
             element.namespace = self.declaration.namespace.clone();
         }
-        for given in &mut element.attributes {
+        for given in element.attributes.iter_mut().filter(|given| &*given.namespace != XSI) {
             if let Some(declared) = self.definition().attributes.iter().find(|known| known.name == given.name) {
                 given.namespace = declared.namespace.clone();
             }

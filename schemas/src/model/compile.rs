@@ -16,7 +16,7 @@ use crate::Element;
 pub(crate) const XSD: &str = "http://www.w3.org/2001/XMLSchema";
 
 /// Bounds on definitions that refer to each other in circles or multiply each other.
-const MAX_NESTING: usize = 150;
+pub(super) const MAX_NESTING: usize = 150;
 const MAX_STEPS: usize = 500_000;
 
 /// One `xsd:schema` element and the namespace that its definitions are in.
@@ -27,9 +27,9 @@ pub(crate) struct SchemaDocument {
 }
 
 pub(crate) struct Compiler<'a> {
-    globals: HashMap<(Kind, &'a str, &'a str), Node<'a>>,
-    compiled: HashMap<*const Element, DefinitionId>,
-    schema: Schema,
+    pub(super) globals: HashMap<(Kind, &'a str, &'a str), Node<'a>>,
+    pub(super) compiled: HashMap<(*const Element, &'a str), DefinitionId>,
+    pub(super) schema: Schema,
     nesting: usize,
     steps: usize,
 }
@@ -47,10 +47,11 @@ pub(super) enum Kind {
 /// An element of an XSD, with the document that gives its names their meaning.
 #[derive(Clone, Copy)]
 pub(super) struct Node<'a> {
-    document: &'a SchemaDocument,
+    pub(super) document: &'a SchemaDocument,
     element: &'a Element,
 }
 
+#[derive(Clone, Copy)]
 pub(super) enum Referent<'a> {
     BuiltIn(&'a str),
     Defined(Node<'a>),
@@ -85,7 +86,8 @@ impl<'a> Compiler<'a> {
         node.map(|node| self.declaration(node, true)).transpose()
     }
 
-    pub(crate) fn finish(self) -> Schema {
+    pub(crate) fn finish(mut self) -> Schema {
+        self.derived_types();
         self.schema
     }
 
@@ -106,7 +108,8 @@ impl<'a> Compiler<'a> {
     }
 
     pub(super) fn follow(&self, node: Node<'a>, kind: Kind, reference: &'a str) -> Result<Referent<'a>, SchemaError> {
-        let missing = || node.error(format!("{reference} is not defined; an import or include may be missing"));
+        let missing =
+            || node.error(format!("{reference} is not defined; add the XSD that has it, and its import or include"));
         let (namespace, name) = node.element.resolve(reference).ok_or_else(missing)?;
         if &*namespace == XSD && kind == Kind::Type {
             return Ok(Referent::BuiltIn(name));
@@ -139,15 +142,12 @@ impl<'a> Compiler<'a> {
             (None, Some(inline)) => Referent::Defined(inline),
             (None, None) => Referent::BuiltIn("anyType"),
         };
-        let type_name = match referent {
-            Referent::BuiltIn(name) => Some((XSD.into(), name.to_owned())),
-            Referent::Defined(named) => named.get("name").map(|name| (named.document.namespace.clone(), name.into())),
-        };
         let declaration = Declaration {
             namespace: node.namespace(global, "elementFormDefault"),
             name: node.require("name")?.to_owned(),
             definition: self.definition_id(node, referent)?,
-            type_name,
+            type_names: self.type_names(referent),
+            blocked: node.blocked(referent),
             nillable: node.flag("nillable"),
             default: node.get("default").map(str::to_owned),
             fixed: node.get("fixed").map(str::to_owned),
@@ -157,10 +157,14 @@ impl<'a> Compiler<'a> {
     }
 
     /// Reserves the index before compiling, which is what lets a type contain itself.
-    fn definition_id(&mut self, user: Node<'a>, referent: Referent<'a>) -> Result<DefinitionId, SchemaError> {
+    pub(super) fn definition_id(
+        &mut self,
+        user: Node<'a>,
+        referent: Referent<'a>,
+    ) -> Result<DefinitionId, SchemaError> {
         let id = DefinitionId(self.schema.definitions.len());
         if let Referent::Defined(node) = referent {
-            let known = *self.compiled.entry(node.element).or_insert(id);
+            let known = *self.compiled.entry((node.element, &node.document.namespace)).or_insert(id);
             if known != id {
                 return Ok(known);
             }
@@ -182,9 +186,6 @@ impl<'a> Compiler<'a> {
     }
 
     fn complex_type(&mut self, node: Node<'a>) -> Result<Definition, SchemaError> {
-        if node.flag("abstract") && self.compiled.contains_key(&std::ptr::from_ref(node.element)) {
-            return Err(node.unsupported("an element of an abstract type"));
-        }
         let wrapper = node.child(&["simpleContent", "complexContent"]);
         let derivation = wrapper.and_then(|wrapper| wrapper.child(&["extension", "restriction"]));
         let body = derivation.unwrap_or(node);
@@ -194,6 +195,7 @@ impl<'a> Compiler<'a> {
             None => Definition::default(),
         };
         definition.allows_other_attributes &= extends;
+        definition.is_abstract = node.flag("abstract");
         definition.content = match definition.content {
             Content::Text(text) if extends => Content::Text(text),
             Content::Text(text) => Content::Text(Box::new(self.restricted(*text, body)?)),

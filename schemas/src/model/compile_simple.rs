@@ -80,7 +80,7 @@ impl<'a> Compiler<'a> {
     }
 }
 
-fn built_in(name: &str) -> Option<SimpleType> {
+pub(super) fn built_in(name: &str) -> Option<SimpleType> {
     let atomic = |primitive| SimpleType::new(Variety::Atomic(primitive));
     let text = |white_space| SimpleType { white_space, ..atomic(Primitive::Text) };
     let token =

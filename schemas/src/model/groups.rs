@@ -8,7 +8,8 @@ impl Shape<'_> {
     ///
     /// They can in one way only if each round of the group has one of each.
     pub fn unclear_group(self, element: &Element) -> Option<Violation> {
-        let Content::Children { order, .. } = &self.definition().content else { return None };
+        let shape = self.typed(element);
+        let Content::Children { order, .. } = &shape.definition().content else { return None };
         let own = unclear(self.schema, order, false, element).map(|names| Violation {
             line: element.line,
             path: element.name.clone(),
@@ -17,7 +18,7 @@ impl Shape<'_> {
                 names.join(" and ")
             ),
         });
-        own.or_else(|| element.children.iter().find_map(|child| self.child(&child.name)?.unclear_group(child)))
+        own.or_else(|| element.children.iter().find_map(|child| shape.child(&child.name)?.unclear_group(child)))
     }
 }
 

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::Regex;
 
+use super::temporal::{compare_durations, compare_moments};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Primitive {
     Text,
@@ -88,13 +90,19 @@ impl Primitive {
         }
     }
 
-    /// Dates and times compare as written, without regard to their zones.
+    /// By value. `None` for values that have no order, such as a month and 30 days.
     pub(super) fn compare(self, a: &str, b: &str) -> Option<Ordering> {
         match self {
             Self::Decimal | Self::Integer => Some(Decimal::parse(a)?.compare(&Decimal::parse(b)?)),
+            Self::Float if a == b => Some(Ordering::Equal),
             Self::Float => a.parse::<f64>().ok()?.partial_cmp(&b.parse().ok()?),
-            Self::Date | Self::DateTime | Self::Time => Some(without_zone(a).cmp(without_zone(b))),
-            _ => Some(a.cmp(b)),
+            Self::Text => Some(a.cmp(b)),
+            Self::Boolean => Some(matches!(a, "true" | "1").cmp(&matches!(b, "true" | "1"))),
+            Self::Base64 => Some(a.replace(' ', "").cmp(&b.replace(' ', ""))),
+            Self::Hex => Some(a.to_ascii_lowercase().cmp(&b.to_ascii_lowercase())),
+            _ if !self.accepts(a) || !self.accepts(b) => None,
+            Self::Duration => compare_durations(a, b),
+            _ => compare_moments(self, a, b),
         }
     }
 }
@@ -137,7 +145,7 @@ fn two_digits(text: &str) -> Option<i8> {
     (text.len() == 2 && all_digits(text)).then(|| text.parse().ok())?
 }
 
-fn without_zone(value: &str) -> &str {
+pub(super) fn without_zone(value: &str) -> &str {
     let offset = || {
         let (rest, zone) = value.split_at_checked(value.len().checked_sub(6)?)?;
         let (hours, minutes) = zone.strip_prefix(['+', '-'])?.split_once(':')?;

@@ -1,9 +1,12 @@
 //! The element model: what a service's XSDs say about order, repetition, choices and values.
 //! Validation, the header, JSON and samples all read this one model.
 
+mod alphabet;
 mod arrange;
 mod compile;
+mod compile_derived;
 mod compile_simple;
+mod derived;
 mod groups;
 mod lexical;
 mod order;
@@ -11,14 +14,17 @@ mod pattern;
 mod sample;
 mod sample_value;
 mod simple;
+mod temporal;
 mod tree;
 mod validate;
 mod written;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use compile::{Compiler, SchemaDocument, XSD};
+use derived::{Methods, NamedType, TypeName};
 use simple::SimpleType;
 pub use validate::Violation;
 pub use written::{read_moment, respell_number};
@@ -49,6 +55,8 @@ impl SchemaError {
 pub struct Shape<'a> {
     schema: &'a Schema,
     declaration: &'a Declaration,
+    /// The declared type, or the one that an element names with `xsi:type`.
+    definition: &'a Definition,
 }
 
 /// A child that an element may have.
@@ -119,7 +127,7 @@ impl<'a> Shape<'a> {
     }
 
     fn definition(self) -> &'a Definition {
-        &self.schema.definitions[self.declaration.definition.0]
+        self.definition
     }
 }
 
@@ -128,11 +136,14 @@ impl<'a> Shape<'a> {
 pub(crate) struct Schema {
     declarations: Vec<Declaration>,
     definitions: Vec<Definition>,
+    /// The named types that some element may take with `xsi:type`.
+    types: BTreeMap<TypeName, NamedType>,
 }
 
 impl Schema {
     pub(crate) fn shape(&self, element: DeclarationId) -> Shape<'_> {
-        Shape { schema: self, declaration: &self.declarations[element.0] }
+        let declaration = &self.declarations[element.0];
+        Shape { schema: self, declaration, definition: &self.definitions[declaration.definition.0] }
     }
 }
 
@@ -147,8 +158,10 @@ struct Declaration {
     namespace: Arc<str>,
     name: String,
     definition: DefinitionId,
-    /// The namespace and name of its type, which is all that `xsi:type` may say.
-    type_name: Option<(Arc<str>, String)>,
+    /// The name of its type, then those of the members if that is a union. None if the type has no name.
+    type_names: Vec<TypeName>,
+    /// The derivations that `xsi:type` may not use here.
+    blocked: Methods,
     nillable: bool,
     default: Option<String>,
     fixed: Option<String>,
@@ -158,6 +171,7 @@ struct Declaration {
 struct Definition {
     attributes: Vec<AttributeUse>,
     allows_other_attributes: bool,
+    is_abstract: bool,
     content: Content,
 }
 

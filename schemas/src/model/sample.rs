@@ -52,6 +52,15 @@ impl<'a> Generator<'a> {
 
     fn element(&mut self, shape: Shape, mut element: Element, parent: &str, depth: usize) -> Element {
         element.namespace = shape.declaration.namespace.clone();
+        shape.bind_type(&mut element);
+        if shape.typed(&element).definition().is_abstract {
+            // The smallest is the least likely to require its own kind.
+            let smallest = shape.alternatives().min_by_key(|(_, typed)| typed.fields().count());
+            if let Some(((namespace, name), _)) = smallest {
+                element.set_instance_type(namespace, name);
+            }
+        }
+        let shape = shape.typed(&element);
         let definition = shape.definition();
         for declared in definition.attributes.iter().filter(|declared| declared.required) {
             if element.attribute_in(&declared.namespace, &declared.name).is_none() {

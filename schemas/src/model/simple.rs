@@ -76,7 +76,18 @@ impl SimpleType {
     }
 
     pub(super) fn same(&self, a: &str, b: &str) -> bool {
-        self.primitive().compare(&self.normalised(a), &self.normalised(b)) == Some(Ordering::Equal)
+        let (a, b) = (self.normalised(a), self.normalised(b));
+        match &self.variety {
+            Variety::Atomic(primitive) => primitive.compare(&a, &b) == Some(Ordering::Equal),
+            Variety::List(item) => {
+                let (a, b) = (a.split_ascii_whitespace(), b.split_ascii_whitespace());
+                a.clone().count() == b.clone().count() && a.zip(b).all(|(a, b)| item.same(a, b))
+            }
+            Variety::Union(members) => {
+                let member = members.iter().find(|member| member.check(&a).is_ok());
+                member.is_some_and(|member| member.check(&b).is_ok() && member.same(&a, &b))
+            }
+        }
     }
 
     pub(super) fn primitive(&self) -> Primitive {

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::derived::TYPE_KEY;
 use super::{Content, Shape};
 use crate::Element;
 use crate::xml::XSI;
@@ -25,6 +26,13 @@ fn tree(shape: Option<Shape>, element: &Element) -> Value {
         return Value::Null;
     }
     let mut members = Map::new();
+    let type_name = match shape {
+        Some(shape) => shape.written_type(element),
+        // Some tools put a type on every value, which should stay a plain value.
+        None => element.instance_type().filter(|_| !element.children.is_empty()).map(|(_, name)| name.to_owned()),
+    };
+    members.extend(type_name.map(|name| (format!("@{TYPE_KEY}"), name.into())));
+    let shape = shape.map(|shape| shape.typed(element));
     for attribute in element.attributes.iter().filter(|attribute| &*attribute.namespace != XSI) {
         members.insert(format!("@{}", attribute.name), attribute.value.as_str().into());
     }

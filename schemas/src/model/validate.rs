@@ -38,8 +38,13 @@ impl<'a> Validator<'a> {
     fn element(&mut self, shape: Shape, element: &'a Element, index: Option<usize>) {
         self.path.push((&element.name, index));
         if shape.names(element) {
-            self.attributes(shape, element);
-            self.content(shape, element);
+            match shape.checked_type(element) {
+                Ok(shape) => {
+                    self.attributes(shape, element);
+                    self.content(shape, element);
+                }
+                Err(cause) => self.report(element, cause),
+            }
         } else {
             let (found, name, namespace) = (quoted(&element.namespace), shape.name(), shape.namespace());
             self.report(element, format!("is in the namespace {found}; write <{name} xmlns=\"{namespace}\">"));
@@ -63,12 +68,7 @@ impl<'a> Validator<'a> {
             let mut declared = definition.attributes.iter();
             let allowed = match (&*given.namespace, given.name.as_str()) {
                 (XSI, "nil") => shape.declaration.nillable && Primitive::Boolean.accepts(given.value.trim()),
-                (XSI, "type") => {
-                    let declared = shape.declaration.type_name.as_ref();
-                    let named = element.resolve(&given.value).map(|(namespace, name)| (namespace, name.to_owned()));
-                    shape.definition().content == Content::Anything || (named.is_some() && declared == named.as_ref())
-                }
-                (XSI, "schemaLocation" | "noNamespaceSchemaLocation") => true,
+                (XSI, "type" | "schemaLocation" | "noNamespaceSchemaLocation") => true,
                 _ => {
                     (definition.allows_other_attributes && is_name(&given.name))
                         || declared.any(|known| known.name == given.name && known.namespace == given.namespace)

@@ -113,9 +113,26 @@ impl Element {
         matches!(self.attribute_in(XSI, "nil").map(str::trim), Some("true" | "1"))
     }
 
+    /// The namespace and local name of the type that `xsi:type` names.
+    pub(crate) fn instance_type(&self) -> Option<(Arc<str>, &str)> {
+        self.resolve(self.attribute_in(XSI, "type")?)
+    }
+
+    pub(crate) fn set_instance_type(&mut self, namespace: &str, name: &str) {
+        self.prefixes = Prefixes::default().bind("type", namespace);
+        self.attributes.retain(|attribute| !attribute.is_instance_type());
+        self.attributes.push(Attribute { namespace: XSI.into(), name: "type".into(), value: format!("type:{name}") });
+    }
+
     /// The namespace and local name that `prefix:name` stands for at this element.
     pub(crate) fn resolve<'a>(&self, qualified: &'a str) -> Option<(Arc<str>, &'a str)> {
         self.prefixes.resolve(qualified.trim())
+    }
+}
+
+impl Attribute {
+    pub(crate) fn is_instance_type(&self) -> bool {
+        self.name == "type" && &*self.namespace == XSI
     }
 }
 
@@ -125,7 +142,12 @@ impl PartialEq for Element {
             && self.namespace == other.namespace
             && self.text == other.text
             && self.attributes.len() == other.attributes.len()
-            && self.attributes.iter().all(|attribute| other.attributes.contains(attribute))
+            && self.attributes.iter().all(|attribute| {
+                match self.instance_type().filter(|_| attribute.is_instance_type()) {
+                    Some(own) => other.instance_type() == Some(own),
+                    None => other.attributes.contains(attribute),
+                }
+            })
             && self.children == other.children
     }
 }

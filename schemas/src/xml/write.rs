@@ -1,6 +1,6 @@
 //! Writes elements as self-contained XML.
 
-use super::{Element, XML, XSI};
+use super::{Element, XML};
 
 impl Element {
     /// The element on one line, with the namespace declarations that it needs.
@@ -18,9 +18,16 @@ impl Element {
     }
 
     pub(crate) fn write(&self, xml: &mut String, inherited: &str, depth: Option<usize>) {
-        xml.extend(["<", &self.name]);
-        if !std::ptr::eq(&*self.namespace, inherited) && &*self.namespace != inherited {
-            write_attribute(xml, "xmlns", &self.namespace);
+        // Only a name without a prefix can mean a type in no namespace, so then the element needs the prefix.
+        let is_prefixed =
+            self.instance_type().is_some_and(|(of_type, _)| of_type.is_empty() && !self.namespace.is_empty());
+        let (prefix, default) = if is_prefixed { ("own:", "") } else { ("", &*self.namespace) };
+        xml.extend(["<", prefix, &self.name]);
+        if is_prefixed {
+            write_attribute(xml, "xmlns:own", &self.namespace);
+        }
+        if !std::ptr::eq(default, inherited) && default != inherited {
+            write_attribute(xml, "xmlns", default);
         }
         self.write_attributes(xml);
         if self.children.is_empty() && self.text.is_empty() {
@@ -31,22 +38,23 @@ impl Element {
         let depth = depth.filter(|_| self.text.is_empty());
         for child in &self.children {
             indent(xml, depth.map(|depth| depth + 1));
-            child.write(xml, &self.namespace, depth.map(|depth| depth + 1));
+            child.write(xml, default, depth.map(|depth| depth + 1));
         }
         indent(xml, depth);
-        xml.extend(["</", &self.name, ">"]);
+        xml.extend(["</", prefix, &self.name, ">"]);
     }
 
     fn write_attributes(&self, xml: &mut String) {
         for (index, attribute) in self.attributes.iter().enumerate() {
             let (name, mut value) = (&attribute.name, attribute.value.clone());
             // The value of xsi:type holds a prefix, which must stay declared.
-            if (&*attribute.namespace, name.as_str()) == (XSI, "type")
-                && let Some((namespace, local)) = self.resolve(&attribute.value)
-                && !namespace.is_empty()
-            {
-                write_attribute(xml, "xmlns:type", &namespace);
-                value = format!("type:{local}");
+            match self.instance_type().filter(|_| attribute.is_instance_type()) {
+                Some((namespace, local)) if namespace.is_empty() => value = local.to_owned(),
+                Some((namespace, local)) => {
+                    write_attribute(xml, "xmlns:type", &namespace);
+                    value = format!("type:{local}");
+                }
+                None => {}
             }
             match &*attribute.namespace {
                 "" => write_attribute(xml, name, &value),
