@@ -77,7 +77,10 @@ impl<'a> Reference<'a> {
             let is_stranger = is_adopted && self.names_a_file() && !self.resembles(file);
             // Another version of the importer is no part of it.
             let is_rival = || folder.parse(file).is_ok_and(|root| !definitions(&root).is_disjoint(&own));
-            if !(is_stranger || self.namespace() == target_namespace(self.owner) && is_rival()) {
+            if !(is_stranger
+                || self.is_other_version(file)
+                || self.namespace() == target_namespace(self.owner) && is_rival())
+            {
                 found.push(file);
             }
         }
@@ -137,6 +140,13 @@ impl<'a> Reference<'a> {
         let wanted = letters_and_digits(&self.last_segment());
         let mut names = [file.file_name(), file.file_stem()].into_iter().flatten();
         names.any(|name| letters_and_digits(&percent_decode_str(&name.to_string_lossy()).decode_utf8_lossy()) == wanted)
+    }
+
+    /// `Order_1p1.xsd` does not stand for `Order_1p2.xsd`. Saving a file only ever appends to its number.
+    fn is_other_version(self, file: &Path) -> bool {
+        let split = |name: &str| letters_and_digits(name).chars().partition::<String, _>(|c| c.is_numeric());
+        let (wanted, own) = (split(&self.file_name()), split(&file.file_name().unwrap_or_default().to_string_lossy()));
+        self.names_a_file() && own.1 == wanted.1 && !own.0.is_empty() && !own.0.starts_with(&wanted.0)
     }
 
     fn names_a_file(self) -> bool {

@@ -2,8 +2,11 @@
 
 mod agreement;
 mod folders;
+mod imports;
 mod json;
 mod mutation;
 mod round_trip;
 mod samples;
 mod support;
+mod types;
+mod wsdls;

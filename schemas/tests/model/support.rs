@@ -53,3 +53,52 @@ pub fn from_json(shape: Shape, json: &str) -> Element {
     shape.arrange(&mut element);
     element
 }
+
+/// A schemas folder with these files.
+pub fn folder_of(files: &[(&str, &str)]) -> tempfile::TempDir {
+    let root = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let file = root.path().join(name);
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(file, text).unwrap();
+    }
+    root
+}
+
+/// An XSD in which `t` is the prefix of `urn:t`.
+pub fn xsd(namespace: &str, content: &str) -> String {
+    format!(
+        "<xs:schema xmlns:xs='http://www.w3.org/2001/XMLSchema' xmlns:t='urn:t' targetNamespace='{namespace}' \
+         elementFormDefault='qualified'>{content}</xs:schema>"
+    )
+}
+
+pub fn wsdl(namespace: &str, content: &str) -> String {
+    format!(
+        "<definitions xmlns='http://schemas.xmlsoap.org/wsdl/' xmlns:soap='http://schemas.xmlsoap.org/wsdl/soap/' \
+         xmlns:soap12='http://schemas.xmlsoap.org/wsdl/soap12/' xmlns:http='http://schemas.xmlsoap.org/wsdl/http/' \
+         xmlns:t='urn:t' xmlns:w='urn:w' targetNamespace='{namespace}'>\n{content}</definitions>"
+    )
+}
+
+/// The message, portType and binding of an operation that sends and gets the element of its name.
+pub fn bound_operation(name: &str) -> String {
+    format!(
+        "<message name='{name}'><part name='body' element='t:{name}'/></message>
+         <portType name='{name}Type'><operation name='{name}'><input message='w:{name}'/><output message='w:{name}'/>
+         </operation></portType>
+         <binding name='{name}' type='w:{name}Type'><soap:binding transport='http://schemas.xmlsoap.org/soap/http'/>
+         <operation name='{name}'><soap:operation soapAction='urn:{name}'/>
+         <input><soap:body use='literal'/></input><output><soap:body use='literal'/></output></operation></binding>"
+    )
+}
+
+pub fn port(binding: &str) -> String {
+    format!("<port name='{binding}Port' binding='w:{binding}'><soap:address location='http://h/{binding}'/></port>")
+}
+
+/// The service `Shop` with the operation `Order`, whose types are what `imports` leads to.
+pub fn shop(imports: &str) -> String {
+    let (types, order, port) = (xsd("urn:w", imports), bound_operation("Order"), port("Order"));
+    wsdl("urn:w", &format!("<types>{types}</types>{order}<service name='Shop'>{port}</service>"))
+}

@@ -35,6 +35,7 @@ mod odd_replies;
 mod official_schemas;
 mod operating;
 mod outages;
+mod own_wsdls;
 mod pace;
 #[cfg(unix)]
 mod postgres;

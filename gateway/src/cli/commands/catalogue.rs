@@ -30,8 +30,7 @@ pub struct SampleArguments {
 pub fn operations(global: &Global) -> Result<Exit> {
     let Setup { config, catalogue } = Setup::optional(global)?;
     let mut rows = vec![["OPERATION", "SERVICE", "KIND", "SCHEMAS"].map(String::from)];
-    for service in catalogue.services() {
-        let Ok(service) = service.inspect_err(|error| output::warning(error)) else { continue };
+    for service in catalogue.services().flatten() {
         for view in service.operations().iter().map(|operation| OperationView::of(&config, service, operation)) {
             if global.json {
                 output::json(&view);
@@ -45,7 +44,9 @@ pub fn operations(global: &Global) -> Result<Exit> {
     if !global.json {
         output::table(&rows);
     }
-    Ok(Exit::Done)
+    let errors: Vec<_> = catalogue.services().filter_map(|service| service.err()).collect();
+    errors.iter().for_each(output::error);
+    Ok(if errors.is_empty() { Exit::Done } else { Exit::Refused })
 }
 
 pub fn sample(global: &Global, arguments: &SampleArguments) -> Result<Exit> {
