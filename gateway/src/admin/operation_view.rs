@@ -29,7 +29,7 @@ impl OperationView {
             operation: operation.name().to_owned(),
             request: operation.request().name().to_owned(),
             namespace: operation.request().namespace().to_owned(),
-            path: settings.path.unwrap_or_else(|| operation.path().to_owned()),
+            path: operation.path().to_owned(),
             soap_action: operation.soap_action().to_owned(),
             poll: operation.is_poll(),
             idempotent: settings.policy.idempotent,

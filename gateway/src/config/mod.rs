@@ -121,6 +121,11 @@ impl Config {
                     _ = catalogue.service(name).map_err(|error| self.source.error(&["services", name], error))?
                 }
             }
+            if let Some(path) = &section.path {
+                catalogue
+                    .set_path(name, &path.0)
+                    .map_err(|error| self.source.error(&["services", name, "path"], error))?;
+            }
             if let Some(polls) = &section.polls {
                 catalogue
                     .set_polls(name, polls)

@@ -27,8 +27,6 @@ pub struct ServiceSettings {
     pub url: Option<Url>,
     /// Whether the embedded simulator is the hub. It has no `url` until it is started.
     pub simulated: bool,
-    /// `None` means the WSDL's.
-    pub path: Option<String>,
     /// `None` means the system's authorities.
     pub ca: Option<PathBuf>,
     pub proxy: Option<Url>,
@@ -64,7 +62,6 @@ impl Config {
         let settings = ServiceSettings {
             url: layers().find_map(address).map(|url| url.0),
             simulated: false,
-            path: layers().find_map(|layer| layer.path.clone()).map(|path| path.0),
             ca: layers().find_map(|layer| layer.ca.as_deref()).map(|ca| self.source.path(ca)),
             proxy: layers().find_map(|layer| layer.proxy.clone()).map(|url| url.0),
             proxy_password: layers().find_map(|layer| layer.proxy_password_env.clone()).map(Secret::Variable),
@@ -129,7 +126,7 @@ impl ServiceSettings {
     fn simulated(mut self, timeout: Duration) -> Self {
         self.policy.backoff = Backoff { first: Duration::from_millis(100), max: Duration::from_secs(1) };
         self.pace = Pace::default();
-        Self { url: None, simulated: true, path: None, ca: None, proxy: None, signature: None, timeout, ..self }
+        Self { url: None, simulated: true, ca: None, proxy: None, signature: None, timeout, ..self }
     }
 }
 

@@ -95,7 +95,7 @@ impl HubClient {
                 None => "the gateway was stopped".to_owned(),
             }
         });
-        let path = self.settings.path.as_deref().unwrap_or(operation.path());
+        let path = operation.path();
         let (content_type, bytes) = Package::write(envelope, &files);
         drop(files);
         let request = self.connector.post(path).header(CONTENT_TYPE, content_type);

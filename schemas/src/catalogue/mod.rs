@@ -58,6 +58,8 @@ struct Entry {
     failures: Vec<Failure>,
     /// The bundled service, whose operations lead to those failures.
     replaced: Vec<Description>,
+    /// In place of the WSDL's.
+    path: Option<String>,
     compiled: OnceLock<Result<Service, LookupError>>,
 }
 
@@ -191,6 +193,15 @@ impl Catalogue {
         }
     }
 
+    /// Gives all operations of `service` this path, also in its published WSDL. Call it before [`Self::set_polls`].
+    pub fn set_path(&mut self, service: &str, path: &str) -> Result<(), LookupError> {
+        let name = self.entry(service)?.name.to_lowercase();
+        self.entries
+            .entry(name)
+            .and_modify(|entry| (entry.path, entry.compiled) = (Some(path.into()), OnceLock::new()));
+        Ok(())
+    }
+
     fn entry(&self, name: &str) -> Result<&Entry, LookupError> {
         let found = self.entries.values().find(|entry| entry.name.eq_ignore_ascii_case(name));
         found.ok_or_else(|| self.unknown(format!("the service {name:.100}"), nearest(name, self.service_names())))
@@ -240,8 +251,8 @@ impl Entry {
     /// The entry for `name` in any letter case, which is new if there is none.
     fn among<'a>(entries: &'a mut BTreeMap<String, Self>, name: &str, folder: &Arc<Folder>) -> &'a mut Self {
         entries.entry(name.to_lowercase()).or_insert_with(|| {
-            let (versions, failures, replaced, compiled) = Default::default();
-            Self { name: name.to_owned(), folder: folder.clone(), versions, failures, replaced, compiled }
+            let (versions, failures, replaced, path, compiled) = Default::default();
+            Self { name: name.to_owned(), folder: folder.clone(), versions, failures, replaced, path, compiled }
         })
     }
 
@@ -280,6 +291,6 @@ impl Entry {
                 return Err(LookupError::SeveralVersions { service: self.name.clone(), files });
             }
         }
-        Ok(first)
+        Ok(self.path.iter().fold(first, |service, path| service.moved_to(path)))
     }
 }

@@ -31,7 +31,8 @@ impl Catalogue {
         let published = rewrite(&text, root, |element, service| match sources.targets(element) {
             Some(targets) => Some((location_attribute(element), targets.iter().map(|number| link(*number)).collect())),
             None if element.name == "address" => {
-                let path = address_path(element.attribute("location").unwrap_or_default(), service);
+                let own = || address_path(element.attribute("location").unwrap_or_default(), service);
+                let path = entry.path.clone().unwrap_or_else(own);
                 Some(("location", vec![format!("{origin}{path}")]))
             }
             None => None,

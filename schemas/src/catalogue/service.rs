@@ -72,6 +72,11 @@ impl Service {
         }
     }
 
+    pub(super) fn moved_to(mut self, path: &str) -> Self {
+        self.operations.iter_mut().for_each(|operation| Arc::make_mut(operation).path = path.to_owned());
+        self
+    }
+
     pub(super) fn set_polls(&mut self, polls: &[String]) {
         for operation in &mut self.operations {
             Arc::make_mut(operation).is_poll = polls.contains(&operation.name);

@@ -25,33 +25,26 @@ impl Catalogue {
         page
     }
 
-    /// The WSDL or XSD that a GET asks for. `moved` names a service that has this path instead of its WSDL's.
-    pub fn document_at(
-        &self,
-        origin: &str,
-        path: &str,
-        query: Option<&str>,
-        moved: Option<&str>,
-    ) -> Result<Option<String>, LookupError> {
+    /// The WSDL or XSD that a GET asks for.
+    pub fn document_at(&self, origin: &str, path: &str, query: Option<&str>) -> Result<Option<String>, LookupError> {
         let value = |name: &str| {
             let mut pairs = query?.split('&').map(|pair| pair.split_once('=').unwrap_or((pair, "")));
             pairs
                 .find(|(key, _)| key.eq_ignore_ascii_case(name))
                 .map(|(_, value)| percent_decode_str(value).decode_utf8_lossy())
         };
-        let service = value("wsdl").and_then(|named| match (&*named, moved) {
-            ("", None) => self.at_path(path),
-            ("", Some(name)) | (name, _) => self.service(name).ok(),
-        });
+        let service = value("wsdl")
+            .and_then(|named| if named.is_empty() { self.at_path(path) } else { self.service(&named).ok() });
         let number = value("import").map_or(Some(0), |number| number.parse().ok());
         let Some((service, number)) = service.zip(number) else { return Ok(None) };
         self.publish(service.name(), number, origin, |number| link(origin, service, number))
     }
 
+    /// A hub's address may have a path of its own in front.
     fn at_path(&self, wanted: &str) -> Option<&Service> {
         self.services()
             .flatten()
-            .find(|service| service.operations().iter().any(|operation| operation.path() == wanted))
+            .find(|service| service.operations().iter().any(|operation| wanted.ends_with(operation.path())))
     }
 }
 

@@ -20,7 +20,7 @@ pub(super) fn get(server: &Server, head: &Parts) -> Result<Response, Refusal> {
         return Ok(response::whole(StatusCode::OK, response::TEXT, page));
     }
     let unknown = || (StatusCode::NOT_FOUND, format!("no such document; {origin}/ lists the WSDLs"));
-    let document = catalogue.document_at(&origin, head.uri.path(), head.uri.query(), None);
+    let document = catalogue.document_at(&origin, head.uri.path(), head.uri.query());
     let document = document.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
     Ok(response::whole(StatusCode::OK, soap::CONTENT_TYPE, document.ok_or_else(unknown)?))
 }

@@ -115,13 +115,12 @@ impl Front {
     }
 
     fn document(&self, uri: &http::Uri, host: &str) -> Response {
-        let Gateway { catalogue, config, .. } = &*self.gateway;
+        let catalogue = &self.gateway.catalogue;
         let origin = format!("{}://{host}", if self.settings.tls.is_some() { "https" } else { "http" });
         if uri == "/" {
             return answer::text(StatusCode::OK, format!("This is an EDSN gateway.\n{}", catalogue.index(&origin)));
         }
-        let is_here = |name: &&str| config.service(name).path.is_some_and(|own| uri.path().ends_with(&own));
-        match catalogue.document_at(&origin, uri.path(), uri.query(), catalogue.service_names().find(is_here)) {
+        match catalogue.document_at(&origin, uri.path(), uri.query()) {
             Ok(Some(document)) => answer::whole(StatusCode::OK, soap::CONTENT_TYPE, document.into()),
             Ok(None) => answer::text(StatusCode::NOT_FOUND, format!("no such document; {origin}/ lists the WSDLs")),
             Err(error) => answer::text(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use edsn_schemas::soap::{self, Body};
-use edsn_schemas::{Element, HEADER, Header, MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_BYTES, Operation, Package};
+use edsn_schemas::{Catalogue, Element, HEADER, Header, MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_BYTES, Operation, Package};
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::request::Parts;
 use http_body_util::{BodyExt, Limited};
@@ -53,7 +53,7 @@ fn parse(front: &Front, head: &Parts, package: Package, client: &Client) -> Resu
     let Body::Message(message) = soap::open(envelope).map_err(Refusal::invalid)? else {
         return Err(Refusal::invalid("this is a SOAP fault, not a request"));
     };
-    let operation = operation(&front.gateway, head.uri.path(), &message)?;
+    let operation = operation(&front.gateway.catalogue, head.uri.path(), &message)?;
     let violations = operation.request().validate(&message);
     if !violations.is_empty() {
         return Err(Error::Invalid(violations.into_iter().take(MAX_VIOLATIONS).map(Problem::from).collect()).into());
@@ -78,17 +78,11 @@ fn parse(front: &Front, head: &Parts, package: Package, client: &Client) -> Resu
 }
 
 /// The path only decides between services that share a request.
-fn operation(
-    Gateway { catalogue, config, .. }: &Gateway,
-    path: &str,
-    message: &Element,
-) -> Result<Arc<Operation>, Refusal> {
+fn operation(catalogue: &Catalogue, path: &str, message: &Element) -> Result<Arc<Operation>, Refusal> {
     catalogue.operation_for(message, None).or_else(|error| {
         let mut candidates =
             catalogue.service_names().filter_map(|name| catalogue.operation_for(message, Some(name)).ok());
-        let is_here =
-            |one: &Arc<Operation>| path.ends_with(config.service(one.service()).path.as_deref().unwrap_or(one.path()));
-        candidates.find(is_here).ok_or_else(|| Refusal::invalid(error))
+        candidates.find(|one| path.ends_with(one.path())).ok_or_else(|| Refusal::invalid(error))
     })
 }
 

@@ -19,7 +19,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(name = "edsn-simulator", version)]
 enum Command {
     /// Serve until Ctrl-C or SIGTERM. The first line of output is the URL
-    Serve(serve::Options),
+    Serve(Box<serve::Options>),
     /// Judge a client by EDSN's rules. Exits 1 when a case fails
     Conformance(conformance::Options),
 }
@@ -29,7 +29,7 @@ async fn main() -> ExitCode {
     let ended = match Command::parse() {
         Command::Serve(options) => {
             start_logging();
-            serve::run(options).await.map(|()| ExitCode::SUCCESS)
+            serve::run(*options).await.map(|()| ExitCode::SUCCESS)
         }
         Command::Conformance(options) => conformance::run(options).await,
     };

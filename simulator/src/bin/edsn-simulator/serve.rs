@@ -20,6 +20,12 @@ pub struct Options {
     /// A folder of WSDLs and XSDs, added over the bundled ones
     #[arg(long, value_name = "DIR")]
     schemas: Option<PathBuf>,
+    /// A service's path, in place of its WSDL's (repeatable)
+    #[arg(long, value_name = "SERVICE=PATH", value_parser = path)]
+    path: Vec<(String, String)>,
+    /// A service's operations that take a page off a queue (repeatable)
+    #[arg(long, value_name = "SERVICE=OPERATION,...", value_parser = for_service)]
+    polls: Vec<(String, String)>,
     /// What happens to each request, such as "timeout-after, fault:3*2, ok"
     #[arg(long)]
     script: Option<Script>,
@@ -74,7 +80,14 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> Result<(), Box<dyn Error>> {
-    let catalogue = Arc::new(options.schemas.as_deref().map_or_else(|| Ok(Catalogue::bundled()), Catalogue::load)?);
+    let mut catalogue = options.schemas.as_deref().map_or_else(|| Ok(Catalogue::bundled()), Catalogue::load)?;
+    for (service, path) in &options.path {
+        catalogue.set_path(service, path)?;
+    }
+    for (service, polls) in &options.polls {
+        catalogue.set_polls(service, &Vec::from_iter(polls.split_terminator(',').map(str::trim)))?;
+    }
+    let catalogue = Arc::new(catalogue);
     let mut builder = Simulator::builder().listen(options.listen).catalogue(catalogue.clone());
     for service in &options.not_idempotent {
         builder = builder.not_idempotent(catalogue.service(service)?.name());
@@ -127,6 +140,15 @@ pub async fn run(options: Options) -> Result<(), Box<dyn Error>> {
     let (requests, effects, evicted) = (ledger.requests(), ledger.totals.effects, ledger.evicted);
     tracing::info!("stopped; requests: {requests}, evicted: {evicted}, effects: {effects}");
     Ok(())
+}
+
+fn for_service(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(service, value)| (service.into(), value.into())).ok_or("start it with a service and =")
+}
+
+fn path(text: &str) -> Result<(String, String), &'static str> {
+    let is_path = |path: &str| path.starts_with('/') && path.parse::<http::uri::PathAndQuery>().is_ok();
+    for_service(text).ok().filter(|(_, path)| is_path(path)).ok_or("write it like MoveIn=/b2b/batch/MoveIn")
 }
 
 fn ports(text: &str) -> Result<RangeInclusive<u16>, &'static str> {

@@ -35,7 +35,7 @@ fn only_a_fault_that_ends_the_task_reaches_the_client() {
     let (_workspace, served) = fronting(&hub, "");
 
     call(&served.front(), &order("retried")).is(200);
-    let refusal = call(&served.front(), &order("refused")).is_fault(Some(4));
+    let refusal = call(&served.front(), &order("refused")).has_fault(Some(4));
 
     assert_eq!(hub.id_pattern(), "ABCD");
     assert_eq!(hub.requests()[3].reply.as_deref(), Some(refusal.text.as_bytes()));
@@ -48,8 +48,8 @@ fn a_task_that_has_not_ended_gives_fault_6_and_goes_on() {
     workspace.run("services pause MoveIn").exits(0);
     let sent = order("one");
 
-    call(&served.front(), &sent).is_fault(Some(6)).says("paused");
-    call(&served.front(), &order("one")).is_fault(Some(6));
+    call(&served.front(), &sent).has_fault(Some(6)).says("paused");
+    call(&served.front(), &order("one")).has_fault(Some(6));
     workspace.run("services resume").exits(0);
     served.wait_for_tasks("ready", 1);
 
@@ -64,7 +64,7 @@ fn a_task_in_doubt_is_joined_until_an_administrator_has_seen_to_it() {
     let served = workspace.configure("soap.listen = '127.0.0.1:0'").serve();
 
     for _ in 0..2 {
-        call(&served.front(), &order("one")).is_fault(None).says("waits for an administrator");
+        call(&served.front(), &order("one")).has_fault(None).says("waits for an administrator");
     }
     workspace.run(&format!("tasks retry {}", workspace.task().id())).exits(0);
 
@@ -89,7 +89,7 @@ fn what_the_hub_would_refuse_is_refused_and_not_stored() {
         (order("two").replace(&format!("<SenderID>{PARTY}"), &format!("<SenderID>{OTHER_PARTY}")), 4, "no party with"),
         (envelope(&sample("GainResult")), 4, "belongs to the profile gains"),
     ] {
-        call(&served.front(), &document).is_fault(Some(code)).says(cause);
+        call(&served.front(), &document).has_fault(Some(code)).says(cause);
     }
     assert_eq!(workspace.tasks("").len(), 1);
 }

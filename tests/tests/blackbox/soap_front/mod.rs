@@ -69,7 +69,7 @@ fn fault_in(text: &str) -> Option<Fault> {
 
 impl Answer {
     #[track_caller]
-    fn is_fault(self, code: Option<u32>) -> Self {
+    fn has_fault(self, code: Option<u32>) -> Self {
         assert_eq!(fault_in(&self.text).map(|fault| fault.code.map(|code| code.0)), Some(code), "{}", self.text);
         self.is(500)
     }

@@ -104,7 +104,7 @@ fn sending_anew_after_a_fault_retries_the_task_and_leaves_no_second() {
     for (script, pattern) in [("fault:4", "AB"), ("reset-after, fault:4", "AAA")] {
         let hub = Hub::start(script);
         let (workspace, served) = fronting(&hub, "");
-        call(&served.front(), &order("one")).is_fault(Some(4));
+        call(&served.front(), &order("one")).has_fault(Some(4));
 
         call(&served.front(), &order("one")).is(200);
 
@@ -130,7 +130,7 @@ fn a_purge_neither_loses_a_page_nor_doubles_a_request_that_no_client_has_had() {
     });
 
     workspace.run("status").says("possible duplicate or loss");
-    call(&served.front(), &order("one")).is_fault(None).says("purged");
+    call(&served.front(), &order("one")).has_fault(None).says("purged");
     call(&served.front(), &poll()).is(200).says(">one<");
     wait_until("its mark to go", || served.count("tasks/count?marked=true") == 0);
     assert_eq!(hub.effects(), 2);

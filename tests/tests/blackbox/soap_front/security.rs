@@ -31,7 +31,7 @@ fn a_client_certificate_must_name_the_sender() {
     };
 
     assert!(block_on(async { send(&other, PARTY).send().await }).is_err());
-    Answer::to(send(&own, OTHER_PARTY)).is_fault(Some(4)).says("not in the subject");
+    Answer::to(send(&own, OTHER_PARTY)).has_fault(Some(4)).says("not in the subject");
     (0..2).for_each(|_| _ = Answer::to(send(&own, PARTY)).is(200));
 
     assert_eq!(hub.id_pattern(), "AB");
@@ -43,7 +43,7 @@ fn a_web_page_cannot_send_through_it() {
     let (_workspace, served) = fronting(&hub, "");
     for (name, value) in [("Origin", "https://other.example"), ("Host", "other.example")] {
         Answer::to(request(&client().build().unwrap(), &served.front(), &order("one")).header(name, value))
-            .is_fault(Some(4));
+            .has_fault(Some(4));
     }
     assert_eq!(hub.requests().len(), 0);
 }
