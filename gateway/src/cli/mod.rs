@@ -15,8 +15,8 @@ use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use commands::{
-    access, catalogue, check, init, jobs, processes, profiles, run, send, serve, services, store, summaries, tasks,
-    validate,
+    access, catalogue, check, erase, init, jobs, processes, profiles, run, send, serve, services, store, summaries,
+    tasks, validate,
 };
 use edsn_simulator::Script;
 use render::output;
@@ -119,8 +119,12 @@ enum Command {
     Restore { file: PathBuf },
     /// Purge now what the retention allows; `serve` does so by itself
     Purge,
+    /// Remove what the store holds about one connection
+    Erase(erase::Arguments),
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    Man { folder: PathBuf },
     /// Move a SQLite store into the empty PostgreSQL database that `store` names
     Migrate {
         /// The SQLite file. It cannot be used afterwards
@@ -177,6 +181,7 @@ async fn dispatch(global: &Global, command: Command) -> Result<Exit> {
         Command::Hub(command) => store::hub(global, command).await,
         Command::Connection { ean } => summaries::connection(global, &ean).await,
         Command::Batch { id } => summaries::batch(global, id).await,
+        Command::Erase(arguments) => erase::run(global, arguments).await,
         Command::Purge => store::purge(global).await,
         Command::Status => services::status(global).await,
         Command::Services(command) => services::run(global, command).await,
@@ -187,6 +192,11 @@ async fn dispatch(global: &Global, command: Command) -> Result<Exit> {
             clap_complete::generate(shell, &mut Cli::command(), "edsn-gateway", &mut script);
             output::verbatim(&String::from_utf8_lossy(&script));
             Ok(Exit::Done)
+        }
+        Command::Man { folder } => {
+            let written =
+                std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
+            written.map(|()| Exit::Done).map_err(Error::io(format!("write to {}", folder.display())))
         }
         Command::Operations => catalogue::operations(global),
         Command::Sample(arguments) => catalogue::sample(global, &arguments),

@@ -5,6 +5,7 @@
 
 mod command;
 mod endings;
+mod erase;
 mod follow_up;
 mod jobs;
 mod known_hub;
@@ -20,6 +21,7 @@ mod try_write;
 mod writer;
 
 pub use command::{AddAll, Command, Order};
+pub use erase::{Erase, Traces};
 pub use jobs::{
     AcceptJob, AcceptPage, ChangeJob, ClaimJobs, Effect, JobAction, KeepItem, LoadProfile, NoteAppend, Notes,
     RowChange, Started, Step, StepJobs, TakeRows,

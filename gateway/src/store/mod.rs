@@ -3,6 +3,7 @@
 mod audit;
 #[cfg(test)]
 mod cost_test;
+mod erasing;
 mod failure;
 mod filter;
 mod format;

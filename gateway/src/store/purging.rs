@@ -18,9 +18,7 @@ impl Store {
     }
 
     pub async fn has_messages(&self, process: ProcessId) -> Result<bool, StoreError> {
-        let either =
-            "WHERE EXISTS (SELECT 1 FROM tasks WHERE process = ?) OR EXISTS (SELECT 1 FROM items WHERE process = ?)";
-        Ok(!self.rows(Query::new("SELECT 1").bind(either, process.to_string())).await?.is_empty())
+        Ok(!self.rows(messages_of(process)).await?.is_empty())
     }
 }
 
@@ -59,4 +57,11 @@ impl Transaction {
             .sql("AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = terms.task)");
         self.ask(&[sweep]).await.map(|_| end)
     }
+}
+
+/// Gives a row if the process has a task or a polled item.
+pub(super) fn messages_of(process: ProcessId) -> Query {
+    let either =
+        "WHERE EXISTS (SELECT 1 FROM tasks WHERE process = ?) OR EXISTS (SELECT 1 FROM items WHERE process = ?)";
+    Query::new("SELECT 1").bind(either, process.to_string())
 }

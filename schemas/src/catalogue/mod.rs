@@ -195,7 +195,7 @@ impl Catalogue {
 
     /// Gives all operations of `service` this path, also in its published WSDL. Call it before [`Self::set_polls`].
     pub fn set_path(&mut self, service: &str, path: &str) -> Result<(), LookupError> {
-        let name = self.entry(service)?.name.to_lowercase();
+        let name = self.entry(service)?.name.clone();
         self.entries
             .entry(name)
             .and_modify(|entry| (entry.path, entry.compiled) = (Some(path.into()), OnceLock::new()));

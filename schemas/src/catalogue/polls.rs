@@ -19,8 +19,7 @@ impl Catalogue {
             };
             polls.push(self.operation(wanted, Some(&name)).map_err(unknown)?.name().to_owned());
         }
-        if let Some(Ok(service)) = self.entries.get_mut(&name.to_lowercase()).and_then(|entry| entry.compiled.get_mut())
-        {
+        if let Some(Ok(service)) = self.entries.get_mut(&name).and_then(|entry| entry.compiled.get_mut()) {
             service.set_polls(&polls);
         }
         Ok(())

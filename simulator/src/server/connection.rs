@@ -42,7 +42,8 @@ struct Connection {
     closing: CancellationToken,
     subject: OnceLock<Option<String>>,
     resets: AtomicBool,
-    alerts: AtomicBool,
+    /// Takes the connection from hyper, which would close it in good order.
+    alerts: CancellationToken,
     /// Set when `down` follows this connection's step. Dropping it starts that outage's clock.
     last_step: OnceLock<oneshot::Sender<()>>,
 }
@@ -69,10 +70,9 @@ impl Connection {
         match self.closing.run_until_cancelled(timeout(SLOW, acceptor.accept(stream))).await {
             Some(Ok(Ok(mut stream))) => {
                 self.subject.get_or_init(|| tls::client_subject(stream.get_ref().1));
-                self.speak_http(&mut stream).await;
-                if self.alerts.load(Ordering::Relaxed) {
-                    tls::queue_alert(stream.get_mut().1);
-                    _ = timeout(SLOW, stream.flush()).await;
+                if self.alerts.run_until_cancelled(self.speak_http(&mut stream)).await.is_none() {
+                    let (socket, session) = stream.into_inner();
+                    _ = timeout(SLOW, socket.write_all(&tls::fatal_alert(session))).await;
                 }
             }
             Some(Ok(Err(error))) => tracing::warn!("connection {}: the TLS handshake failed: {error}", self.number),
@@ -134,8 +134,8 @@ impl Connection {
         match (answer, step) {
             (Some(answer), step) => Ok(response::deliver(answer, step, down.is_some()).await),
             (None, Step::AlertAfter) if self.server.tls.is_some() => {
-                self.alerts.store(true, Ordering::Relaxed);
-                Err(io::ErrorKind::ConnectionAborted.into())
+                self.alerts.cancel();
+                std::future::pending().await
             }
             (None, Step::ResetBefore | Step::ResetAfter | Step::AlertAfter) => self.reset(),
             // hyper drops this future when the client hangs up.

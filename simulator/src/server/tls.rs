@@ -27,8 +27,10 @@ pub(super) fn client_subject(connection: &ServerConnection) -> Option<String> {
 }
 
 /// rustls has no call for this, but it answers a record that it cannot decipher with a fatal alert.
-pub(super) fn queue_alert(connection: &mut ServerConnection) {
-    let record = [&[23, 3, 3, 0, 40][..], &[0; 40]].concat();
+pub(super) fn fatal_alert(mut connection: ServerConnection) -> Vec<u8> {
+    let (record, mut alert) = ([&[23, 3, 3, 0, 40][..], &[0; 40]].concat(), Vec::new());
     _ = connection.read_tls(&mut &record[..]);
     _ = connection.process_new_packets();
+    _ = connection.write_tls(&mut alert);
+    alert
 }

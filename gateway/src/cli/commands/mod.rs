@@ -3,6 +3,7 @@
 pub mod access;
 pub mod catalogue;
 pub mod check;
+pub mod erase;
 pub mod init;
 pub mod jobs;
 pub mod processes;

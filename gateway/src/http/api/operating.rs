@@ -1,15 +1,16 @@
 //! The gateway as a whole: its overview, services, audit and retention.
 
 use axum::Json;
-use axum::extract::Query;
+use axum::extract::{Path, Query};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::lists::{List, Paging};
+use super::lists::{DryRun, List, Paging};
 use super::problem::Answer;
 use super::{Routes, Shared};
-use crate::admin::{Actor, Overview, Purged, ServiceView, pause, purge_now, resume};
+use crate::admin::{Actor, Erasure, Overview, Purged, ServiceView, erase, pause, purge_now, resume};
+use crate::error::Error;
 use crate::model::{AuditEntry, time};
 use crate::store::AuditFilter;
 
@@ -35,6 +36,7 @@ pub fn routes() -> Routes {
         .routes(routes!(resume_services))
         .routes(routes!(list_audit))
         .routes(routes!(purge))
+        .routes(routes!(erase_connection))
 }
 
 /// What needs attention, with the remedies
@@ -85,4 +87,16 @@ async fn list_audit(app: Shared, filter: Query<AuditFilter>, paging: Query<Pagin
     responses((status = 200, description = "What was purged", body = Purged)))]
 async fn purge(app: Shared, actor: Actor) -> Answer<Json<Purged>> {
     Ok(Json(purge_now(&app.engine.gateway, &actor).await?))
+}
+
+/// Remove what the store holds about one connection
+#[utoipa::path(post, path = "/v1/connections/{id}/erase", tag = "operating", params(("id" = String, Path, description = "Its EAN"), DryRun),
+    responses((status = 200, description = "What was erased, or would be", body = Erasure)))]
+async fn erase_connection(
+    app: Shared,
+    actor: Actor,
+    Path(ean): Path<String>,
+    dry_run: Query<DryRun>,
+) -> Answer<Json<Erasure>> {
+    Ok(Json(erase(&app.engine.gateway, dry_run.or(&actor), &ean.parse().map_err(Error::invalid)?).await?))
 }

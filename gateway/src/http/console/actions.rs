@@ -27,6 +27,7 @@ pub enum Verb {
     TestJob,
     Pause,
     Resume,
+    Erase,
 }
 
 impl Verb {
@@ -61,6 +62,11 @@ impl Verb {
                 "Mark as checked",
                 "job",
                 "This accepts the failure. The job leaves the overview, and retention may purge it.",
+            ],
+            Self::Erase => [
+                "Erase",
+                "",
+                "Its messages, jobs and search entries are removed for good. Only digests stay, against a double send.",
             ],
             Self::Suspend => {
                 ["Suspend", "", "New jobs wait in its queue, and nothing is fetched. Running jobs finish."]

@@ -13,6 +13,7 @@ use super::lists::{job_table, task_table};
 use super::login::local_address;
 use super::order::{Order, Preview};
 use super::visit::{Shown, Visit};
+use crate::admin::Erasure;
 use crate::error::{Error, Result};
 use crate::model::{AuditEntry, AuditId, Confirmation, ConfirmationId, Role, Task, counted, time};
 use crate::queue::POLL_INTERVAL;
@@ -72,7 +73,8 @@ async fn lead_on(visit: &Visit, order: &Order, entry: AuditId) -> Shown {
         }
     };
     let job = tokio::time::timeout(REPEAT_WAITS, ended).await.ok().flatten();
-    let place = job.map_or_else(|| local_address(&order.back).to_owned(), |job| format!("/jobs/{job}"));
+    let back = if order.verb == Verb::Erase { "/" } else { local_address(&order.back) };
+    let place = job.map_or_else(|| back.to_owned(), |job| format!("/jobs/{job}"));
     Ok(Redirect::to(&format!("{place}{}done={entry}", if place.contains('?') { '&' } else { '?' })).into_response())
 }
 
@@ -115,6 +117,7 @@ async fn form(visit: &Visit, order: Order, problem: Option<Error>) -> Shown {
             @if !preview.routes.is_empty() {
                 div { "These routes are decided and run again:" ul { @for route in &preview.routes { li { (route) } } } }
             }
+            @if let Some(erasure) = &preview.erasure { (consequences(erasure)) }
             @if preview.marked > 0 { p .warning { (counted(preview.marked, "task")) " will be marked as a possible duplicate." } }
             @if let Some(objection) = &preview.objection {
                 p .warning { (counted(preview.passed_over, noun)) " will be passed over. The first: " (for_people(objection)) }
@@ -125,7 +128,7 @@ async fn form(visit: &Visit, order: Order, problem: Option<Error>) -> Shown {
             @if can_be_forced { label .switch { input type="checkbox" name="force" value="true" checked[order.force]; "Go ahead, although the hub may get a request twice" } }
             label { "Why? This is kept in the audit" input name="reason" value=[&order.reason] required autofocus[editor.is_none()] maxlength="500"; }
             div .actions {
-                button .primary.danger[order.verb == Verb::CancelTasks] disabled[preview.count == Some(0) && !can_be_forced] { (title) }
+                button .primary.danger[matches!(order.verb, Verb::CancelTasks | Verb::Erase)] disabled[preview.count == Some(0) && !can_be_forced] { (title) }
                 a #back href=(local_address(&order.back)) { "Go back" }
             }
         }
@@ -136,20 +139,29 @@ async fn form(visit: &Visit, order: Order, problem: Option<Error>) -> Shown {
 
 async fn items(visit: &Visit, Preview { tasks, jobs, .. }: &Preview) -> Result<Markup> {
     let (store, count) = (visit.store(), tasks.len() + jobs.len());
-    let table = match jobs.is_empty() {
-        true => {
-            task_table(visit, store.get_many(&tasks[..count.min(ITEMS_LISTED)]).await?, &TaskFilter::default(), "")
-                .await?
-        }
-        false => job_table(visit, store.get_many(&jobs[..count.min(ITEMS_LISTED)]).await?, "").await?,
+    let (tasks, jobs) = (&tasks[..tasks.len().min(ITEMS_LISTED)], &jobs[..jobs.len().min(ITEMS_LISTED)]);
+    let table = html! {
+        @if !tasks.is_empty() { (task_table(visit, store.get_many(tasks).await?, &TaskFilter::default(), "").await?) }
+        @if !jobs.is_empty() { (job_table(visit, store.get_many(jobs).await?, "").await?) }
     };
+    let more = count - tasks.len() - jobs.len();
     Ok(html! {
         @if count > 0 {
             h2 { "It touches only " @if count == 1 { "this" } @else { "these " (count) } }
             div #items { (table) }
-            @if count > ITEMS_LISTED { p .muted.more { "And " (count - ITEMS_LISTED) " more that matched when this page was opened." } }
+            @if more > 0 { p .muted.more { "And " (more) " more that matched when this page was opened." } }
         }
     })
+}
+
+fn consequences(erasure: &Erasure) -> Markup {
+    html! {
+        @for cause in &erasure.unfinished { p .problem.sentence { "Not yet: " (cause) } }
+        @if !erasure.shared.is_empty() {
+            div .warning { "These also hold other connections, and go whole:" ul { @for id in &erasure.shared { li { code { (id) } } } } }
+        }
+        div { "Out of its reach:" ul { @for place in &erasure.out_of_reach { li { (place) } } } }
+    }
 }
 
 fn fields(order: &Order, task: Option<&Task>) -> Markup {

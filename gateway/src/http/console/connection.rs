@@ -3,6 +3,7 @@
 use axum::extract::Path;
 use maud::{Markup, html};
 
+use super::actions::Verb;
 use super::visit::{Shown, Visit};
 use super::widgets::{code, link, pill, time};
 use crate::admin::{ConnectionView, Event};
@@ -12,7 +13,7 @@ pub async fn show(visit: Visit, Path(ean): Path<String>) -> Shown {
     let live = html! {
         div .heading {
             h1 { "Connection " (view.ean) }
-            div .actions { a .button href={ "/jobs?search=" (view.ean) } { "Its jobs" } }
+            div .actions { a .button href={ "/jobs?search=" (view.ean) } { "Its jobs" } (Verb::Erase.on(&visit, &view.ean)) }
         }
         ol .timeline {
             @if let Some(earlier) = &view.earlier { li { p { a href={ "?before=" (earlier) } { "Earlier messages" } } } }

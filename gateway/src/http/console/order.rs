@@ -13,8 +13,8 @@ use serde::de::DeserializeOwned;
 use super::actions::Verb;
 use super::visit::{Failure, read_filter};
 use crate::admin::{
-    Actor, ProfileAction, Selection, act_on_jobs, act_on_profile, act_on_tasks, ask_again, entry, pause, reload_all,
-    resume, start_test_job,
+    Actor, Erasure, ProfileAction, Selection, act_on_jobs, act_on_profile, act_on_tasks, ask_again, entry, erase,
+    pause, reload_all, resume, start_test_job,
 };
 use crate::error::{Error, Result};
 use crate::model::{ConfirmationId, Format, JobId, Name, Pause, ProfileStatus, Request, Task, TaskId};
@@ -65,6 +65,7 @@ pub struct Preview {
     pub marked: usize,
     pub passed_over: usize,
     pub objection: Option<String>,
+    pub erasure: Option<Erasure>,
     pub confirmation: Option<ConfirmationId>,
 }
 
@@ -119,6 +120,11 @@ impl Order {
             (Verb::RestartJobs, _) => return self.on_jobs(engine, actor, JobAction::Restart { force }).await,
             (Verb::RemoveJobs, _) => return self.on_jobs(engine, actor, JobAction::Remove).await,
             (Verb::CheckJobs, _) => return self.on_jobs(engine, actor, JobAction::Check).await,
+            (Verb::Erase, _) => {
+                let erasure = erase(gateway, actor, &self.parsed()?).await?;
+                let (tasks, jobs, confirmation) = (erasure.tasks.clone(), erasure.jobs.clone(), erasure.confirmation);
+                return Ok(Preview { tasks, jobs, confirmation, erasure: Some(erasure), ..Preview::default() });
+            }
             (_, None) => {}
             (Verb::Suspend, Some(actor)) => {
                 let [from, until] =

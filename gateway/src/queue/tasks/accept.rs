@@ -10,8 +10,8 @@ use super::rows::RowNames;
 use crate::error::{Error, Result};
 use crate::model::{
     Accepted, Attempt, Body, ItemAnswer, KnownHub, Marks, Name, Problem, Process, ProcessKey, ProfileStatus, Request,
-    RequestItem, RequestKey, RowKey, Seed, Submission, SubmissionKey, Target, Task, TaskId, digest, file_name,
-    lifecycle, queue_key, scoped_key, time,
+    RequestItem, RequestKey, RowKey, Seed, Submission, SubmissionKey, Target, Task, TaskId, digest, erased_key,
+    file_name, lifecycle, queue_key, scoped_key, time,
 };
 use crate::queue::command::Command;
 use crate::store::{Transaction, Wanted};
@@ -61,7 +61,7 @@ impl Submission {
     pub fn wants(&self, requests: &[Request], wanted: &mut Wanted) {
         wanted.add::<KnownHub>([KnownHub::ID]);
         for request in requests {
-            wanted.add::<SubmissionKey>(request.own_key().into_iter().flat_map(|key| self.scoped_names(key)).flatten());
+            wanted.add::<SubmissionKey>(request.own_key().into_iter().flat_map(|key| self.scoped_names(key)));
             wanted.add::<RowKey>(self.row_names(request).flat_map(RowNames::all));
             wanted.add::<ProcessKey>(self.process_keys(request));
         }
@@ -190,14 +190,14 @@ impl Submission {
 
     /// The task that the key has made, and whether that has the same document.
     async fn use_of(&self, tx: &mut Transaction, key: &RequestKey) -> Result<Option<(TaskId, bool)>> {
-        let mut used = None;
-        for name in self.scoped_names(key).into_iter().flatten() {
-            used = tx.get::<SubmissionKey>(name).await?;
-            if let Some(same) = used.as_ref().filter(|used| used.digest == key.digest) {
-                return Ok(Some((same.task, true)));
-            }
+        let names = self.scoped_names(key);
+        let mut stored = tx.get_many::<SubmissionKey>(&names).await?;
+        if let Some(same) = stored.iter().find(|used| used.digest == key.digest) {
+            return Ok(Some((same.task, true)));
         }
-        let Some(used) = used else { return Ok(None) };
+        // Under its alias, another document is no conflict.
+        stored.retain(|used| names[names.len() - 2..].contains(&used.key));
+        let Some(used) = stored.pop() else { return Ok(None) };
         let corrected = match tx.get::<Task>(used.task).await? {
             Some(task) => tx.get::<Body>(task.document).await?,
             None => None,
@@ -205,8 +205,9 @@ impl Submission {
         Ok(Some((used.task, corrected.is_some_and(|document| digest(&document.bytes) == key.digest))))
     }
 
-    fn scoped_names(&self, key: &RequestKey) -> [Option<String>; 2] {
-        [key.alias.as_ref(), Some(&key.name)].map(|name| Some(scoped_key(self.target, &self.party, name?)))
+    fn scoped_names(&self, key: &RequestKey) -> Vec<String> {
+        let names = key.alias.iter().chain([&key.name]).map(|name| scoped_key(self.target, &self.party, name));
+        names.flat_map(|name| [erased_key(&name), name]).collect()
     }
 }
 

@@ -10,7 +10,7 @@ use super::accept::key_reused;
 use crate::error::{Error, Result};
 use crate::model::{
     Body, BodyId, FromClient, NodeId, Phase, Request, RequestKey, Submission, SubmissionKey, Task, TaskId, TaskState,
-    Untold, lifecycle, scoped_key, time,
+    Untold, erased_key, lifecycle, scoped_key, time,
 };
 use crate::queue::command::Command;
 use crate::store::{Transaction, Wanted};
@@ -64,12 +64,12 @@ impl Command for Relay {
 
     fn wants(&self, wanted: &mut Wanted) {
         self.submission.wants(std::slice::from_ref(&self.request), wanted);
-        wanted.add::<SubmissionKey>([self.scoped_key()]).add::<Untold>([&self.key.digest]);
+        wanted.add::<SubmissionKey>(self.key_names()).add::<Untold>([&self.key.digest]);
     }
 
     async fn apply(&self, tx: &mut Transaction) -> Result<Relayed> {
         let mut untold = Untold { key: self.key.digest.clone(), ..tx.get(&self.key.digest).await?.unwrap_or_default() };
-        let task = match tx.get::<SubmissionKey>(self.scoped_key()).await? {
+        let task = match tx.get_many::<SubmissionKey>(&self.key_names()).await?.pop() {
             Some(used) if used.digest == self.key.digest => used.task,
             Some(used) => return Err(Error::KeyReused(vec![key_reused(&self.key, Some(used.task))])),
             None => match self.joinable(tx, &mut untold).await? {
@@ -144,6 +144,10 @@ impl Relay {
         let task = tx.require::<Task>(id).await?;
         self.hand_over(tx, task);
         Ok(id)
+    }
+
+    fn key_names(&self) -> [String; 2] {
+        [erased_key(&self.scoped_key()), self.scoped_key()]
     }
 
     fn scoped_key(&self) -> String {

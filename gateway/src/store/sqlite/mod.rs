@@ -44,6 +44,17 @@ impl Sqlite {
         Self { path: path.to_owned(), idle_readers: Mutex::default(), reader_turns: Semaphore::new(READERS) }
     }
 
+    /// Deleting overwrites a row, but moving one within the file may have left its bytes behind.
+    pub(super) fn scrub(&self) -> Result<(), StoreError> {
+        let failed = |error| explain(&self.path, error);
+        let connection = open::connect(&self.path).map_err(failed)?;
+        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; VACUUM").map_err(failed)?;
+        let is_held: bool =
+            connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).map_err(failed)?;
+        let cause = "the records are gone, but a long read keeps their bytes in the store's log; erase again once a backup or export has ended";
+        if is_held { Err(StoreError::Unavailable(cause.into())) } else { Ok(()) }
+    }
+
     pub(super) async fn query(&self, query: Query) -> Result<Vec<Row>, StoreError> {
         let _turn = self.reader_turns.acquire().await;
         let idle = || self.idle_readers.lock();

@@ -4,10 +4,11 @@ mod conformance;
 mod serve;
 mod tls_folder;
 
-use std::io::{IsTerminal, stderr};
+use std::io::{IsTerminal, Write, stderr, stdout};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::LevelFilter;
 
@@ -22,6 +23,10 @@ enum Command {
     Serve(Box<serve::Options>),
     /// Judge a client by EDSN's rules. Exits 1 when a case fails
     Conformance(conformance::Options),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    Man { folder: PathBuf },
 }
 
 #[tokio::main]
@@ -32,6 +37,18 @@ async fn main() -> ExitCode {
             serve::run(*options).await.map(|()| ExitCode::SUCCESS)
         }
         Command::Conformance(options) => conformance::run(options).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "edsn-simulator", &mut script);
+            stdout().write_all(&script).map(|()| ExitCode::SUCCESS).map_err(Into::into)
+        }
+        Command::Man { folder } => {
+            let written =
+                std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Command::command(), &folder));
+            written
+                .map(|()| ExitCode::SUCCESS)
+                .map_err(|error| format!("cannot write to {}: {error}", folder.display()).into())
+        }
     };
     ended.unwrap_or_else(|error| {
         eprintln!("error: {error}");

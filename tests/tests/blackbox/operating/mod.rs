@@ -5,6 +5,7 @@ mod backup;
 mod browser;
 mod confirmations;
 mod console;
+mod erasing;
 mod monitoring;
 mod retention;
 mod searching;

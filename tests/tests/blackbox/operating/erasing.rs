@@ -1,0 +1,138 @@
+//! `erase`.
+
+use std::fs;
+
+use crate::support::documents::{ean, move_in, move_ins};
+use crate::support::{Hub, Served, Workspace};
+
+const EAN: &str = "871999900000987654";
+const SURNAME: &str = "Zwanenburg";
+const SHEETS: &str = "routes = [{ type = 'edsn', operation = 'MoveIn' }, { type = 'file', path = 'out/{{ job.id }}' }]";
+
+fn customer(reference: &str) -> String {
+    move_in(reference).replace(crate::support::documents::EAN, EAN).replace("Voorbeeld", SURNAME)
+}
+
+/// Which of the customer's data the store's files hold, also backwards or in lower case.
+fn traces(workspace: &Workspace) -> Vec<String> {
+    let files = workspace.names("").into_iter().filter(|name| name.starts_with("gateway.db"));
+    let bytes: String =
+        files.map(|name| String::from_utf8_lossy(&fs::read(workspace.path(&name)).unwrap()).to_lowercase()).collect();
+    let words = [EAN, SURNAME].map(str::to_lowercase).into_iter().flat_map(|word| [word.chars().rev().collect(), word]);
+    words.filter(|word| bytes.contains(word)).collect()
+}
+
+/// The customer is in a keyed request, a sheet with others, a job's workbook, a page of gains and the audit.
+fn with_history(workspace: &Workspace) -> Served {
+    let sheet = move_ins(0..3, "A").replace(&ean(1), EAN);
+    workspace.write_profile("sheets", SHEETS).write_profile("notes", "[[mapping]]\nset = { name = 'input.name' }");
+    let served = workspace.write(&format!("{SURNAME} {EAN}.xml"), customer("first")).write("sheet.csv", &sheet).serve();
+    workspace
+        .gateway(&format!("send --key {SURNAME}-1 --process move-{EAN}"))
+        .arg(format!("{SURNAME} {EAN}.xml"))
+        .run()
+        .exits(0);
+    workspace.run("jobs start sheets sheet.csv").exits(0);
+    let note =
+        format!("\u{feff}{{\"padding\": \"{}\", \"name\": \"{SURNAME}\", \"ean\": \"{EAN}\"}}", " ".repeat(70_000));
+    workspace
+        .write("note.json", Vec::from_iter(note.encode_utf16().flat_map(u16::to_le_bytes)))
+        .run("jobs start notes note.json")
+        .exits(0);
+    workspace.write("other.xml", move_in("other")).run("send other.xml").exits(0);
+    workspace.write("poll.xml", crate::support::documents::sample("GainResult")).run("send poll.xml").exits(0);
+    workspace.run(&format!("tasks cancel --search {EAN} --yes --reason {EAN}"));
+    served
+}
+
+#[test]
+fn nothing_of_the_customer_stays_in_the_files_and_nothing_goes_twice() {
+    let hub = Hub::start("");
+    let workspace = Workspace::on_sqlite(hub.url());
+    let served = with_history(&workspace);
+    assert!(traces(&workspace).len() >= 3);
+
+    let shown =
+        workspace.run(&format!("erase {EAN}")).exits(2).says("3 tasks and 2 jobs would be erased").says("backups");
+    assert_eq!(
+        shown.says("what route 2 (file) of sheets wrote").stdout.matches("also holds other connections").count(),
+        2
+    );
+    workspace.run(&format!("erase {EAN} --yes --reason {EAN}")).exits(0).says("3 tasks and 2 jobs erased");
+
+    assert_eq!(traces(&workspace), [""; 0]);
+    assert_eq!((workspace.tasks("").len(), workspace.jobs("").len()), (3, 0));
+    served.get(&format!("/v1/connections/{}", ean(2))).is(200);
+    workspace.run("audit").says("erase").says("…7654").never_says(EAN);
+    let requests = hub.requests().len();
+    workspace.gateway(&format!("send --key {SURNAME}-1")).arg(format!("{SURNAME} {EAN}.xml")).run().says("purged");
+    workspace.run("send --operation MoveIn sheet.csv").says("3 rows skipped");
+    assert_eq!((hub.requests().len(), traces(&workspace).len()), (requests, 0));
+}
+
+#[test]
+fn it_refuses_while_work_is_unfinished_and_erases_no_more_than_was_shown() {
+    let hub = Hub::start("fault:4");
+    let workspace = Workspace::new(hub.url());
+    let served = workspace.serve();
+    let task = served.post("/v1/tasks?wait=1m", customer("first")).task().is("error").id();
+    let path = format!("/v1/connections/{EAN}/erase");
+
+    served.post(&path, "").is(409).says(&format!("{task} is in error"));
+    workspace.run(&format!("tasks cancel {task}")).exits(0);
+    let shown = served.post(&format!("{path}?dry_run=true"), "").is(200);
+    served.post("/v1/tasks?wait=1m", customer("second")).is(200);
+    served
+        .post(&format!("{path}?confirmation={}", shown["confirmation"].as_str().unwrap()), "")
+        .is(409)
+        .says("look again");
+
+    served.get(&format!("/connections/{EAN}")).says("verb=erase");
+    served
+        .get(&format!("/act?verb=erase&subject={EAN}"))
+        .is(200)
+        .says("Out of its reach")
+        .says("It touches only these 2");
+    assert_eq!(served.post(&path, "").is(200)["tasks"].as_array().unwrap().len(), 2);
+    served.get(&format!("/v1/connections/{EAN}")).is(404);
+    assert_eq!(workspace.run("processes list --json").json_lines().len(), 0);
+    served.post("/v1/connections/123/erase", "").is(422);
+}
+
+#[test]
+fn a_backlog_for_others_goes_on_meanwhile() {
+    let hub = Hub::start("ok, delay:20ms*200");
+    let workspace = Workspace::new(hub.url());
+    let served = workspace.serve();
+    served.post("/v1/tasks?wait=1m", customer("first")).is(200);
+    served.post_sheet("operation=MoveIn", &move_ins(0..200, "A")).is(202);
+
+    workspace.run(&format!("erase {EAN} --yes")).exits(0);
+
+    served.wait_for_tasks("ready", 200);
+    assert_eq!(hub.effects(), 201);
+}
+
+#[test]
+fn a_workbook_is_searched_too_and_a_profiles_table_is_named_until_it_is_mended() {
+    let workspace = Workspace::on_sqlite("http://127.0.0.1:1");
+    let table = format!("ean,name\n{},A\n", ean(1));
+    workspace
+        .write("profiles/meters.csv", format!("{table}{EAN},{SURNAME}\n"))
+        .write("rows.csv", format!("ean,name\n{EAN},{SURNAME}\n"));
+    workspace
+        .write_profile("tabled", "tables = { meters = 'meters.csv' }")
+        .write_profile("write", "routes = [{ type = 'file', path = 'book.xlsx' }]");
+    workspace.run("jobs start write rows.csv").exits(0);
+    workspace.run("jobs start tabled book.xlsx").exits(0);
+
+    workspace
+        .run(&format!("erase {EAN} --yes"))
+        .exits(0)
+        .says("0 tasks and 2 jobs")
+        .says("the files of the profile tabled");
+    workspace.write("profiles/meters.csv", table).run("profiles reload").exits(0);
+    workspace.run(&format!("erase {EAN} --yes")).exits(0).never_says("tabled");
+
+    assert_eq!(traces(&workspace), [""; 0]);
+}
