@@ -5,7 +5,7 @@ use prometheus::{GaugeVec, Opts, TextEncoder};
 
 use super::certificates::certificates;
 use super::profile_view::ProfileView;
-use super::services::{ServiceState, ServiceView};
+use super::service_view::{ServiceState, ServiceView};
 use crate::error::{Error, Result};
 use crate::model::{JobState, TaskState};
 use crate::profiles::Engine;

@@ -11,7 +11,7 @@ use super::certificates::certificates;
 use super::job_view::JobView;
 use super::profile_view::ProfileView;
 use super::remedies::explain;
-use super::services::{ServiceState, ServiceView};
+use super::service_view::{ServiceState, ServiceView};
 use crate::config::{Config, Identity, RENEWAL_NOTICE};
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;

@@ -70,6 +70,13 @@ pub async fn keep_purging(gateway: Arc<Gateway>) {
     }
 }
 
+pub async fn keep_marking_unfetched(gateway: Arc<Gateway>) {
+    loop {
+        tokio::time::sleep(UNFETCHED_AFTER / 3).await;
+        _ = mark_unfetched(&gateway).await.inspect_err(|error| tracing::error!("unfetched pages: {error}"));
+    }
+}
+
 impl Purged {
     pub fn summary(&self) -> String {
         let Self { tasks, jobs, processes } = *self;
@@ -77,8 +84,16 @@ impl Purged {
     }
 }
 
-async fn purge(Gateway { writer, store, config, .. }: &Gateway, with_keys: bool) -> Result<Purged> {
-    let now = Timestamp::now();
+/// Marks the pages that the SOAP front has polled for a client that has not come back for them.
+async fn mark_unfetched(Gateway { writer, config, .. }: &Gateway) -> Result<()> {
+    let overdue =
+        Timestamp::now() - config.retention.map_or(UNFETCHED_AFTER, |kept| kept.finished.min(UNFETCHED_AFTER));
+    let mark = |all: Vec<Untold>| MarkUnfetched(all.into_iter().flat_map(|untold| untold.tasks).collect(), overdue);
+    sweep_with(writer, |_: Untold| async { Ok(true) }, mark).await.map(drop)
+}
+
+async fn purge(gateway: &Gateway, with_keys: bool) -> Result<Purged> {
+    let (Gateway { writer, store, config, .. }, now) = (gateway, Timestamp::now());
     let ago = |duration: Duration| now.checked_sub(duration).unwrap_or(Timestamp::MIN);
     let (oldest_minute, keys) =
         (ago(TWO_DAYS).as_second() / 60, config.retention.map_or(Timestamp::MIN, |kept| ago(kept.keys)));
@@ -103,9 +118,7 @@ async fn purge(Gateway { writer, store, config, .. }: &Gateway, with_keys: bool)
         Ok(report.intake.made_at() < ago(LONGEST_PAUSE) && store.get::<Intake>(report.intake).await?.is_none())
     })
     .await?;
-    let overdue = ago(config.retention.map_or(UNFETCHED_AFTER, |kept| kept.finished.min(UNFETCHED_AFTER)));
-    let mark = |all: Vec<Untold>| MarkUnfetched(all.into_iter().flat_map(|untold| untold.tasks).collect(), overdue);
-    sweep_with(writer, |_: Untold| async { Ok(true) }, mark).await?;
+    mark_unfetched(gateway).await?;
     let Some(retention) = config.retention else { return Ok(Purged::default()) };
 
     let finished = ago(retention.finished);

@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod body;
 mod console;
 mod guard;
 mod listener;

@@ -14,7 +14,7 @@ use crate::gateway::Gateway;
 use crate::hub::{items_of, reply_element};
 use crate::model::{
     Body, BodyId, Delay, HubQueue, ItemAnswer, Items, PolledItem, ProcessId, Request, RequestItem, RouteRun,
-    RouteState, Submission, Task, TaskId, is_queue_of, time,
+    RouteState, Submission, Task, TaskId, is_queue_of, time, verdict,
 };
 use crate::profiles::{AwaitRoute, ItemResult, Record, tree};
 use crate::queue::{Effect, POLL_INTERVAL, SLICE_WEIGHT};
@@ -107,9 +107,7 @@ impl Run<'_> {
             return Ok(true);
         }
         let last_polls = Vec::from_iter(store.get_many::<HubQueue>(&queues).await?.iter().map(|queue| queue.last_poll));
-        let brings_more = |task: &Task| {
-            task.trouble.is_none() && (task.is_unfinished() || task.poll.as_ref().is_some_and(|poll| poll.items > 0))
-        };
+        let brings_more = |task: &Task| task.trouble.is_none() && (task.is_unfinished() || task.has_items());
         Ok(store.get_many::<Task>(&last_polls).await?.iter().any(brings_more))
     }
 
@@ -149,7 +147,7 @@ impl Run<'_> {
             self.effects.push(Effect::Keep(Body { id: run.reply.insert(id).clone(), bytes: reply.to_string().into() }));
         }
         run.rejections = found.iter().flat_map(|item| item.rejections.clone()).collect();
-        let reasons = run.rejections.iter().map(ToString::to_string).reduce(|all, one| format!("{all}, {one}"));
+        let reasons = verdict(&run.rejections, None);
         let rejection = reasons.filter(|_| !finder.operation.name().contains("Reject"));
         Ok(Progress::Ended(rejection.map_or(Ok(()), |reasons| Err(format!("a rejection came instead: {reasons}")))))
     }

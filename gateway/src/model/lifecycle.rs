@@ -228,7 +228,7 @@ pub fn mark_page_restored(task: &mut Task) {
 
 /// Its items have left the hub's queue, and no client of the SOAP front has them. Returns whether that is news.
 pub fn mark_unfetched(task: &mut Task) -> bool {
-    let is_news = task.poll.as_ref().is_some_and(|poll| poll.items > 0) && !task.possible_loss;
+    let is_news = task.has_items() && !task.possible_loss;
     if is_news {
         (task.possible_loss, task.checked) = (true, false);
         task.warnings.push(format!("{POSSIBLE_LOSS} {UNFETCHED}"));

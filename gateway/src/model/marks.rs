@@ -134,6 +134,11 @@ fn dossier_name(dossier: &str) -> String {
     format!("dossier {dossier}")
 }
 
+/// Under this name a caller's key goes on preventing a double, once its work has been erased.
+pub fn erased_key(key: &str) -> String {
+    format!("erased {}", digest(key.as_bytes()))
+}
+
 pub fn scoped_key(target: Target, party: &Name, key: &str) -> String {
     if key.len() > MAX_KEY_BYTES { target.scoped(party, &digest(key.as_bytes())) } else { target.scoped(party, key) }
 }

@@ -11,6 +11,7 @@ pub mod calendar;
 mod connection;
 mod decision;
 mod digest;
+mod ean;
 mod id;
 mod input;
 mod item;
@@ -20,7 +21,6 @@ mod known_hub;
 mod lane;
 pub mod lifecycle;
 mod marks;
-mod mention;
 mod opening_hours;
 mod operator;
 mod outage;
@@ -50,6 +50,7 @@ pub use body::{Body, BodyId};
 pub use connection::{Answered, Connection, verdict};
 pub use decision::Outcome;
 pub use digest::digest;
+pub use ean::Ean;
 pub use id::{
     AuditId, BatchId, ConfirmationId, Dated, IntakeId, JobId, Name, NodeId, ProcessId, TaskId, earliest_digits,
 };
@@ -59,8 +60,7 @@ pub use job::{Format, Job, JobKey, JobPhase, JobState, PathClaim, RouteKind, Rou
 pub use job_lifecycle::{ALONE_FROM, NewJob};
 pub use known_hub::{HubMove, KnownHub};
 pub use lane::{Condition, Lane, LaneStatus, Target};
-pub use marks::{Fit, Item, Marks, dossier_key, scoped_key};
-pub use mention::{Ean, Mention, erased_key};
+pub use marks::{Fit, Item, Marks, dossier_key, erased_key, scoped_key};
 pub use opening_hours::ClosedHours;
 pub use operator::{Access, Attempts, AuditEntry, Confirmation, Pause, Role, Session, Token, Trace, Traffic};
 pub use outage::{EndedCall, Outage};
@@ -75,7 +75,7 @@ pub use profile::{
 pub use queue_entry::{Delay, QueueEntry, QueueLane, Standing, Work};
 pub use request::{Request, RequestKey};
 pub use route_rules::{Ended, Gate, RunMode, Verdict, decide_route, failing_route};
-pub use row::RowKey;
+pub use row::{READING_STANDS_FOR, RowKey};
 pub use seed::Seed;
 pub use submission::{Accepted, Intake, SliceReport, Submission, is_queue_of, queue_key};
 pub use task::{Cause, FromClient, Phase, StoredFile, Subject, SubmissionKey, Task, TaskState, Trouble};

@@ -35,16 +35,16 @@ pub fn decide_route(gate: Gate, earlier: &[RouteState], test: bool) -> Verdict {
     let unless = |index: &usize, wanted| {
         (earlier[*index] != wanted).then(|| format!("route {} is {}, not {wanted}", index + 1, earlier[*index]))
     };
-    let objections = [
+    let reasons = [
         Ok((gate.run == RunMode::TestOnly && !test).then(|| "it runs only in test jobs".into())),
         Ok((gate.run == RunMode::NotInTest && test).then(|| "it does not run in test jobs".into())),
         gate.on_success.map(|routes| routes.iter().find_map(|route| unless(route, RouteState::Success))),
         gate.on_error.map(|route| unless(&route?, RouteState::Error)),
         gate.when.map(|holds| (!holds).then(|| "its condition is false".into())),
     ];
-    match objections.iter().flatten().flatten().next() {
-        Some(objection) => Verdict::Skip(objection.clone()),
-        None => objections.into_iter().find_map(Result::err).map_or(Verdict::Run, Verdict::Error),
+    match reasons.iter().flatten().flatten().next() {
+        Some(reason) => Verdict::Skip(reason.clone()),
+        None => reasons.into_iter().find_map(Result::err).map_or(Verdict::Run, Verdict::Error),
     }
 }
 

@@ -9,8 +9,8 @@ use super::id::{Dated, TaskId};
 use super::task::{Task, TaskState};
 use super::time;
 
-/// Long enough to mend a sheet, and short enough for tomorrow's identical list.
-const READING_STANDS_FOR: Duration = Duration::from_secs(12 * 3600);
+/// How long the answer to a request that only reads is fresh: long enough to mend a sheet, and short enough for tomorrow's identical list.
+pub const READING_STANDS_FOR: Duration = Duration::from_secs(12 * 3600);
 
 /// Remembers a row's last task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,9 +29,9 @@ pub struct RowKey {
 }
 
 impl RowKey {
-    /// Stays behind when a task is purged whose rows may go again.
+    /// Stays behind when a task is purged whose rows, or whose request from the SOAP front, may go again.
     pub fn left_by(task: &Task) -> Option<Self> {
-        let goes_again = !task.rows.is_empty() && holds_rows(task) == Some(false);
+        let goes_again = (!task.rows.is_empty() || task.from_client.is_some()) && holds_rows(task) == Some(false);
         goes_again.then(|| Self { key: task.id.to_string(), task: task.id, lapses: false, sheet: None, place: None })
     }
 

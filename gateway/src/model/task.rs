@@ -212,6 +212,11 @@ impl Subject {
 }
 
 impl Task {
+    /// Whether it is a poll that has brought some.
+    pub fn has_items(&self) -> bool {
+        self.poll.as_ref().is_some_and(|poll| poll.items > 0)
+    }
+
     pub fn state(&self) -> TaskState {
         match self.phase {
             Phase::Due(_) | Phase::InLine | Phase::InFlight(_) => TaskState::Pending,

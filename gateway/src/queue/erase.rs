@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::command::Command;
 use crate::error::Result;
 use crate::model::{
-    Arrival, AuditEntry, Confirmation, Ean, InputHealth, Intake, Job, JobId, PolledItem, Process, ProcessKey,
-    ProfileVersion, RowKey, SubmissionKey, TakenFile, Task, TaskId, TaskState, Work, erased_key,
+    Appending, Arrival, AuditEntry, Confirmation, Ean, InputHealth, Intake, Job, JobId, PolledItem, Process,
+    ProcessKey, ProfileStatus, ProfileVersion, RowKey, SubmissionKey, TakenFile, Task, TaskId, TaskState, Untold, Work,
+    erased_key,
 };
 use crate::store::{Record, Transaction};
 
@@ -26,6 +27,7 @@ pub struct Traces {
     pub process_keys: Vec<ProcessKey>,
     pub keys: Vec<SubmissionKey>,
     pub files: Vec<TakenFile>,
+    pub appends: Vec<Appending>,
     pub inputs: Vec<InputHealth>,
     pub confirmations: Vec<Confirmation>,
     pub audit: Vec<AuditEntry>,
@@ -60,6 +62,7 @@ impl Command for Erase {
 impl Erase {
     async fn unfinished(&self, tx: &mut Transaction, tasks: &[Task]) -> Result<Vec<String>> {
         let (unanswered, mut causes) = (tx.unanswered(&self.tasks).await?, Vec::new());
+        let untold = BTreeSet::from_iter(tx.all::<Untold>().await?.into_iter().flat_map(|untold| untold.tasks));
         for task @ Task { id, .. } in tasks {
             let cause = match task.state() {
                 TaskState::Pending => "is pending; let it end, or cancel it",
@@ -67,6 +70,9 @@ impl Erase {
                 _ if task.has_open_mark() => "is marked; see what took effect, and use `tasks check`",
                 _ if unanswered.contains(&Work::Task(*id)) => {
                     "has unanswered connections; poll for them, or use `tasks check`"
+                }
+                _ if untold.contains(id) && task.has_items() && !task.possible_loss => {
+                    "is a page that no client of the SOAP front has had; let one poll again"
                 }
                 _ if tx.get::<Arrival>(id).await?.is_some() => "has items that have no job yet; let its profile run",
                 _ => continue,
@@ -86,13 +92,17 @@ impl Erase {
         let readers = tx.unended_jobs_in(&processes).await?.into_iter().filter(|job| !self.jobs.contains(&job.id));
         causes
             .extend(readers.map(|job| format!("{} needs a page that also names this connection; let it end", job.id)));
-        let is_known = |owner: &String| {
-            self.tasks
-                .iter()
-                .map(TaskId::to_string)
-                .chain(self.jobs.iter().map(JobId::to_string))
-                .any(|id| owner.starts_with(&id))
-        };
+        // Forgotten now, it would make a second job.
+        for TakenFile { job, profile, .. } in self.traces.files.iter().filter(|file| !file.is_set_aside) {
+            if tx.get::<ProfileStatus>(profile).await?.is_some_and(|status| status.version.is_some()) {
+                causes.push(format!(
+                    "the file of {job} is still where {profile} found it; remove it, and let `serve` see that"
+                ));
+            }
+        }
+        let known = self.tasks.iter().map(TaskId::to_string).chain(self.jobs.iter().map(JobId::to_string));
+        let known = BTreeSet::from_iter(known);
+        let is_known = |owner: &String| owner.split('/').next().is_some_and(|id| known.contains(id));
         if !tx.all::<Intake>().await?.is_empty() || !tx.present_owners(self.ean.as_str()).await?.iter().all(is_known) {
             causes.push("new work is being stored; try again".into());
         }
@@ -100,12 +110,18 @@ impl Erase {
     }
 
     async fn mend_traces(&self, tx: &mut Transaction) -> Result<()> {
-        let (Traces { keys, files, inputs, confirmations, audit, versions, .. }, ean) =
+        let (Traces { keys, files, appends, inputs, confirmations, audit, versions, .. }, ean) =
             (&self.traces, self.ean.as_str());
         for key in remove(tx, keys).await? {
             tx.save(SubmissionKey { key: erased_key(&key.key), ..key });
         }
         remove(tx, files).await?;
+        for append in appends {
+            // Another job may be appending to that file by now.
+            if tx.get::<Appending>(&append.file).await?.is_some_and(|now| now.mark == append.mark) {
+                tx.delete::<Appending>(&append.file);
+            }
+        }
         remove(tx, inputs).await?;
         remove(tx, confirmations).await?;
         let shorten = |text: String| text.replace(ean, &self.ean.shortened());
@@ -115,15 +131,14 @@ impl Erase {
         for entry in entries {
             tx.save(AuditEntry {
                 subject: shorten(entry.subject),
-                why: entry.why.map(shorten),
+                why: entry.why.map(|_| "(erased)".into()),
                 result: entry.result.map(shorten),
                 ..entry
             });
         }
         for mut version in tx.get_many::<ProfileVersion>(&Vec::from_iter(versions.iter().map(Record::id))).await? {
-            version.text = shorten(version.text);
-            for text in version.templates.values_mut() {
-                *text = text.split_inclusive('\n').filter(|line| !line.contains(ean)).collect();
+            for text in version.templates.values_mut().chain([&mut version.text]) {
+                *text = text.split_inclusive('\n').filter(|line| !self.ean.is_in_text(line.as_bytes())).collect();
             }
             tx.save(version);
         }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::filter::Page;
+use super::page::Page;
 use super::row::Query;
 use super::{Store, StoreError};
 use crate::model::{AuditEntry, earliest_digits, time};

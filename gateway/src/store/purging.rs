@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::filter::{Page, UNANSWERED};
+use super::filter::UNANSWERED;
+use super::page::Page;
 use super::row::{Query, Record};
 use super::transaction::Transaction;
 use super::{Store, StoreError};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::filter::TaskFilter;
+use super::filter_fields::TaskFilter;
 use super::row::{Query, Record, Row, Value};
 use super::transaction::{Transaction, Wanted};
 use super::{IDS_PER_QUERY, Store, StoreError};

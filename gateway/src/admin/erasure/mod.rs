@@ -1,5 +1,6 @@
 //! Removes what the store holds about one connection.
 
+mod mention;
 mod search;
 
 use std::collections::BTreeSet;
@@ -13,8 +14,8 @@ use super::confirmation;
 use crate::error::{Error, Result};
 use crate::gateway::Gateway;
 use crate::model::{
-    AuditEntry, Confirmation, ConfirmationId, Ean, InputHealth, JobId, PolledItem, Process, ProcessKey, ProfileVersion,
-    RouteState, SubmissionKey, TakenFile, TaskId, counted, digest,
+    Appending, AuditEntry, Confirmation, ConfirmationId, Ean, InputHealth, JobId, PolledItem, Process, ProcessKey,
+    ProfileStatus, ProfileVersion, RouteState, SubmissionKey, TakenFile, TaskId, Trace, counted, digest,
 };
 use crate::queue::{Erase, Traces};
 use crate::store::Store;
@@ -41,12 +42,15 @@ pub async fn erase(gateway: &Gateway, actor: Option<&Actor>, ean: &Ean) -> Resul
     let found = search::find(store, ean).await?;
     let (tasks, jobs) = (Vec::from_iter(found.tasks.keys().copied()), Vec::from_iter(found.jobs.keys().copied()));
     let ids: BTreeSet<_> = tasks.iter().map(TaskId::to_string).chain(jobs.iter().map(JobId::to_string)).collect();
-    let (traces, in_profiles) = traces(store, ean, &found).await?;
+    if ids.is_empty() && !ean.has_right_check_digit() {
+        tracing::warn!("nothing names {}, and its check digit is wrong; look for a typing error", ean.shortened());
+    }
+    let (traces, in_use) = traces(store, ean, &found, &ids).await?;
     let mut erasure = Erasure {
         erased: actor.is_some(),
         shared: ids.intersection(&found.shared).cloned().collect(),
         unfinished: Vec::new(),
-        out_of_reach: out_of_reach(store, &found, in_profiles),
+        out_of_reach: [out_of_reach(store, &found, &traces.files), in_use].concat(),
         confirmation: None,
         tasks,
         jobs,
@@ -89,8 +93,9 @@ impl Erasure {
     }
 }
 
-/// Also returns the profiles whose present files name it.
-async fn traces(store: &Store, ean: &Ean, Found { tasks, .. }: &Found) -> Result<(Traces, Vec<String>)> {
+/// Also returns what names it but is in use, each with its remedy. `ids` are those of the work that goes.
+async fn traces(store: &Store, ean: &Ean, found: &Found, ids: &BTreeSet<String>) -> Result<(Traces, Vec<String>)> {
+    let Found { tasks, jobs, versions_in_use, .. } = found;
     let names_it = |text: &str| text.contains(ean.as_str());
     let items = matching(store, |item: &PolledItem| tasks.contains_key(&item.task)).await?;
     let mut processes: BTreeSet<_> =
@@ -101,26 +106,50 @@ async fn traces(store: &Store, ean: &Ean, Found { tasks, .. }: &Found) -> Result
     let own = matching(store, is_own).await?;
     processes.extend(own.iter().map(|process| process.id));
 
-    let (profiles, mut versions) =
-        (store.profiles().await?, matching(store, |version: &ProfileVersion| ean.is_in(version)).await?);
-    let user = |version: &ProfileVersion| profiles.iter().find(|status| status.version.as_ref() == Some(&version.id));
-    let in_profiles = versions.iter().filter_map(user).map(|status| status.name.to_string()).collect();
-    versions.retain(|version| user(version).is_none());
+    let (profiles, mut in_use) = (store.profiles().await?, Vec::new());
+    let mut versions = matching(store, |version: &ProfileVersion| ean.is_in(version)).await?;
+    versions.retain(|ProfileVersion { id, .. }| {
+        let remedy = match profiles.iter().find(|status| status.version.as_ref() == Some(id)) {
+            Some(ProfileStatus { name, .. }) => {
+                format!("the files of the profile {name}, of which the store has a copy; take it out there, reload")
+            }
+            None if versions_in_use.contains(id) => "an earlier version of a profile; let its jobs end".into(),
+            None => return true,
+        };
+        in_use.push(remedy);
+        false
+    });
+    let noted = profiles.iter().filter(|status| ean.is_in(status));
+    in_use.extend(noted.map(|status| format!("the suspension or notice of the profile {}; end that", status.name)));
+    let pauses = store.pauses().await?.into_iter().filter(|pause| ean.is_in(pause));
+    in_use.extend(pauses.map(|_| "the reason for a pause; resume".to_owned()));
+
+    let actions = matching(store, |trace: &Trace| ids.contains(&trace.subject)).await?;
+    let is_about_it = |entry: &AuditEntry| {
+        entry.subject.split(' ').any(|id| ids.contains(id))
+            || actions.iter().any(|trace| trace.entry == entry.id)
+            || ean.is_in(entry)
+    };
+    let is_its_file = |file: &TakenFile| jobs.contains_key(&file.job) || names_it(&file.name.to_string());
+    let is_its_append = |append: &Appending| {
+        append.mark.split('/').next().is_some_and(|job| ids.contains(job)) || ean.is_in_text(&append.bytes)
+    };
     let traces = Traces {
         items,
         process_keys: matching(store, |key: &ProcessKey| processes.contains(&key.process)).await?,
         processes: own,
         keys: matching(store, |key: &SubmissionKey| tasks.contains_key(&key.task) || names_it(&key.key)).await?,
-        files: matching(store, |file: &TakenFile| names_it(&file.name.to_string())).await?,
+        files: matching(store, is_its_file).await?,
+        appends: matching(store, is_its_append).await?,
         inputs: matching(store, |health: &InputHealth| ean.is_in(health)).await?,
         confirmations: matching(store, |confirmation: &Confirmation| ean.is_in(confirmation)).await?,
-        audit: matching(store, |entry: &AuditEntry| ean.is_in(entry)).await?,
+        audit: matching(store, is_about_it).await?,
         versions,
     };
-    Ok((traces, in_profiles))
+    Ok((traces, in_use.into_iter().map(|place| place + ", and erase again").collect()))
 }
 
-fn out_of_reach(store: &Store, found: &Found, in_profiles: Vec<String>) -> Vec<String> {
+fn out_of_reach(store: &Store, found: &Found, files: &[TakenFile]) -> Vec<String> {
     let mut places = vec![
         "backups and copies of the store".to_owned(),
         "the hub, and the files that were sent or taken as input".into(),
@@ -134,10 +163,8 @@ fn out_of_reach(store: &Store, found: &Found, in_profiles: Vec<String>) -> Vec<S
         ran.map(|(run, position)| format!("what route {position} ({}) of {} wrote", run.label, job.profile))
     });
     places.extend(written.collect::<BTreeSet<_>>());
-    places.extend(in_profiles.into_iter().map(|name| {
-        format!(
-            "the files of the profile {name}, of which the store has a copy; take it out there, reload, and erase again"
-        )
-    }));
+    places.extend(
+        files.iter().map(|file| format!("the file {} in the folder that {} watches", file.place, file.profile)),
+    );
     places
 }

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::mention::Mention;
 use crate::error::Result;
 use crate::gateway::weigh;
-use crate::model::{Body, BodyId, Ean, Job, JobId, Mention, RouteItem, Task, TaskId};
+use crate::model::{Body, BodyId, Ean, Job, JobId, RouteItem, Task, TaskId, VersionId};
 use crate::store::{Page, Record, Store};
 
 /// Bodies can be large.
@@ -16,6 +17,8 @@ pub struct Found {
     pub jobs: BTreeMap<JobId, Job>,
     /// The IDs of those that also hold other connections.
     pub shared: BTreeSet<String>,
+    /// The versions of profiles that other jobs may yet run on.
+    pub versions_in_use: Vec<VersionId>,
 }
 
 pub async fn find(store: &Store, ean: &Ean) -> Result<Found> {
@@ -24,7 +27,8 @@ pub async fn find(store: &Store, ean: &Ean) -> Result<Found> {
     let mut note =
         |owner: String, mention: Mention| _ = mention.names_it.then(|| owners.entry(owner).or_default().add(mention));
     let plain = |names_it| Mention { names_it, names_others: false };
-    each(store, |body: Body| note(owner_of(&body.id), weigh(body.bytes.len(), || ean.mention_in(&body.bytes)))).await?;
+    each(store, |body: Body| note(owner_of(&body.id), weigh(body.bytes.len(), || Mention::of(ean, &body.bytes))))
+        .await?;
     each(store, |item: RouteItem| note(item.job.to_string(), plain(ean.is_in(&item)))).await?;
 
     let (mut found, mut batches) = (Found::default(), BTreeSet::new());
@@ -41,7 +45,14 @@ pub async fn find(store: &Store, ean: &Ean) -> Result<Found> {
     })
     .await?;
     // The jobs of a batch refer to each other, and pass each other their data.
-    each(store, |job: Job| found.jobs.extend(batches.contains(&job.batch).then_some((job.id, job)))).await?;
+    each(store, |job: Job| {
+        if batches.contains(&job.batch) {
+            found.jobs.insert(job.id, job);
+        } else if !job.has_ended() || job.has_open_failure() {
+            found.versions_in_use.extend(job.version.filter(|version| !found.versions_in_use.contains(version)));
+        }
+    })
+    .await?;
     found.shared = owners.into_iter().filter(|(_, mention)| mention.names_others).map(|(owner, _)| owner).collect();
     Ok(found)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::admin::{Actor, keep_access_closed, keep_purging, reload_all};
+use crate::admin::{Actor, keep_access_closed, keep_marking_unfetched, keep_purging, reload_all};
 use crate::cli::render::output;
 use crate::cli::setup::{Setup, notice};
 use crate::cli::waiting::StopRequests;
@@ -34,6 +34,7 @@ pub async fn run(global: &Global) -> Result<Exit> {
     let node = &deliver(&engine.gateway, Scope::Everything, true).await?;
     run_jobs(&engine, node);
     take_input(engine.clone(), node);
+    node.spawn(node.stopping.clone().run_until_cancelled_owned(keep_marking_unfetched(engine.gateway.clone())));
     node.spawn(node.stopping.clone().run_until_cancelled_owned(keep_purging(engine.gateway.clone())));
     let (url, soap_url) = listeners.urls();
     listeners.serve(engine.clone(), node);

@@ -21,6 +21,7 @@ use tokio::sync::Semaphore;
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 
+use crate::http::body::Room;
 use crate::profiles::Engine;
 use crate::queue::Node;
 
@@ -29,7 +30,7 @@ struct App {
     engine: Arc<Engine>,
     node: Arc<Node>,
     /// Bytes of large bodies that may be in memory.
-    room: Arc<Semaphore>,
+    room: Room,
     /// Callers that may wait for a result at once.
     waiters: Semaphore,
 }
@@ -67,6 +68,6 @@ pub fn router(engine: Arc<Engine>, node: Arc<Node>, waiters: usize) -> (Router, 
     let all = parts.into_iter().fold(Routes::with_openapi(Description::openapi()), |all, part| all.merge(part()));
     let (router, mut description) = all.split_for_parts();
     problem::describe(&mut description);
-    let (room, waiters) = (Arc::new(Semaphore::new(document::ROOM)), Semaphore::new(waiters));
+    let (room, waiters) = (Room::default(), Semaphore::new(waiters));
     (router.with_state(Arc::new(App { engine, node, room, waiters })), description)
 }

@@ -109,8 +109,8 @@ async fn list_unanswered(
     filter: Query<TaskFilter>,
     paging: Query<Paging>,
 ) -> Answer<Json<List<UnansweredView>>> {
-    let questions = app.engine.gateway.store.unanswered(&filter, &paging.page()).await?;
-    Ok(Json(paging.list(questions, |question| async { Ok(question.into()) }).await?))
+    let unanswered = app.engine.gateway.store.unanswered(&filter, &paging.page()).await?;
+    Ok(Json(paging.list(unanswered, |item| async { Ok(item.into()) }).await?))
 }
 
 /// Send P4's unanswered connections again

@@ -27,6 +27,9 @@ const STAY: Duration = Duration::from_millis(250);
 /// For the reset that follows, if the client's close has crossed our answer.
 const ROUND_TRIP: Duration = Duration::from_millis(20);
 
+/// Requests with the same content wait for an answer to be written, so a client that stops reading is cut off.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(120);
+
 pub struct Client {
     /// Of its certificate, where one is required.
     pub subject: Option<String>,
@@ -74,7 +77,17 @@ pub async fn converse(mut socket: Socket, front: Arc<Front>) {
             }
         }
     };
+    let stalls = async {
+        let mut changes = progress.subscribe();
+        loop {
+            _ = changes.wait_for(|now| *now == Progress::Writing).await.map(drop);
+            if tokio::time::timeout(WRITE_TIMEOUT, changes.changed()).await.is_err() {
+                break;
+            }
+        }
+    };
     tokio::select! {
+        () = stalls => {}
         () = listener::converse(Watched { socket: &mut socket, progress: &progress }, service, &front.node) => {}
         () = note_stays => {}
     }

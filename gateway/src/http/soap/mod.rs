@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::access;
+use super::body::{Place, Room};
 use super::listener::Listener;
 use crate::config::SoapFront;
 use crate::error::Error;
@@ -31,12 +32,14 @@ struct Front {
     gateway: Arc<Gateway>,
     node: Arc<Node>,
     settings: SoapFront,
+    room: Room,
     /// For each content, how many outcomes are on their way to a client.
     tellings: Mutex<HashMap<String, usize>>,
 }
 
 pub fn serve(listener: Listener, gateway: Arc<Gateway>, settings: SoapFront, node: &Arc<Node>, connections: usize) {
-    let front = Arc::new(Front { gateway, node: node.clone(), settings, tellings: Mutex::default() });
+    let (room, tellings) = Default::default();
+    let front = Arc::new(Front { gateway, node: node.clone(), settings, room, tellings });
     listener.accept_all(node, connections, move |socket| connection::converse(socket, front.clone()));
 }
 
@@ -68,9 +71,13 @@ impl Front {
         }
     }
 
-    async fn relay(self: &Arc<Self>, relay: Relay, deadline: Instant) -> Result<(Response, Option<Telling>), Refusal> {
-        let (relay, mut id) = (Arc::new(relay), None);
-        let ended = async { self.gateway.writer.task_end(*id.insert(self.task_for(&relay).await?)).await };
+    async fn relay(
+        self: &Arc<Self>,
+        request: (Relay, Place),
+        deadline: Instant,
+    ) -> Result<(Response, Option<Telling>), Refusal> {
+        let (content, mut id) = (request.0.key.digest.clone(), None);
+        let ended = async { self.gateway.writer.task_end(*id.insert(self.task_for(request).await?)).await };
         let ended = self.node.stopping.run_until_cancelled(tokio::time::timeout_at(deadline, ended)).await;
         let task = match (ended, id) {
             (Some(Ok(Ok(task))), _) => task,
@@ -78,13 +85,13 @@ impl Front {
             (_, None) => return Err(Refusal::unfinished("the gateway has not been able to store it yet")),
             (_, Some(id)) => return Err(self.why_unfinished(id).await),
         };
-        let (content, state) = (relay.key.digest.clone(), task.state());
         let Outcome { response, is_final } = Outcome::of(&self.gateway, &task).await?;
-        Ok((response, is_final.then(|| Telling::new(self, content, task.id, state))))
+        Ok((response, is_final.then(|| Telling::new(self, content, task.id, task.state()))))
     }
 
     /// The client that has just been given an outcome for this content may be the one that asks now.
-    async fn task_for(&self, relay: &Arc<Relay>) -> Result<TaskId, Error> {
+    async fn task_for(&self, (relay, _place): (Relay, Place)) -> Result<TaskId, Error> {
+        let relay = Arc::new(relay);
         loop {
             while self.tellings.lock().contains_key(&relay.key.digest) {
                 tokio::time::sleep(TELLING_PAUSE).await;

@@ -1,15 +1,12 @@
 //! Reads a client's call as the hub would, and finds the party that sends it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use edsn_schemas::soap::{self, Body};
-use edsn_schemas::{Catalogue, Element, HEADER, Header, MAX_ATTACHMENT_BYTES, MAX_DOCUMENT_BYTES, Operation, Package};
-use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use edsn_schemas::{Catalogue, Element, HEADER, Header, Operation, Package};
 use http::request::Parts;
-use http_body_util::{BodyExt, Limited};
-use hyper::body::{Body as _, Incoming};
+use hyper::body::Incoming;
 use uuid::Uuid;
 
 use super::Front;
@@ -18,29 +15,21 @@ use super::connection::Client;
 use crate::config::PartySettings;
 use crate::error::Error;
 use crate::gateway::{Gateway, weigh};
+use crate::http::body::{Place, Unread, content_type};
 use crate::model::{Name, Problem, Request, RequestKey, Submission, digest};
 use crate::queue::Relay;
 use crate::requests::{ReadOptions, dropped_header};
 
-const BODY_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_VIOLATIONS: usize = 10;
 
-pub async fn read(front: &Front, head: &Parts, body: Incoming, client: &Client) -> Result<Relay, Refusal> {
-    let content_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    if head.headers.get(CONTENT_ENCODING).is_some_and(|name| name != "identity") {
-        return Err(Refusal::invalid("a compressed request is not read; send it without Content-Encoding"));
-    }
-    let limit = MAX_DOCUMENT_BYTES + if Package::is_multipart(content_type) { MAX_ATTACHMENT_BYTES } else { 0 };
-    let too_large = || Refusal::invalid(format!("it is over the limit of {} MiB; split it", limit >> 20));
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
-    }
-    let bytes = match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
-        Ok(Ok(whole)) => whole.to_bytes(),
-        Ok(Err(error)) if error.is::<http_body_util::LengthLimitError>() => return Err(too_large()),
-        _ => return Err(Refusal::unfinished("the request did not arrive whole")),
-    };
-    weigh(bytes.len(), || parse(front, head, Package::read(content_type, bytes).map_err(Refusal::invalid)?, client))
+pub async fn read(front: &Front, head: &Parts, body: Incoming, client: &Client) -> Result<(Relay, Place), Refusal> {
+    let (bytes, place) = front.room.read(&head.headers, body).await.map_err(|unread| match unread {
+        Unread::Compressed | Unread::TooLarge(_) => Refusal::invalid(unread),
+        Unread::TooSlow | Unread::CutOff => Refusal::unfinished(unread),
+    })?;
+    let size = bytes.len();
+    let package = || Package::read(content_type(&head.headers), bytes).map_err(Refusal::invalid);
+    Ok((weigh(size, || parse(front, head, package()?, client))?, place))
 }
 
 fn parse(front: &Front, head: &Parts, package: Package, client: &Client) -> Result<Relay, Refusal> {

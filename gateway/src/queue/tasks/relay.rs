@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use super::accept::key_reused;
 use crate::error::{Error, Result};
 use crate::model::{
-    Body, BodyId, FromClient, NodeId, Phase, Request, RequestKey, Submission, SubmissionKey, Task, TaskId, TaskState,
-    Untold, erased_key, lifecycle, scoped_key, time,
+    Body, BodyId, FromClient, NodeId, Phase, READING_STANDS_FOR, Request, RequestKey, RowKey, Submission,
+    SubmissionKey, Task, TaskId, TaskState, Untold, erased_key, lifecycle, scoped_key, time,
 };
 use crate::queue::command::Command;
 use crate::store::{Transaction, Wanted};
@@ -18,8 +18,6 @@ use crate::store::{Transaction, Wanted};
 /// In this time, another node has given an outcome to its client and noted that.
 const TELLING_TIME: Duration = Duration::from_millis(1500);
 const LOOK_AGAIN: Duration = Duration::from_millis(25);
-/// An answer to a question is stale after this.
-const READS_KEEP: Duration = Duration::from_secs(12 * 3600);
 /// A client that always resets its connection after reading would otherwise never get past one page.
 const MAX_BROKEN_OFF: u8 = 2;
 
@@ -77,7 +75,7 @@ impl Command for Relay {
                     return Ok(Relayed::Later(LOOK_AGAIN));
                 }
                 Some(Joinable::Stored(task)) => self.join(tx, *task, &mut untold),
-                Some(Joinable::Purged(task)) => task,
+                Some(Joinable::Purged(task)) => return Ok(Relayed::To(task)),
                 None => self.make_task(tx).await.inspect(|task| untold.tasks.push(*task))?,
             },
         };
@@ -93,11 +91,15 @@ impl Command for Relay {
 impl Relay {
     async fn joinable(&self, tx: &mut Transaction, untold: &mut Untold) -> Result<Option<Joinable>> {
         let (mut tasks, is_poll) = (tx.get_many::<Task>(&untold.tasks).await?, self.request.queue.is_some());
-        let is_question = !is_poll && tx.config.only_reads(&self.request.service, &self.request.operation);
-        if tasks.is_empty() && !is_poll && !is_question {
+        let only_reads = !is_poll && tx.config.only_reads(&self.request.service, &self.request.operation);
+        if tasks.is_empty() && !is_poll && !only_reads {
+            let without_effect = tx.get_many::<RowKey>(&untold.tasks).await?;
+            untold.tasks.retain(|task| without_effect.iter().all(|left| left.task != *task));
             return Ok(untold.tasks.first().copied().map(Joinable::Purged));
         }
-        tasks.retain(|task| task.is_unfinished() || !is_question || tx.now < time::after(task.updated_at, READS_KEEP));
+        tasks.retain(|task| {
+            task.is_unfinished() || !only_reads || tx.now < time::after(task.updated_at, READING_STANDS_FOR)
+        });
         tasks.sort_by_key(|task| task.id);
         untold.tasks = tasks.iter().map(|task| task.id).collect();
         let is_passed_over = |task: &Task| is_poll && task.phase == Phase::Error && untold.reported.contains(&task.id);
@@ -165,17 +167,22 @@ impl Command for Told {
     async fn apply(&self, tx: &mut Transaction) -> Result<()> {
         let untold = tx.get::<Untold>(&self.content).await?;
         let Some(mut untold) = untold.filter(|untold| untold.tasks.contains(&self.task)) else { return Ok(()) };
+        let task = tx.get::<Task>(self.task).await?;
         untold.broken_off = if self.has_arrived { 0 } else { (untold.broken_off + 1) % MAX_BROKEN_OFF };
-        if untold.broken_off == 0 {
+        // If this client has missed it again, its next try would take effect a second time.
+        let may_double =
+            !self.has_arrived && self.state == TaskState::Ready && task.as_ref().is_none_or(|task| task.poll.is_none());
+        if untold.broken_off == 0 && !may_double {
             untold.reported.retain(|task| *task != self.task);
             if self.state == TaskState::Error {
                 untold.reported.push(self.task);
             } else {
                 untold.tasks.retain(|task| *task != self.task);
-                if let Some(mut task) = tx.get::<Task>(self.task).await?.filter(|task| task.poll.is_some()) {
+                if let Some(mut task) = task.filter(|task| task.poll.is_some()) {
                     // The pages that this poll lost on the way are for the next.
                     untold.tasks.extend(task.poll.iter().flat_map(|poll| &poll.recovered_by));
-                    if lifecycle::note_fetched(&mut task) {
+                    let note = if self.has_arrived { lifecycle::note_fetched } else { lifecycle::mark_unfetched };
+                    if note(&mut task) {
                         tx.save(task);
                     }
                 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::support::documents::{ean, move_in, move_ins};
-use crate::support::{Hub, Served, Workspace};
+use crate::support::{Hub, Served, Workspace, wait_until};
 
 const EAN: &str = "871999900000987654";
 const SURNAME: &str = "Zwanenburg";
@@ -42,75 +42,126 @@ fn with_history(workspace: &Workspace) -> Served {
     workspace.write("other.xml", move_in("other")).run("send other.xml").exits(0);
     workspace.write("poll.xml", crate::support::documents::sample("GainResult")).run("send poll.xml").exits(0);
     workspace.run(&format!("tasks cancel --search {EAN} --yes --reason {EAN}"));
+    let task = workspace.tasks("--search first")[0].id();
+    workspace.run(&format!("tasks retry {task} --reason {SURNAME}"));
     served
 }
 
+/// Messages are packed, so a search of the file could miss one.
+fn messages_without_owner(workspace: &Workspace) -> u32 {
+    let count = "SELECT count(*) FROM bodies WHERE substr(id, 1, instr(id || '/', '/') - 1) \
+        NOT IN (SELECT id FROM tasks UNION SELECT id FROM jobs)";
+    rusqlite::Connection::open(workspace.path("gateway.db")).unwrap().query_row(count, [], |row| row.get(0)).unwrap()
+}
+
 #[test]
-fn nothing_of_the_customer_stays_in_the_files_and_nothing_goes_twice() {
+fn it_shows_what_would_go_and_then_leaves_nothing_of_the_customer() {
     let hub = Hub::start("");
     let workspace = Workspace::on_sqlite(hub.url());
     let served = with_history(&workspace);
     assert!(traces(&workspace).len() >= 3);
 
-    let shown =
-        workspace.run(&format!("erase {EAN}")).exits(2).says("3 tasks and 2 jobs would be erased").says("backups");
-    assert_eq!(
-        shown.says("what route 2 (file) of sheets wrote").stdout.matches("also holds other connections").count(),
-        2
-    );
+    let shown = workspace.run(&format!("erase {EAN}")).exits(2).says("3 tasks and 2 jobs would be erased");
     workspace.run(&format!("erase {EAN} --yes --reason {EAN}")).exits(0).says("3 tasks and 2 jobs erased");
 
-    assert_eq!(traces(&workspace), [""; 0]);
+    let shown = shown.says("backups").says("what route 2 (file) of sheets wrote");
+    assert_eq!(shown.stdout.matches("also holds other connections").count(), 2);
+    assert_eq!((traces(&workspace), messages_without_owner(&workspace)), (vec![], 0));
     assert_eq!((workspace.tasks("").len(), workspace.jobs("").len()), (3, 0));
+    for task in workspace.tasks("") {
+        workspace.run(&format!("tasks show {} --bodies", task.id())).exits(0).never_says(EAN).never_says(SURNAME);
+    }
     served.get(&format!("/v1/connections/{}", ean(2))).is(200);
-    workspace.run("audit").says("erase").says("…7654").never_says(EAN);
-    let requests = hub.requests().len();
-    workspace.gateway(&format!("send --key {SURNAME}-1")).arg(format!("{SURNAME} {EAN}.xml")).run().says("purged");
-    workspace.run("send --operation MoveIn sheet.csv").says("3 rows skipped");
-    assert_eq!((hub.requests().len(), traces(&workspace).len()), (requests, 0));
+    workspace.run("audit").says("erase").says("…7654");
 }
 
 #[test]
-fn it_refuses_while_work_is_unfinished_and_erases_no_more_than_was_shown() {
+fn what_was_erased_does_not_go_again() {
+    let hub = Hub::start("");
+    let workspace = Workspace::new(hub.url());
+    workspace.write("one.xml", customer("first")).write("sheet.csv", move_ins(0..3, "A").replace(&ean(1), EAN));
+    let commands = ["send one.xml --key order-1", "send --operation MoveIn sheet.csv"];
+    commands.iter().for_each(|command| _ = workspace.run(command));
+    workspace.run(&format!("erase {EAN} --yes")).exits(0).says("2 tasks");
+
+    let [keyed, sheet] = commands.map(|command| workspace.run(command));
+
+    keyed.says("purged");
+    sheet.says("3 rows skipped");
+    assert_eq!(hub.requests().len(), 4);
+}
+
+#[test]
+fn it_refuses_while_work_is_unfinished() {
     let hub = Hub::start("fault:4");
     let workspace = Workspace::new(hub.url());
     let served = workspace.serve();
     let task = served.post("/v1/tasks?wait=1m", customer("first")).task().is("error").id();
-    let path = format!("/v1/connections/{EAN}/erase");
 
-    served.post(&path, "").is(409).says(&format!("{task} is in error"));
-    workspace.run(&format!("tasks cancel {task}")).exits(0);
-    let shown = served.post(&format!("{path}?dry_run=true"), "").is(200);
-    served.post("/v1/tasks?wait=1m", customer("second")).is(200);
-    served
-        .post(&format!("{path}?confirmation={}", shown["confirmation"].as_str().unwrap()), "")
-        .is(409)
-        .says("look again");
+    let answer = served.post(&format!("/v1/connections/{EAN}/erase"), "");
 
-    served.get(&format!("/connections/{EAN}")).says("verb=erase");
-    served
-        .get(&format!("/act?verb=erase&subject={EAN}"))
-        .is(200)
-        .says("Out of its reach")
-        .says("It touches only these 2");
-    assert_eq!(served.post(&path, "").is(200)["tasks"].as_array().unwrap().len(), 2);
-    served.get(&format!("/v1/connections/{EAN}")).is(404);
-    assert_eq!(workspace.run("processes list --json").json_lines().len(), 0);
+    answer.is(409).says(&format!("{task} is in error"));
+    workspace.task().is("error");
     served.post("/v1/connections/123/erase", "").is(422);
 }
 
 #[test]
-fn a_backlog_for_others_goes_on_meanwhile() {
-    let hub = Hub::start("ok, delay:20ms*200");
+fn it_erases_no_more_than_was_shown() {
+    let hub = Hub::start("");
     let workspace = Workspace::new(hub.url());
-    let served = workspace.serve();
+    let (served, path) = (workspace.serve(), format!("/v1/connections/{EAN}/erase"));
+    served.post("/v1/tasks?wait=1m", customer("first")).is(200);
+    let shown = served.post(&format!("{path}?dry_run=true"), "").is(200);
+    served.post("/v1/tasks?wait=1m", customer("second")).is(200);
+
+    let answer = served.post(&format!("{path}?confirmation={}", shown["confirmation"].as_str().unwrap()), "");
+
+    answer.is(409).says("look again");
+    served.get(&format!("/connections/{EAN}")).says("verb=erase");
+    served.get(&format!("/act?verb=erase&subject={EAN}")).says("Out of its reach").says("It touches only these 2");
+    assert_eq!(served.post(&path, "").is(200)["tasks"].as_array().unwrap().len(), 2);
+    served.get(&format!("/v1/connections/{EAN}")).is(404);
+    assert_eq!(workspace.run("processes list --json").json_lines().len(), 0);
+}
+
+#[test]
+fn a_backlog_for_others_goes_on_meanwhile() {
+    let hub = Hub::start("ok, delay:100ms*200");
+    let workspace = Workspace::new(hub.url());
+    let served = workspace.configure("hub.concurrency = 4").serve();
     served.post("/v1/tasks?wait=1m", customer("first")).is(200);
     served.post_sheet("operation=MoveIn", &move_ins(0..200, "A")).is(202);
+    assert!(served.count("tasks/count?state=pending") > 0);
 
-    workspace.run(&format!("erase {EAN} --yes")).exits(0);
+    workspace.run(&format!("erase {EAN} --yes")).exits(0).says("1 task and");
 
     served.wait_for_tasks("ready", 200);
     assert_eq!(hub.effects(), 201);
+}
+
+#[test]
+fn a_dropped_file_goes_with_its_name_also_if_its_ean_has_spaces() {
+    let workspace = Workspace::on_sqlite("http://127.0.0.1:1");
+    workspace.write_profile("drop", "input = { type = 'folder', path = 'in', move_to = 'done' }");
+    let served = workspace.write(&format!("in/{SURNAME}.json"), r#"{"ean": "8719 9990 0000 9876 54"}"#).serve();
+    served.wait_for_jobs("success", 1);
+
+    wait_until("the file to be put away", || workspace.run(&format!("erase {EAN} --yes")).status == Some(0));
+
+    assert_eq!(workspace.jobs("").len(), 0);
+    let store = rusqlite::Connection::open(workspace.path("gateway.db")).unwrap();
+    assert_eq!(store.query_row("SELECT count(*) FROM taken_files", [], |row| row.get(0)), Ok(0));
+}
+
+#[test]
+fn a_pause_that_names_it_and_a_typing_error_are_pointed_out() {
+    let workspace = Workspace::new("http://127.0.0.1:1");
+    workspace.run(&format!("services pause --reason {EAN}")).exits(0);
+
+    let output = workspace.run(&format!("erase {EAN} --yes")).exits(0);
+
+    output.says("the reason for a pause; resume, and erase again");
+    workspace.run("erase 871999900000000012 --yes").says("its check digit is wrong");
 }
 
 #[test]

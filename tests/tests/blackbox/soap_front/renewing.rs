@@ -5,11 +5,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use edsn_simulator::{Chaos, Effect, Simulator};
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
 
 use super::{call, call_within, envelope, fault_in, fronting, order};
-use crate::support::documents::{body_element, ean, sample};
+use crate::support::documents::{EAN, body_element, ean, sample};
 use crate::support::postgres::free_port;
-use crate::support::{Hub, Served, Workspace, heavy_turn, wait_for, wait_until};
+use crate::support::{Hub, Served, Workspace, block_on, heavy_turn, wait_for, wait_until};
 
 const ORDERS: usize = 60;
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -134,4 +136,55 @@ fn a_purge_neither_loses_a_page_nor_doubles_a_request_that_no_client_has_had() {
     call(&served.front(), &poll()).is(200).says(">one<");
     wait_until("its mark to go", || served.count("tasks/count?marked=true") == 0);
     assert_eq!(hub.effects(), 2);
+}
+
+#[test]
+fn an_erase_waits_for_a_page_that_no_client_has_had() {
+    let hub = Hub::start("ok, delay:1s");
+    let (workspace, served) = fronting(&hub, "");
+    let (poll, erase) = (|| envelope(&sample("GainResult")), format!("erase {EAN} --yes"));
+    call(&served.front(), &order("one")).is(200);
+    assert_eq!(call_within(&served.front(), &poll(), PATIENCE), None);
+    served.wait_for_tasks("ready", 2);
+
+    workspace.run(&erase).exits(2).says("a page that no client of the SOAP front has had");
+
+    call(&served.front(), &poll()).is(200).says(">one<");
+    wait_until("the erase", || workspace.run(&erase).status == Some(0));
+}
+
+#[test]
+fn a_request_that_was_cancelled_and_erased_can_go_again() {
+    let hub = Hub::start("fault:4");
+    let (workspace, served) = fronting(&hub, "");
+    call(&served.front(), &order("one")).has_fault(Some(4));
+    workspace.run(&format!("tasks cancel {}", workspace.task().id())).exits(0);
+    workspace.run(&format!("erase {EAN} --yes")).exits(0).says("1 task");
+
+    call(&served.front(), &order("one")).is(200);
+
+    assert_eq!(hub.effects(), 1);
+}
+
+/// Resets the connection once the answer has been written to it.
+fn call_and_reset(url: &str, envelope: &str) {
+    block_on(async {
+        let mut socket = TcpStream::connect(url.trim_start_matches("http://")).await.unwrap();
+        let head = format!("POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n", envelope.len());
+        socket.write_all((head + envelope).as_bytes()).await.unwrap();
+        socket.peek(&mut [0]).await.unwrap();
+        socket.set_zero_linger().unwrap();
+    });
+}
+
+#[test]
+fn connections_that_keep_breaking_double_no_request_and_lose_no_page_unmarked() {
+    let hub = Hub::start("");
+    let (_workspace, served) = fronting(&hub, "");
+
+    (0..4).for_each(|_| call_and_reset(&served.front(), &order("one")));
+    (0..2).for_each(|_| call_and_reset(&served.front(), &envelope(&sample("GainResult"))));
+
+    wait_until("the page's mark", || served.count("tasks/count?marked=true") == 1);
+    assert_eq!(hub.requests().len(), 2);
 }
