@@ -65,14 +65,13 @@ def new_header(correlation_id: str | None) -> dict[str, object]:
     }
 
 
-def after_fault(service: str, fault: Any) -> Next:
+def fault_code(fault: Any) -> int:
     code = fault.detail.findtext(".//{*}ErrorCode") if fault.detail is not None else None
-    table = P4_FAULTS if service == "P4" else FAULTS
-    return table.get(int(float(code or 0)), Next.STOP)
+    return int(float(code or 0))
 
 
-def send(request: dict[str, str]) -> bool:
-    """Returns whether the hub accepted the request."""
+def send(request: dict[str, str]) -> str:
+    """Returns the outcome: accepted, rejected or error, and the hub's code."""
     client = connect(request["path"])
     document = etree.parse(str(Path(os.environ["EDSN_REQUESTS"], request["file"]))).getroot()
     process = (document.findtext(".//{*}EANID"), document.findtext(".//{*}ExternalReference"))
@@ -87,21 +86,28 @@ def send(request: dict[str, str]) -> bool:
             reply = client.service[request["operation"]](EDSNBusinessDocumentHeader=header, **content)
             break
         except Fault as fault:
-            step = after_fault(request["service"], fault)
+            step = (P4_FAULTS if request["service"] == "P4" else FAULTS).get(fault_code(fault), Next.STOP)
+            if step is Next.STOP:
+                return f"error {fault_code(fault)}"
         # requests does not say whether a failed connection had carried the request, so the ID is kept.
         except (requests.RequestException, TransportError):
             step = Next.SAME_ID
-        if step is Next.STOP:
-            return False
         if step is Next.NEW_ID or request["service"] in NOT_IDEMPOTENT:
             header = new_header(correlation_ids.get(process))
         time.sleep(int(os.environ["EDSN_RETRY_MS"]) / 1000)
 
     if correlation_id := reply.EDSNBusinessDocumentHeader.CorrelationID:
         correlation_ids[process] = correlation_id
-    return history.last_received["envelope"].find(".//{*}RejectionCode") is None
+    rejection = history.last_received["envelope"].findtext(".//{*}RejectionCode")
+    return f"rejected {rejection}" if rejection else "accepted"
+
+
+def report(file: str, outcome: str) -> bool:
+    with Path(os.environ.get("EDSN_OUTCOMES", os.devnull)).open("a") as outcomes:
+        print(file, outcome, file=outcomes)
+    return outcome == "accepted"
 
 
 if __name__ == "__main__":
-    accepted = [send(request) for request in json.loads(os.environ["EDSN_MANIFEST"])]
+    accepted = [report(request["file"], send(request)) for request in json.loads(os.environ["EDSN_MANIFEST"])]
     sys.exit(0 if all(accepted) else 1)

@@ -36,6 +36,7 @@ mod book;
 mod builder;
 mod certificates;
 mod chaos;
+pub mod conformance;
 mod hub;
 mod ledger;
 mod market;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::Args;
-use edsn_schemas::{Attribute, Element};
+use edsn_simulator::conformance::junit::{TestCase, TestResult, test_suite};
 use serde::Serialize;
 
 use crate::admin::{CaseResult, ProfileTest};
@@ -96,31 +96,14 @@ fn text(case: &Case) -> String {
 }
 
 fn junit(cases: &[Case]) -> String {
-    let failures = cases.iter().filter(|case| !case.passed).count();
-    let mut suite = element(
-        "testsuite",
-        [("name", "profiles".into()), ("tests", cases.len().to_string()), ("failures", failures.to_string())],
-    );
-    for Case { name, profile, seconds, result, .. } in cases {
-        let class = profile.clone().unwrap_or("profiles".into());
-        let mut case =
-            element("testcase", [("name", name.clone()), ("classname", class), ("time", format!("{seconds:.3}"))]);
-        if let Some(first) = result.failures.first() {
-            case.children.push(element("failure", [("message", first.lines().next().unwrap_or_default().into())]));
-            case.children[0].text = output::printable(&result.failures.join("\n"));
-        }
-        suite.children.push(case);
-    }
-    suite.to_indented_xml()
-}
-
-fn element<const N: usize>(name: &str, attributes: [(&str, String); N]) -> Element {
-    let mut element = Element::new("", name);
-    let attribute = |(name, value): (&str, String)| Attribute {
-        namespace: "".into(),
-        name: name.into(),
-        value: output::printable(&value),
+    let test_case = |Case { name, profile, seconds, result, .. }: &Case| TestCase {
+        name: name.clone(),
+        class: profile.clone().unwrap_or("profiles".into()),
+        seconds: *seconds,
+        result: result.failures.first().map_or(TestResult::Passed, |first| TestResult::Failed {
+            message: output::printable(first.lines().next().unwrap_or_default()),
+            details: output::printable(&result.failures.join("\n")),
+        }),
     };
-    element.attributes = attributes.map(attribute).into();
-    element
+    test_suite("profiles", cases.iter().map(test_case)).to_indented_xml()
 }
