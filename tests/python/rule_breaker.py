@@ -86,11 +86,11 @@ def pack(envelope, files):
     """Returns the Content-Type and the body."""
     if not files:
         return "text/xml; charset=utf-8", envelope.encode()
-    parts = {"root": envelope.encode()} | {name: Path(ENV["EDSN_ATTACHMENTS"], name).read_bytes() for name in files}
+    parts = {name: Path(ENV["EDSN_ATTACHMENTS"], name).read_bytes() for name in files} | {"root": envelope.encode()}
     if FLAW == "files-as-text":
         parts = {name: content.replace(b"\r\n", b"\n") for name, content in parts.items()}
     body = b"".join(f"--B\r\nContent-ID: <{name}>\r\n\r\n".encode() + part + b"\r\n" for name, part in parts.items())
-    return "multipart/related; boundary=B", body + b"--B--\r\n"
+    return 'multipart/related; boundary=B; start="<root>"', body + b"--B--\r\n"
 
 
 def connect():

@@ -115,7 +115,12 @@ fn unpack(body: &Bytes) -> (Bytes, Vec<Attachment>) {
     let parts = || {
         let last = str::from_utf8(body.trim_ascii_end().rsplit(|byte| *byte == b'\n').next()?).ok()?;
         let boundary = last.strip_prefix("--")?.strip_suffix("--")?;
-        let package = Package::read(&format!("multipart/related; boundary=\"{boundary}\""), body.clone()).ok()?;
+        let read =
+            |start: &str| Package::read(&format!("multipart/related; boundary=\"{boundary}\"{start}"), body.clone());
+        let mut package = read("").ok()?;
+        if let Some(root) = package.attachments.iter().find(|part| soap::starts_as_envelope(&part.bytes)) {
+            package = read(&format!("; start=\"<{}>\"", root.id)).ok()?;
+        }
         Some((package.envelope, package.attachments))
     };
     parts().unwrap_or_else(|| (body.clone(), Vec::new()))

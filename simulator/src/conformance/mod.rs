@@ -85,6 +85,8 @@ pub enum SuiteError {
     Command { program: String, cause: io::Error },
     #[error("the --restart command {cause}; it must kill the service, start it in the background and exit 0\n{output}")]
     Restart { cause: String, output: String },
+    #[error("the schemas refuse the suite's own request, at {path}: {cause}; run it without --schemas")]
+    Unfit { path: String, cause: String },
     #[error(transparent)]
     Start(#[from] StartError),
     #[error(transparent)]

@@ -4,14 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use edsn_schemas::{Attachment, Catalogue, Element, HEADER, Operation, with_check_digit};
+use edsn_schemas::{Attachment, Catalogue, Element, HEADER, Operation, Party, Stamp, with_check_digit};
 use jiff::Span;
 use jiff::civil::Date;
 use serde_json::{Value, json};
 
-use super::Result;
+use super::{Result, SuiteError};
 
-const AWKWARD_TEXT: &str = "Çelik-d'Hoëst & <Zn>  \"Ł\"";
+const AWKWARD_TEXT: &str = "Çé d'Hoë & <Zn>  \"Ł\"";
 const UPLOAD: &str = "FileUploadNotification";
 
 /// Requests with the same `process` share their EAN and ExternalReference.
@@ -61,6 +61,12 @@ impl Request {
                 self.fill(&mut connection, run, item);
                 content.children.push(connection);
             }
+        }
+        // The hub's refusal would otherwise be held against the client.
+        let mut stamped = document.clone();
+        Stamp::new(&Party::example()).apply(operation.request(), &mut stamped);
+        if let Some(violation) = operation.request().validate(&stamped).into_iter().next() {
+            return Err(SuiteError::Unfit { path: violation.path, cause: violation.cause });
         }
         let attachments = if self.form == Form::WithFiles { files(run) } else { Vec::new() };
         Ok(Given { file: format!("{number}-{}.xml", operation.name()), operation, document, attachments })

@@ -132,7 +132,7 @@ impl Options {
 fn certificates(folder: &Path, listen: SocketAddr) -> Result<(Identity, String)> {
     let folder = TlsFolder::open(folder)?;
     folder.provide_party(&Party::example().id)?;
-    Ok((folder.server(listen.ip())?, folder.authority_pem().into()))
+    Ok((folder.server(listen.ip(), &[])?, folder.authority_pem().into()))
 }
 
 fn list(cases: &[&Case], json: bool) -> Result<()> {
