@@ -22,7 +22,7 @@ enum Command {
     /// Serve until Ctrl-C or SIGTERM. The first line of output is the URL
     Serve(Box<serve::Options>),
     /// Judge a client by EDSN's rules. Exits 1 when a case fails
-    Conformance(conformance::Options),
+    Conformance(Box<conformance::Options>),
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
     /// Write the man pages into a folder
@@ -36,7 +36,7 @@ async fn main() -> ExitCode {
             start_logging();
             serve::run(*options).await.map(|()| ExitCode::SUCCESS)
         }
-        Command::Conformance(options) => conformance::run(options).await,
+        Command::Conformance(options) => conformance::run(*options).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "edsn-simulator", &mut script);
