@@ -4,7 +4,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::in_checkout;
 use crate::support::postgres::free_port;
-use crate::support::{Output, PARTY, Program, Workspace, binaries, heavy_turn, size};
+use crate::support::{Output, PARTY, Program, Workspace, binaries, size};
 
 /// Dropping it kills the gateway, which the script has left in the background.
 struct Service {
@@ -18,7 +18,6 @@ struct Service {
 #[test]
 #[ignore = "needs Python"]
 fn a_running_gateway_passes_through_its_api_and_through_its_soap_front() {
-    let _turn = heavy_turn();
     let some = |cases| if size(0, 1) == 0 { format!("--case {cases}") } else { String::new() };
     std::thread::scope(|scope| {
         scope.spawn(|| {
