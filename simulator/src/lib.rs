@@ -52,7 +52,9 @@ pub use builder::{Builder, StartError};
 pub use certificates::{Authority, CertificateError, Identity};
 pub use chaos::{Chaos, ChaosError};
 pub use ledger::{Effect, Entry, Ledger, Totals, Violation};
-pub use market::{QueueError, Queued, Register, RegisterError};
+pub use market::{
+    Ean, Facts, Pending, PostalAddress, Product, QueueError, Queued, Register, RegisterError, Registered,
+};
 pub use scenario::{Scenario, ScenarioError};
 pub use script::{Script, ScriptError, Step};
 pub use simulator::Simulator;

@@ -12,7 +12,10 @@ use tokio_util::sync::DropGuard;
 
 use crate::server::Server;
 use crate::sessions::Sessions;
-use crate::{Builder, Chaos, Ledger, QueueError, Queued, Scenario, ScenarioError, Script, StartError, Totals};
+use crate::{
+    Builder, Chaos, Ean, Facts, Ledger, QueueError, Queued, RegisterError, Registered, Scenario, ScenarioError, Script,
+    StartError, Totals,
+};
 
 /// A running hub, on the Tokio runtime that started it. It stops when it is dropped.
 pub struct Simulator {
@@ -122,6 +125,21 @@ impl Simulator {
     /// The queues that hold items, by party and poll.
     pub fn queued(&self) -> Vec<Queued> {
         self.server.hub.market().queued()
+    }
+
+    /// A connection as the register has it today.
+    pub fn connection(&self, ean: Ean) -> Option<Registered> {
+        self.server.hub.market().registered(ean)
+    }
+
+    /// At most `limit` connections in the order of their EANs, from the first or after this one.
+    pub fn connections(&self, after: Option<Ean>, limit: usize) -> Vec<Registered> {
+        self.server.hub.market().registered_after(after, limit)
+    }
+
+    /// Adds a connection to the register, or changes one and queues a MasterDataUpdate for its supplier.
+    pub fn set_connection(&self, facts: &Facts) -> Result<(), RegisterError> {
+        self.server.hub.set_facts(facts)
     }
 
     /// Puts the market back as it started. The ledger and the script stay.

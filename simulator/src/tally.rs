@@ -16,13 +16,17 @@ pub(crate) struct Tally {
 impl Tally {
     /// Counts `key`, and returns how often it came before.
     pub(crate) fn count(&mut self, key: impl Hash) -> u64 {
-        let key = digest(key);
-        let before = self.recent.get(&key).or(self.older.get(&key)).copied().unwrap_or(0);
-        self.recent.insert(key, before + 1);
+        let before = self.get(&key);
+        self.recent.insert(digest(key), before + 1);
         if self.recent.len() >= KEYS {
             self.older = std::mem::take(&mut self.recent);
         }
         before
+    }
+
+    pub(crate) fn get(&self, key: impl Hash) -> u64 {
+        let key = digest(key);
+        self.recent.get(&key).or(self.older.get(&key)).copied().unwrap_or(0)
     }
 }
 

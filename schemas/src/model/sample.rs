@@ -1,5 +1,7 @@
 //! Generates valid documents, or the missing parts of one.
 
+use jiff::Timestamp;
+
 use super::arrange::Waiting;
 use super::sample_value::{Place, arbitrary_value, plausible_value};
 use super::simple::SimpleType;
@@ -26,7 +28,12 @@ impl Shape<'_> {
     /// Added values come from the same-named elements of `like` where those are valid here,
     /// which is how a reply gets its request's EAN, reference and date.
     pub fn complete(self, partial: Element, like: &Element) -> Element {
-        Generator::new(self, Style::Like(like), 0).element(self, partial, "", 0)
+        self.complete_at(partial, like, Timestamp::now())
+    }
+
+    /// Like [`Shape::complete`], with the dates that it adds counted from `now`.
+    pub fn complete_at(self, partial: Element, like: &Element, now: Timestamp) -> Element {
+        Generator { now, ..Generator::new(self, Style::Like(like), 0) }.element(self, partial, "", 0)
     }
 }
 
@@ -43,11 +50,18 @@ struct Generator<'a> {
     random: fastrand::Rng,
     /// Stops at a type that requires itself, which has no valid document.
     budget: usize,
+    now: Timestamp,
 }
 
 impl<'a> Generator<'a> {
     fn new(message: Shape<'a>, style: Style<'a>, seed: u64) -> Self {
-        Self { message: message.name(), style, random: fastrand::Rng::with_seed(seed), budget: MAX_ELEMENTS }
+        Self {
+            message: message.name(),
+            style,
+            random: fastrand::Rng::with_seed(seed),
+            budget: MAX_ELEMENTS,
+            now: Timestamp::now(),
+        }
     }
 
     fn element(&mut self, shape: Shape, mut element: Element, parent: &str, depth: usize) -> Element {
@@ -147,7 +161,9 @@ impl<'a> Generator<'a> {
         };
         match known.filter(|known| simple.check(&known.text).is_ok()) {
             Some(known) => known.text.clone(),
-            None => plausible_value(simple, Place { message: self.message, parent, name }, &mut self.random),
+            None => {
+                plausible_value(simple, Place { message: self.message, parent, name, now: self.now }, &mut self.random)
+            }
         }
     }
 }

@@ -108,6 +108,7 @@ pub(super) struct Place<'a> {
     pub(super) message: &'a str,
     pub(super) parent: &'a str,
     pub(super) name: &'a str,
+    pub(super) now: Timestamp,
 }
 
 /// A valid value that looks like what an element in this place holds.
@@ -129,13 +130,13 @@ pub(super) fn arbitrary_value(simple: &SimpleType, random: &mut fastrand::Rng) -
 }
 
 fn by_name(simple: &SimpleType, place: Place) -> Option<String> {
-    let Place { message, parent, name } = place;
+    let Place { message, parent, name, now } = place;
     if let Some((_, example)) = EXAMPLES.iter().find(|(known, example)| *known == name && simple.check(example).is_ok())
     {
         return Some((*example).to_owned());
     }
     let starts_period = matches!(name, "ValidFromDate" | "DateFrom") || parent.starts_with("StartDate");
-    let moment = Timestamp::now() - SignedDuration::from_hours(if starts_period { 30 * 24 } else { 0 });
+    let moment = now - SignedDuration::from_hours(if starts_period { 30 * 24 } else { 0 });
     let exact_length = simple.max_length.filter(|length| *length == simple.min_length);
     Some(match (name, simple.primitive(), exact_length) {
         (_, Primitive::Date, _) => moment.strftime("%F").to_string(),

@@ -1,5 +1,6 @@
 //! Chooses a request's step: from the script, else from its rule, else from chaos.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -60,7 +61,7 @@ impl Director {
         let (step, outage) = (self.script.take_step(), self.script.take_outage());
         let mut direction = Direction { step, outage, rule: None, by_chaos: false, note: None };
         let Some((call, content, target)) = valid else { return direction };
-        match self.scenario.find(&call.operation, &call.message) {
+        match self.scenario.find(&call.operation, &call.message, |rule| !self.is_for_one_connection(rule, call)) {
             Ok(Some(rule)) => {
                 let before = self.matches.count((rule.number, rule.key(&call.message)));
                 let scripted = rule.script.step_after(before).filter(|_| !is_scripted);
@@ -79,6 +80,36 @@ impl Director {
         match self.chaos.and_then(|chaos| chaos.draw((request, self.arrivals.count(request)), &target)) {
             Some(step) => Direction { step, by_chaos: true, ..direction },
             None => direction,
+        }
+    }
+
+    /// Takes a step of the first rule for each connection of a batch. Returns the rules and codes that reject, by EAN.
+    pub(super) fn reject_connections(
+        &mut self,
+        call: &Call,
+        applied: Option<usize>,
+    ) -> BTreeMap<String, (Arc<Rule>, String)> {
+        let (mut seen, mut rejections) = (BTreeSet::new(), BTreeMap::new());
+        for rule in self.scenario.matching(&call.operation, &call.message) {
+            if let Some(ean) = rule.connection()
+                && seen.insert(ean)
+                && Some(rule.number) != applied
+                && self.is_for_one_connection(rule, call)
+            {
+                let before = self.matches.count((rule.number, rule.key(&call.message)));
+                if let Some((Step::Reject(code), _)) = rule.script.step_after(before) {
+                    rejections.insert(ean.to_owned(), (rule.clone(), code));
+                }
+            }
+        }
+        rejections
+    }
+
+    /// Whether the rule's next step is about one connection of a batch, and leaves the request to other rules.
+    fn is_for_one_connection(&self, rule: &Rule, call: &Call) -> bool {
+        call.operation.is_batch() && rule.connection().is_some() && rule.reply.is_none() && {
+            let before = self.matches.get((rule.number, rule.key(&call.message)));
+            matches!(rule.script.step_after(before), None | Some((Step::Ok | Step::Reject(_), None)))
         }
     }
 }

@@ -29,10 +29,12 @@ use tokio::sync::Notify;
 
 use crate::book::{Book, PackedEntry, Snapshot};
 use crate::chaos::Target;
-use crate::market::Market;
+use crate::market::{Market, Scripted};
 use crate::packed::Packer;
 use crate::scenario::Rule;
-use crate::{Chaos, Effect, Entry, QueueError, Scenario, ScenarioError, Script, Step, Totals, Violation};
+use crate::{
+    Chaos, Effect, Entry, Facts, QueueError, RegisterError, Scenario, ScenarioError, Script, Step, Totals, Violation,
+};
 
 const END_OF_SESSION: FaultCode = FaultCode(6);
 
@@ -124,6 +126,10 @@ impl Hub {
 
     pub(crate) fn set_clock(&self, now: Timestamp) {
         self.recorded(|| Event::Clock(now), |_| self.market().set_clock(now));
+    }
+
+    pub(crate) fn set_facts(&self, facts: &Facts) -> Result<(), RegisterError> {
+        self.recorded(|| Event::Facts(facts.clone()), |_| self.market().set_facts(facts.clone()))
     }
 
     pub(crate) fn queue_item(
@@ -255,7 +261,7 @@ impl Hub {
         let scripted = |code| Some(Answer::fault(&Fault::standard(code, None)));
         let Direction { step, rule, note, .. } = direction;
         let mut process = || match call {
-            Ok(call) => self.process(call, known, rule.as_ref()).unwrap_or_else(|text| {
+            Ok(call) => self.process(call, known, rule.as_ref(), note).unwrap_or_else(|text| {
                 *note = Some(text.clone());
                 (Effect::None, Answer::fault(&Fault { code: None, text, details: None }))
             }),
@@ -286,6 +292,7 @@ impl Hub {
         call: &Call,
         known: Option<&Remembered>,
         rule: Option<&(Arc<Rule>, u64)>,
+        note: &mut Option<String>,
     ) -> Result<(Effect, Answer), String> {
         let known = known.filter(|_| self.is_idempotent(call));
         let templated =
@@ -296,7 +303,7 @@ impl Hub {
         let mut effect = Effect::Replayed;
         let take_effect = || {
             let (reply, files);
-            let accept = || self.replies.accept(call);
+            let accept = || self.replies.accept(call, &self.rejected_connections(call, rule, note));
             (effect, reply, files) = templated.map_or_else(accept, |reply| (Effect::TookEffect, reply, Vec::new()));
             self.answer(call, &reply, &files)
         };
@@ -306,6 +313,26 @@ impl Hub {
             None => take_effect(),
         };
         Ok((effect, answer))
+    }
+
+    /// The rules for a batch's connections take their step only now, so that a fault or a replay uses none up.
+    fn rejected_connections(
+        &self,
+        call: &Call,
+        applied: Option<&(Arc<Rule>, u64)>,
+        note: &mut Option<String>,
+    ) -> Scripted {
+        if !call.operation.is_batch() {
+            return Scripted::new();
+        }
+        let rejections = self.state().director.reject_connections(call, applied.map(|(rule, _)| rule.number));
+        let told = Vec::from_iter(
+            rejections.iter().map(|(ean, (rule, code))| format!("{} rejects {ean} with {code}", rule.name)),
+        );
+        if !told.is_empty() {
+            *note = Some(told.join(", "));
+        }
+        rejections.into_iter().map(|(ean, (_, code))| (ean, code)).collect()
     }
 
     fn reject(&self, call: &Call, code: &str, known: Option<&Remembered>) -> Answer {

@@ -4,7 +4,7 @@ use edsn_schemas::{Attachment, Element, HEADER, Header, Party, Shape, Stamp};
 
 use super::reading::Call;
 use crate::Effect;
-use crate::market::{Market, explain};
+use crate::market::{Market, Scripted, connection_in, explain, mutation_reason};
 
 /// Makes replies from the market's answer, the schema and the request.
 pub(super) struct Replies {
@@ -18,15 +18,15 @@ impl Replies {
     }
 
     /// Lets the market process a request. One that it rejects has no effect.
-    pub(super) fn accept(&self, call: &Call) -> (Effect, Element, Vec<Attachment>) {
-        match self.market.process(&call.operation, &call.message, &call.attachments) {
+    pub(super) fn accept(&self, call: &Call, scripted: &Scripted) -> (Effect, Element, Vec<Attachment>) {
+        match self.market.process(&call.operation, &call.message, &call.attachments, scripted) {
             Ok((reply, files)) => {
                 let mut reply = self.complete(call, reply);
                 Attachment::list(&files, call.operation.reply(), &mut reply);
                 (Effect::TookEffect, reply, files)
             }
             Err(refusal) => {
-                let plain = || self.complete(call, call.operation.reply().empty());
+                let plain = || self.complete(call, refusal.without_code(&call.operation));
                 (Effect::None, self.reject(call, refusal.code()).unwrap_or_else(plain), Vec::new())
             }
         }
@@ -50,7 +50,11 @@ impl Replies {
             role: header.sender_role.and_then(|role| role.to_owned().try_into().ok()).unwrap_or(example.role),
         };
         let has_dossier = reply.find("Dossier").is_some();
-        let mut reply = shape.complete(reply, &call.message);
+        let (now, names_connection) = (self.market.now(), connection_in(&reply).is_some());
+        let mut reply = shape.complete_at(reply, &call.message, now);
+        if !names_connection && let Some(asked) = connection_in(&call.message) {
+            name_connection(&mut reply, asked);
+        }
         if !has_dossier && !call.operation.is_poll() {
             self.describe_mutation(call, shape, &mut reply, false);
         }
@@ -58,7 +62,7 @@ impl Replies {
         let stamp = Stamp {
             receiver: Some(&sender),
             correlation_id: correlation_id.as_deref(),
-            created: self.market.now(),
+            created: now,
             // From the source of chance that a state file can repeat.
             message_id: uuid::Builder::from_random_bytes(fastrand::u128(..).to_be_bytes()).into_uuid().into(),
             ..Stamp::new(&self.hub)
@@ -88,14 +92,14 @@ impl Replies {
     }
 }
 
-fn mutation_reason(operation: &str) -> Option<&'static str> {
-    Some(match operation.trim_end_matches("Batch") {
-        "MoveIn" => "MOVEIN",
-        "MoveOut" => "MOVEOUT",
-        "ChangeOfSupplier" => "SWITCHLV",
-        "ChangeOfPV" => "SWITCHPV",
-        "EndOfSupply" => "EOSUPPLY",
-        "NameChange" => "NAMECHG",
-        _ => return None,
+/// Gives the first connection of a generated reply this EAN, whatever the request called that field.
+fn name_connection(element: &mut Element, ean: &str) -> bool {
+    let is_point = element.name == "MarketEvaluationPoint";
+    element.children.iter_mut().any(|child| {
+        let is_ean = child.name == "EANID" || (is_point && child.name == "mRID");
+        if is_ean {
+            ean.clone_into(&mut child.text);
+        }
+        is_ean || name_connection(child, ean)
     })
 }

@@ -17,7 +17,7 @@ use super::memory::SavedMemory;
 use super::{Hub, Request};
 use crate::book::SavedBook;
 use crate::market::Contents;
-use crate::{Chaos, Scenario, Script};
+use crate::{Chaos, Facts, Scenario, Script};
 
 const FORMAT: &str = "edsn-simulator state 1";
 const MIN_EVENT_BYTES: u64 = 1 << 20;
@@ -38,6 +38,7 @@ pub(crate) enum Event {
         item: Element,
     },
     Clock(Timestamp),
+    Facts(Facts),
     ResetMarket,
     Reset,
 }
@@ -162,6 +163,7 @@ impl Hub {
                 _ = self.queue_item(&party, receiver.as_ref(), &operation, item)
             }
             Event::Clock(now) => self.set_clock(now),
+            Event::Facts(facts) => _ = self.set_facts(&facts),
             Event::ResetMarket => self.reset_market(),
             Event::Reset => self.reset(),
         }

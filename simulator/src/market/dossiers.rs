@@ -72,6 +72,9 @@ impl Dossiers {
         let dossier = self.hash(dossier);
         for keys @ [_, reference] in page_items(reply).map(|item| self.keys(party, item)) {
             let mut issued = self.issued.lock();
+            // An item without a reference, such as master data, leaves its dossier under the one it had.
+            let earlier = || issued.get(keys[0])?.reference;
+            let reference = reference.or_else(earlier);
             keys.into_iter().flatten().for_each(|key| issued.insert(key, Issue { dossier, earned_by, reference }));
         }
         Some(self.correlation_id(dossier))
@@ -125,7 +128,7 @@ impl Dossiers {
     fn acceptable(&self, party: &str, item: &Element) -> Vec<Issue> {
         let [dossier, reference] = self.keys(party, item);
         let issued = self.issued.lock();
-        let find = |key: Option<Key>| issued.newest_first.iter().find_map(|table| table.get(&key?));
+        let find = |key| issued.get(key);
         let continued = find(dossier).and_then(|issue| issue.reference);
         [continued, dossier, reference].into_iter().filter_map(find).copied().collect()
     }
@@ -139,6 +142,10 @@ impl Dossiers {
 }
 
 impl Issued {
+    fn get(&self, key: Option<Key>) -> Option<&Issue> {
+        self.newest_first.iter().find_map(|table| table.get(&key?))
+    }
+
     fn insert(&mut self, key: Key, issue: Issue) {
         if self.newest_first.front().is_none_or(|table| table.len() == KEYS_PER_TABLE) {
             self.newest_first.truncate(MIN_KEYS.div_ceil(KEYS_PER_TABLE));

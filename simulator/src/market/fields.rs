@@ -1,10 +1,11 @@
 //! Reading and writing the fields that many messages share, by local name.
 
-use edsn_schemas::{Element, PartyId};
+use edsn_schemas::Element;
 use jiff::civil::Date;
 
 use super::Refusal;
-use super::register::{Ean, Product};
+use super::connection::Product;
+use super::ids::{Company, Ean};
 
 pub(super) const POINT: &str = "Portaal_MeteringPoint";
 pub(super) const MUTATION: &str = "Portaal_Mutation";
@@ -18,16 +19,26 @@ pub(super) fn text<'a>(element: &'a Element, name: &str) -> Option<&'a str> {
     element.find(name)?.text_at(&[])
 }
 
+/// The `mRID` of the first element with this name.
+pub(super) fn identifier<'a>(element: &'a Element, name: &str) -> Option<&'a str> {
+    element.find(name)?.text_at(&["mRID"])
+}
+
+/// The first connection that it names, in the older services' way or the newer ones'.
+pub(crate) fn connection(item: &Element) -> Option<&str> {
+    text(item, "EANID").or_else(|| identifier(item, "MarketEvaluationPoint"))
+}
+
 pub(super) fn ean(item: &Element) -> Result<Ean, Refusal> {
-    text(item, "EANID").and_then(|ean| ean.to_owned().try_into().ok()).ok_or(Refusal::UnknownConnection)
+    connection(item).and_then(|ean| ean.parse().ok()).ok_or(Refusal::UnknownConnection)
 }
 
 pub(super) fn product(item: &Element) -> Product {
     text(item, "ProductType").and_then(|product| product.parse().ok()).unwrap_or_default()
 }
 
-pub(super) fn company(item: &Element, name: &str) -> Option<PartyId> {
-    item.find(name)?.text_at(&["ID"])?.parse().ok()
+pub(super) fn company(item: &Element, name: &str) -> Option<Company> {
+    Company::read(item.find(name)?.text_at(&["ID"])?)
 }
 
 /// The day of an `xs:date`, which may be followed by a zone.
@@ -43,11 +54,24 @@ pub(super) fn put(element: &mut Element, path: &[&str], value: Option<impl ToStr
 }
 
 /// The item that tells a sender, through a poll, that the hub refused `point`.
-pub(super) fn rejection(point: Element, refusal: Refusal) -> Element {
+pub(super) fn rejection(point: Element, code: &str) -> Element {
     let mut rejection = Element::new("", "Portaal_Rejection");
-    explain(rejection.ensure(&["Rejection"]), refusal.code());
+    explain(rejection.ensure(&["Rejection"]), code);
     rejection.children.push(point);
     rejection
+}
+
+/// The `MutationReason` of an operation, or of its batch.
+pub(crate) fn mutation_reason(operation: &str) -> Option<&'static str> {
+    Some(match operation.trim_end_matches("Batch") {
+        "MoveIn" => "MOVEIN",
+        "MoveOut" => "MOVEOUT",
+        "ChangeOfSupplier" => "SWITCHLV",
+        "ChangeOfPV" => "SWITCHPV",
+        "EndOfSupply" => "EOSUPPLY",
+        "NameChange" => "NAMECHG",
+        _ => return None,
+    })
 }
 
 /// Writes a rejection's code and its usual text.

@@ -34,13 +34,19 @@ struct File {
 }
 
 impl Files {
-    pub(super) fn upload(&mut self, request: &Element, attached: &[Attachment], reply: &mut Element) {
+    pub(super) fn upload(&mut self, request: &Element, attached: &[Attachment], now: Timestamp, reply: &mut Element) {
         let receiving = request.find("ReceivingEntityID_EDSNFileDetails");
         let receiver = receiving.and_then(|entity| text(entity, "PartyID").or(text(entity, "OrganisationID")));
         for attachment in attached {
             self.uploads += 1;
             self.bytes += attachment.bytes.len();
-            self.oldest_first.push_back(File::new(EXAMPLE_ID + self.uploads, attachment.clone(), request, receiver));
+            self.oldest_first.push_back(File::new(
+                EXAMPLE_ID + self.uploads,
+                attachment.clone(),
+                request,
+                receiver,
+                now,
+            ));
         }
         while (self.oldest_first.len() > MAX_FILES || self.bytes > MAX_BYTES)
             && let Some(oldest) = self.oldest_first.pop_front()
@@ -49,7 +55,7 @@ impl Files {
             tracing::warn!("the file store is full: file {} is gone", oldest.id);
         }
         let date = ["FileUploadAcknowledgementContent", "UploadDate_EDSNFileDetails", "DateTime"];
-        put(reply, &date, Some(Timestamp::now()));
+        put(reply, &date, Some(now));
     }
 
     pub(super) fn list(&self, request: &Element, reply: &mut Element) {
@@ -59,9 +65,14 @@ impl Files {
         reply.ensure(&["FileListResponseContent"]).children.extend(listed);
     }
 
-    pub(super) fn download(&self, request: &Element, reply: &mut Element) -> Result<Attachment, Refusal> {
+    pub(super) fn download(
+        &self,
+        request: &Element,
+        now: Timestamp,
+        reply: &mut Element,
+    ) -> Result<Attachment, Refusal> {
         let content = Attachment::named("example.csv", "EANID\r\n871999900000000011\r\n".into());
-        let example = File::new(EXAMPLE_ID, content, request, None);
+        let example = File::new(EXAMPLE_ID, content, request, None, now);
         let wanted = text(request, "FileID").and_then(|id| id.parse().ok());
         let file = self.of_sender(request).chain([&example]).find(|file| Some(file.id) == wanted);
         let file = file.ok_or(Refusal::UnknownFile)?;
@@ -77,11 +88,11 @@ impl Files {
 }
 
 impl File {
-    fn new(id: u64, attachment: Attachment, request: &Element, receiver: Option<&str>) -> Self {
+    fn new(id: u64, attachment: Attachment, request: &Element, receiver: Option<&str>, uploaded: Timestamp) -> Self {
         let [kind, group, sender, receiver] =
             [text(request, "FileType"), text(request, "Group"), Header::of(request).sender, receiver]
                 .map(|value| value.map(str::to_owned));
-        Self { id, attachment, kind, group, sender, receiver, uploaded: Timestamp::now() }
+        Self { id, attachment, kind, group, sender, receiver, uploaded }
     }
 
     fn describe(&self, name: &str) -> Element {

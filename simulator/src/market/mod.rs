@@ -2,37 +2,53 @@
 //!
 //! Each part has a lock of its own, held for one connection or one page. XML is made outside them.
 
+mod batches;
 mod changes;
 mod clock;
+mod connection;
+mod connections;
 mod dossiers;
+mod facts;
 mod fields;
 mod files;
+mod ids;
 mod master_data;
 mod polls;
+mod postal;
 mod queues;
 mod readings;
 mod register;
+mod search;
+mod series;
 mod smart_meters;
+mod subscriptions;
 
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
+pub(crate) use batches::Scripted;
 use changes::{Cast, Reason};
 use clock::Clock;
+use connection::Connection;
+pub use connection::Product;
+use connections::Connections;
 use dossiers::{Dossiers, SavedDossiers};
 use edsn_schemas::{Attachment, Catalogue, Element, Header, Operation, page_items};
-pub(crate) use fields::explain;
+pub use facts::{Facts, Pending, Registered};
+pub(crate) use fields::{connection as connection_in, explain, mutation_reason};
 use files::Files;
+pub use ids::Ean;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 pub use polls::QueueError;
+pub use postal::PostalAddress;
 pub use queues::Queued;
 use queues::{Address, Item, Queues};
-use register::{Connection, Connections};
 pub use register::{Register, RegisterError};
+use subscriptions::Status;
 
 /// Europe/Amsterdam as a rule, so that no time zone database is needed.
 pub(crate) static AMSTERDAM: LazyLock<TimeZone> =
@@ -44,7 +60,7 @@ pub(crate) struct Market {
     frozen_at: Option<Timestamp>,
     clock: Mutex<Clock>,
     register: Option<Arc<Register>>,
-    /// Taken before `queues` where both are held.
+    /// Taken first where several locks are held.
     connections: Mutex<Connections>,
     queues: Mutex<Queues>,
     casts: Mutex<HashSet<Arc<Cast>>>,
@@ -63,8 +79,9 @@ pub(crate) struct Contents {
 }
 
 /// Why the market cannot do what is asked.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Refusal {
+    Incomplete,
     UnknownConnection,
     UnknownSupplier,
     WrongPeriod,
@@ -96,8 +113,15 @@ impl Market {
         *self.clock.lock()
     }
 
+    /// Queues what the days up to `now` bring. Nothing is queued twice, also when the clock has been set back.
     pub(crate) fn set_clock(&self, now: Timestamp) {
-        self.clock.lock().set_to = Some(now);
+        let mut connections = self.connections.lock();
+        let was_running = self.clock.lock().set_to.replace(now).is_none();
+        if was_running {
+            connections.subscriptions.begin_by(self.today());
+        }
+        self.follow_agenda(&mut connections);
+        self.serve_subscriptions(&mut connections);
     }
 
     /// Lets this time stand in for the machine's.
@@ -119,6 +143,10 @@ impl Market {
         self.dossiers.restore(dossiers);
     }
 
+    fn register(&self) -> Option<&Register> {
+        self.register.as_deref()
+    }
+
     fn today(&self) -> Date {
         AMSTERDAM.to_datetime(self.now()).date()
     }
@@ -129,6 +157,7 @@ impl Market {
         operation: &Operation,
         request: &Element,
         attached: &[Attachment],
+        scripted: &Scripted,
     ) -> Result<(Element, Vec<Attachment>), Refusal> {
         if operation.is_poll() {
             return Ok((self.page(operation, request), Vec::new()));
@@ -136,12 +165,14 @@ impl Market {
         let mut reply = operation.reply().empty();
         let mut files = Vec::new();
         match operation.name() {
-            "FileUploadNotification" => self.files.lock().upload(request, attached, &mut reply),
+            "FileUploadNotification" => self.files.lock().upload(request, attached, self.now(), &mut reply),
             "FileListQuery" => self.files.lock().list(request, &mut reply),
-            "FileDownloadRequest" => files.push(self.files.lock().download(request, &mut reply)?),
+            "FileDownloadRequest" => files.push(self.files.lock().download(request, self.now(), &mut reply)?),
+            "StartSubscriptionRequest" => self.subscribe(request)?.write(&mut reply),
+            "StopSubscriptionRequest" => self.unsubscribe(request)?.write(&mut reply),
             _ => {}
         }
-        if let Some(point) = self.answer(operation, request)? {
+        if let Some(point) = self.answer(operation, request, scripted)? {
             reply.ensure(&["Portaal_Content"]).children.push(point);
         }
         Ok((reply, files))
@@ -152,7 +183,8 @@ impl Market {
     }
 
     pub(crate) fn reset(&self) {
-        *self.connections.lock() = Connections::default();
+        let mut connections = self.connections.lock();
+        *connections = Connections::default();
         *self.queues.lock() = Queues::default();
         *self.files.lock() = Files::default();
         self.clock.lock().set_to = None;
@@ -160,23 +192,32 @@ impl Market {
     }
 
     /// The connection as the reply shows it, if it shows one.
-    fn answer(&self, operation: &Operation, request: &Element) -> Result<Option<Element>, Refusal> {
+    fn answer(
+        &self,
+        operation: &Operation,
+        request: &Element,
+        scripted: &Scripted,
+    ) -> Result<Option<Element>, Refusal> {
         let Some(point) = page_items(request).next() else { return Ok(None) };
-        let change = |reason| Ok(Some(self.change(reason, point)?.to_element()));
+        if let Some(reason) = Reason::of(operation.name()) {
+            return Ok(Some(self.change(reason, point)?.to_element(operation.name())));
+        }
         match (operation.name(), Header::of(request).sender.and_then(|id| id.parse().ok())) {
-            ("MoveIn", _) => return change(Reason::MoveIn),
-            ("ChangeOfSupplier", _) => return change(Reason::Switch),
-            ("MoveOut", _) => return change(Reason::MoveOut),
-            ("EndOfSupply", _) => return change(Reason::EndOfSupply),
             ("MasterData", _) => return self.master_data(point).map(Some),
-            ("ChangeOfSupplierBatch", Some(sender)) => self.switch_all(&sender, request),
+            ("GetMeteringPoint", _) => return self.look_up(point).map(Some),
+            ("SearchMeteringPoints", _) => return self.search(point).map(Some),
+            (
+                "GetHistoricalSmartMeterReadingSeriesRequestEnvelope" | "GetHistoricalSmartMeterReadingSeriesRequest",
+                _,
+            ) => return self.history(request).map(Some),
             ("MeterReadingExchangeNotification", Some(sender)) => {
                 self.pass_on(&sender, request, "MeterReadingExchangeRequest");
             }
             ("MeterReadingRejectionNotification", Some(sender)) => {
                 self.pass_on(&sender, request, "MeterReadingRejectionRequest");
             }
-            ("P4CollectedDataBatchRequest", Some(sender)) => self.query_meters(&sender, request),
+            ("P4CollectedDataBatchRequest", Some(sender)) => self.query_meters(&sender, request, scripted),
+            (_, Some(sender)) if operation.is_batch() => self.process_batch(&sender, operation, request, scripted),
             _ => {}
         }
         Ok(None)
@@ -188,7 +229,7 @@ impl Market {
         visit: impl FnOnce(&mut Connection) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         let (ean, product) = (fields::ean(item)?, fields::product(item));
-        visit(self.connections.lock().find(self.register.as_deref(), ean, product)?)
+        visit(self.connections.lock().find(self.register(), ean, product)?)
     }
 
     fn queue(&self, address: Address, item: Item) {
@@ -199,6 +240,7 @@ impl Market {
 impl Refusal {
     pub(crate) fn code(self) -> &'static str {
         match self {
+            Self::Incomplete => "200",
             Self::UnknownConnection => "201",
             Self::UnknownSupplier => "204",
             Self::WrongPeriod => "210",
@@ -209,6 +251,15 @@ impl Refusal {
             Self::FutureDate => "010",
             Self::UnknownFile => "404",
         }
+    }
+
+    /// The reply of an operation that has no rejections.
+    pub(crate) fn without_code(self, operation: &Operation) -> Element {
+        let mut reply = operation.reply().empty();
+        if operation.reply().child("Subscription").is_some() {
+            Status::of(self).write(&mut reply);
+        }
+        reply
     }
 
     /// On P4 a grid operator answers, and it knows only its own connections.

@@ -1,9 +1,11 @@
 //! Pages of queued items, and items that a test queues itself.
 
 use edsn_schemas::{Element, HEADER, Header, LookupError, Operation, PartyId, Shape};
+use jiff::Timestamp;
 
 use super::Market;
 use super::queues::{Address, Item};
+use super::subscriptions::NEW_READINGS;
 
 /// P4 allows 5 MB a message. The rest of that is for the envelope, the header and a signature.
 const MAX_PAGE_BYTES: usize = 4_950_000;
@@ -38,7 +40,7 @@ impl Market {
         if receiver.is_some() && !poll.is_p4() {
             return Err(QueueError::NeedlessReceiver { operation });
         }
-        let item = fit(&poll, item).map_err(|reason| QueueError::Invalid { operation, reason })?;
+        let item = fit(&poll, item, self.now()).map_err(|reason| QueueError::Invalid { operation, reason })?;
         self.queue(Address { receiver: receiver.cloned(), ..Address::new(party, poll.name()) }, item);
         Ok(())
     }
@@ -48,11 +50,15 @@ impl Market {
         let header = Header::of(request);
         let mut reply = poll.reply().empty();
         let Some(party) = header.sender.and_then(|id| id.parse().ok()) else { return reply };
+        if poll.name() == NEW_READINGS {
+            // Days also pass while the clock has not been set.
+            self.serve_subscriptions(&mut self.connections.lock());
+        }
         let anywhere = Address::new(&party, poll.name());
         let receiver = header.receiver.filter(|_| poll.is_p4()).and_then(|id| id.parse().ok());
         let items = self.take([Address { receiver, ..anywhere.clone() }, anywhere]);
         let holder = reply.ensure(&Vec::from_iter(poll.page_path().into_iter().skip(1).map(Shape::name)));
-        holder.children.extend(items.into_iter().map(Item::into_element));
+        holder.children.extend(items.into_iter().map(|item| item.into_element(poll.name())));
         reply
     }
 
@@ -72,11 +78,11 @@ impl Market {
     }
 }
 
-fn fit(poll: &Operation, item: Element) -> Result<Item, String> {
+fn fit(poll: &Operation, item: Element, now: Timestamp) -> Result<Item, String> {
     let shape = place_of(poll.page_path().pop().unwrap_or(poll.reply()), &item)?;
     let mut arranged = item;
     shape.arrange(&mut arranged);
-    let completed = shape.complete(arranged.clone(), &Element::default());
+    let completed = shape.complete_at(arranged.clone(), &Element::default(), now);
     if let Some(violation) = shape.validate(&completed).first() {
         return Err(violation.to_string());
     }

@@ -7,9 +7,10 @@ use edsn_schemas::{Element, PartyId};
 use serde::{Deserialize, Serialize};
 
 use super::changes::Change;
+use super::series::Series;
 use super::smart_meters::Query;
 
-const MAX_ITEMS: usize = 500_000;
+const MAX_ITEMS: usize = 750_000;
 const MAX_STORED_BYTES: usize = 64 << 20;
 /// At least the size of a gain or a loss.
 const CHANGE_BYTES: usize = 1500;
@@ -44,6 +45,7 @@ pub(super) enum Item {
     },
     Change(Change),
     Query(Box<Query>),
+    Series(Box<Series>),
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -76,14 +78,16 @@ impl Item {
             Self::Stored { bytes, .. } => *bytes,
             Self::Change(_) => CHANGE_BYTES,
             Self::Query(query) => query.page_bytes(),
+            Self::Series(series) => series.page_bytes(),
         }
     }
 
-    pub(super) fn into_element(self) -> Element {
+    pub(super) fn into_element(self, poll: &str) -> Element {
         match self {
             Self::Stored { element, .. } => *element,
-            Self::Change(change) => change.to_element(),
+            Self::Change(change) => change.to_element(poll),
             Self::Query(query) => query.to_element(),
+            Self::Series(series) => series.to_element(),
         }
     }
 

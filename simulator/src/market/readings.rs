@@ -19,7 +19,7 @@ impl Market {
                     let mut point = item.find(POINT).unwrap_or(item).clone();
                     let dossier = point.find("Dossier").is_none().then(|| self.dossiers.open().to_string());
                     put(&mut point, &[MUTATION, "Dossier", "ID"], dossier);
-                    let rejection = Item::stored(fields::rejection(point, refusal));
+                    let rejection = Item::stored(fields::rejection(point, refusal.code()));
                     self.queue(Address::new(sender, "RejectionMeterReadingRequest"), rejection);
                 }
             }

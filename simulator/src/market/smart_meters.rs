@@ -5,16 +5,20 @@ use jiff::civil::Date;
 use jiff::{SignedDuration, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
+use super::batches::{Scripted, scripted_code};
+use super::connection::Product;
 use super::fields::{self, put};
+use super::ids::{Company, Ean};
 use super::queues::{Address, Item};
-use super::register::{Ean, Product};
 use super::{AMSTERDAM, Market, Refusal};
 
 /// At least the size of a result without its readings, and of one reading.
-const RESULT_BYTES: usize = 1500;
-const READING_BYTES: usize = 120;
+pub(super) const RESULT_BYTES: usize = 1500;
+pub(super) const READING_BYTES: usize = 120;
 /// Meters count from 2000-01-01.
 const INSTALLED: i64 = 946_684_800;
+const P4: Names =
+    Names { meter: "P4EnergyMeter", register: "P4Register", reading: "P4Reading", time: "ReadingDateTime" };
 
 /// One connection of a request. Its readings follow from these facts alone.
 #[derive(Clone, Serialize, Deserialize)]
@@ -23,23 +27,31 @@ pub(super) struct Query {
     reference: Option<String>,
     reason: String,
     asked_date: Option<String>,
-    outcome: Result<Meter, Refusal>,
+    /// The meter and the day, or a rejection code.
+    outcome: Result<(Meter, Date), String>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Meter {
-    ean: Ean,
-    product: Product,
-    day: Date,
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Meter {
+    pub ean: Ean,
+    pub product: Product,
+}
+
+/// What a service calls the elements of a meter's readings.
+pub(super) struct Names {
+    pub meter: &'static str,
+    pub register: &'static str,
+    pub reading: &'static str,
+    pub time: &'static str,
 }
 
 impl Market {
-    pub(super) fn query_meters(&self, sender: &PartyId, request: &Element) {
+    pub(super) fn query_meters(&self, sender: &PartyId, request: &Element, scripted: &Scripted) {
         let receiver: Option<PartyId> = Header::of(request).receiver.and_then(|id| id.parse().ok());
-        let grid_operator = receiver.as_ref().filter(|receiver| **receiver != Party::hub().id);
+        let grid_operator = receiver.clone().filter(|receiver| *receiver != Party::hub().id).map(Company::from);
         let address =
             Address { receiver: receiver.clone(), ..Address::new(sender, "P4CollectedDataBatchResultRequest") };
-        let today = self.today();
+        let (supplier, today) = (sender.clone().into(), self.today());
         for point in page_items(request) {
             let field = |name| fields::text(point, name).map(str::to_owned);
             let query = Query {
@@ -47,7 +59,12 @@ impl Market {
                 reference: field("ExternalReference"),
                 reason: field("QueryReason").unwrap_or_default(),
                 asked_date: field("QueryDate"),
-                outcome: self.meter(point, sender, grid_operator, today),
+                outcome: match scripted_code(scripted, point) {
+                    Some(code) => Err(code.to_owned()),
+                    None => {
+                        self.meter(point, supplier, grid_operator, today).map_err(|refusal| refusal.p4_code().into())
+                    }
+                },
             };
             self.queue(address.clone(), Item::Query(Box::new(query)));
         }
@@ -56,24 +73,27 @@ impl Market {
     fn meter(
         &self,
         point: &Element,
-        sender: &PartyId,
-        grid_operator: Option<&PartyId>,
+        supplier: Company,
+        grid_operator: Option<Company>,
         today: Date,
-    ) -> Result<Meter, Refusal> {
+    ) -> Result<(Meter, Date), Refusal> {
+        let day = fields::text(point, "QueryDate").map_or(today.yesterday().ok(), fields::date);
+        let day = day.filter(|day| *day <= today);
         let product = self.with_connection(point, |connection| {
             grid_operator.map_or(Ok(()), |named| connection.check_grid_operator(named))?;
-            connection.check_supplier(sender)?;
+            connection.presume_supplier(supplier);
+            if !connection.may_read(supplier, day.unwrap_or(today)) {
+                return Err(Refusal::NotTheSupplier);
+            }
             if connection.smart_meter { Ok(connection.product) } else { Err(Refusal::NoSmartMeter) }
         })?;
-        let day = fields::text(point, "QueryDate").map_or(today.yesterday().ok(), fields::date);
-        let day = day.filter(|day| *day <= today).ok_or(Refusal::FutureDate)?;
-        Ok(Meter { ean: fields::ean(point)?, product, day })
+        Ok((Meter { ean: fields::ean(point)?, product }, day.ok_or(Refusal::FutureDate)?))
     }
 }
 
 impl Query {
     pub(super) fn page_bytes(&self) -> usize {
-        let readings = self.outcome.as_ref().map_or(0, |meter| {
+        let readings = self.outcome.as_ref().map_or(0, |(meter, _)| {
             meter.product.registers(self.is_interval()).len() * if self.is_interval() { 101 } else { 1 }
         });
         RESULT_BYTES + readings * READING_BYTES
@@ -86,8 +106,8 @@ impl Query {
         put(&mut point, &["QueryDate"], self.asked_date.as_ref());
         put(&mut point, &["QueryReason"], Some(&self.reason));
         match &self.outcome {
-            Ok(meter) => point.children.push(meter.read(self.is_interval())),
-            Err(refusal) => fields::explain(point.ensure(&["P4Rejection", "Rejection"]), refusal.p4_code()),
+            Ok((meter, day)) => point.children.push(meter.read([*day], self.is_interval(), &P4)),
+            Err(code) => fields::explain(point.ensure(&["P4Rejection", "Rejection"]), code),
         }
         point
     }
@@ -98,20 +118,20 @@ impl Query {
 }
 
 impl Meter {
-    fn read(&self, is_interval: bool) -> Element {
-        let moments = self.moments(is_interval);
-        let mut meter = Element::new("", "P4EnergyMeter");
+    pub(super) fn read(self, days: impl IntoIterator<Item = Date>, is_interval: bool, names: &Names) -> Element {
+        let moments = Vec::from_iter(days.into_iter().flat_map(|day| self.moments(day, is_interval)));
+        let mut meter = Element::new("", names.meter);
         put(&mut meter, &["ID"], Some(self.product.meter_id(self.ean)));
         for (id, share) in self.product.registers(is_interval) {
-            let mut register = Element::new("", "P4Register");
+            let mut register = Element::new("", names.register);
             put(&mut register, &["ID"], Some(id));
             put(&mut register, &["MeasureUnit"], Some(if self.product == Product::Gas { "DM3" } else { "WH" }));
             // Each connection has a steady use of its own, so that readings rise and days join up.
             let per_quarter = share * (10 + (self.ean.0 % 7).cast_signed());
             register.children.extend(moments.iter().map(|(quarters, time)| {
-                let mut reading = Element::new("", "P4Reading");
+                let mut reading = Element::new("", names.reading);
                 put(&mut reading, &["Reading"], Some(quarters * per_quarter));
-                put(&mut reading, &["ReadingDateTime"], Some(time));
+                put(&mut reading, &[names.time], Some(time));
                 reading
             }));
             meter.children.push(register);
@@ -120,11 +140,10 @@ impl Meter {
     }
 
     /// Quarter-hours since installation and local time: the day's start, or each step up to the next day's.
-    fn moments(&self, is_interval: bool) -> Vec<(i64, String)> {
+    fn moments(self, day: Date, is_interval: bool) -> Vec<(i64, String)> {
         let step = SignedDuration::from_mins(if self.product == Product::Gas { 60 } else { 15 });
-        let start = self.day.to_zoned_datetime(AMSTERDAM.clone()).ok();
-        let next =
-            |time: &ZonedDateTime| time.checked_add(step).ok().filter(|_| is_interval && time.date() == self.day);
+        let start = day.to_zoned_datetime(AMSTERDAM.clone()).ok();
+        let next = |time: &ZonedDateTime| time.checked_add(step).ok().filter(|_| is_interval && time.date() == day);
         let describe = |time: ZonedDateTime| {
             ((time.timestamp().as_second() - INSTALLED).max(0) / 900, time.strftime("%FT%T%:z").to_string())
         };
@@ -138,7 +157,7 @@ impl Product {
     }
 
     /// OBIS codes with their share of the use. The totals are the sums of the two tariffs.
-    fn registers(self, is_interval: bool) -> &'static [(&'static str, i64)] {
+    pub(super) fn registers(self, is_interval: bool) -> &'static [(&'static str, i64)] {
         match (self, is_interval) {
             (Self::Gas, _) => &[("1.8.0", 3)],
             (Self::Electricity, true) => &[("1.8.0", 7), ("2.8.0", 3)],

@@ -66,16 +66,32 @@ impl Scenario {
         checked.map_err(|mistake| ScenarioError::new(&self.source, mistake))
     }
 
-    /// The rule that applies, or why none does. Without rules there is nothing to explain.
-    pub(crate) fn find(&self, operation: &Operation, message: &Element) -> Result<Option<Arc<Rule>>, String> {
+    pub(crate) fn matching(&self, operation: &Operation, message: &Element) -> impl Iterator<Item = &Arc<Rule>> {
+        self.rules.iter().filter(move |rule| rule.first_unmet(operation, message).is_none())
+    }
+
+    /// The first rule that matches and `applies`, or why none matches. Without rules there is nothing to explain.
+    pub(crate) fn find(
+        &self,
+        operation: &Operation,
+        message: &Element,
+        applies: impl Fn(&Rule) -> bool,
+    ) -> Result<Option<Arc<Rule>>, String> {
+        let mut has_match = false;
         let mut nearest: Option<(usize, &str, &Rule)> = None;
         for rule in &self.rules {
-            let Some((met, condition)) = rule.first_unmet(operation, message) else { return Ok(Some(rule.clone())) };
+            let Some((met, condition)) = rule.first_unmet(operation, message) else {
+                if applies(rule) {
+                    return Ok(Some(rule.clone()));
+                }
+                has_match = true;
+                continue;
+            };
             if nearest.is_none_or(|(most, ..)| met > most) {
                 nearest = Some((met, condition, rule));
             }
         }
-        nearest.map_or(Ok(None), |(_, condition, rule)| {
+        nearest.filter(|_| !has_match).map_or(Ok(None), |(_, condition, rule)| {
             Err(format!("matches no rule (the nearest, {}, wants another {condition})", rule.name))
         })
     }

@@ -35,8 +35,17 @@ pub(super) struct Field(pub Written<String>);
 
 impl Rule {
     /// The business key that the script is counted for.
-    pub(crate) fn key<'a>(&self, message: &'a Element) -> Vec<&'a str> {
-        self.per.as_ref().map(|field| field.values(message)).unwrap_or_default()
+    pub(crate) fn key<'a>(&'a self, message: &'a Element) -> Vec<&'a str> {
+        match (&self.per, self.connection()) {
+            (Some(field), Some(ean)) if field.names_connection() => vec![ean],
+            (Some(field), _) => field.values(message),
+            (None, _) => Vec::new(),
+        }
+    }
+
+    /// The EAN that its conditions ask for.
+    pub(crate) fn connection(&self) -> Option<&str> {
+        self.fields.iter().find(|(field, _)| field.names_connection()).map(|(_, ean)| ean.as_str())
     }
 
     /// The first condition that a request fails, and how far it got.
@@ -85,6 +94,10 @@ impl Rule {
 }
 
 impl Field {
+    fn names_connection(&self) -> bool {
+        self.0.value.ends_with("EANID") || self.0.value.ends_with("MarketEvaluationPoint/mRID")
+    }
+
     fn values<'a>(&self, message: &'a Element) -> Vec<&'a str> {
         values_at(message, &self.0.value)
     }

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::response::{self, Refusal, Response};
-use super::{Server, ledger_query, page};
+use super::{Server, ledger_query, page, register};
 use crate::hub::{Hub, Orders};
 use crate::market::AMSTERDAM;
 use crate::{Chaos, Scenario};
@@ -79,6 +79,7 @@ async fn route(server: &Server, head: &Parts, body: &[u8]) -> Result<Value, Refu
     let done = json!({ "status": "ok" });
     match (head.method.as_str(), head.uri.path()[PREFIX.len()..].trim_matches('/')) {
         ("GET", "ledger") => ledger_query::answer(hub, query).await,
+        ("GET", "register") => register::answer(hub.market(), query),
         // Passing over a parameter would act on more than was meant.
         (_, name) if !query.is_empty() => Err(bad(format!(
             "{name:.40} takes no parameter, so not {query:.100}; give values in a JSON body, and POST to sessions for a hub of your own"
@@ -90,6 +91,10 @@ async fn route(server: &Server, head: &Parts, body: &[u8]) -> Result<Value, Refu
         ("POST", "clock") => {
             hub.set_clock(read::<NewTime>(body)?.from(hub.market().now()).map_err(bad)?);
             Ok(clock(hub))
+        }
+        ("POST", "register") => {
+            hub.set_facts(&read(body)?).map_err(bad)?;
+            Ok(done)
         }
         ("POST", "queues") => {
             let NewItem { party, operation, receiver, item } = read(body)?;

@@ -5,6 +5,7 @@ mod control;
 mod documents;
 mod ledger_query;
 mod page;
+mod register;
 mod response;
 mod tls;
 

@@ -15,7 +15,7 @@ fn keeping(file: &Path) -> Builder {
 }
 
 async fn everything(simulator: &Simulator) -> Vec<Value> {
-    let lines = ["ledger?bodies=true", "queues", "clock", "script"].map(|name| format!("GET /_sim/{name}"));
+    let lines = ["ledger?bodies=true", "queues", "clock", "script", "register"].map(|name| format!("GET /_sim/{name}"));
     futures_util::future::join_all(lines.iter().map(|line| ask(simulator, line, ""))).await
 }
 
@@ -50,6 +50,49 @@ async fn a_hub_goes_on_where_it_was_after_a_stop_and_after_a_kill() {
         assert_eq!(again.totals().replays, 1);
     }
     assert_eq!(answers[0], answers[1]);
+}
+
+#[tokio::test]
+async fn what_waits_for_the_clock_comes_after_a_stop_and_after_a_kill() {
+    let folder = tempfile::tempdir().unwrap();
+    let [stopped, killed] = ["stopped", "killed"].map(|name| folder.path().join(name));
+    let scenario = "[[rule]]\nfields = { EANID = '871999900000000028' }\nscript = 'reject:201'";
+    let start = |file| Simulator::builder().state(file).scenario(scenario.parse().unwrap()).start();
+    let first = start(&stopped).await.unwrap();
+    ask(&first, "POST /_sim/clock", r#"{"now": "2027-05-01T12:00:00Z"}"#).await;
+    let batch = || Request::new("MoveInBatch").with("MutationDate", "2027-06-01");
+    let rejected = || batch().with("EANID", "871999900000000028");
+    for request in [batch(), rejected(), Request::new("SearchMeteringPoints"), Request::new("StartSubscriptionRequest")]
+    {
+        request.reply(&first).await;
+    }
+    for facts in [
+        r#""address": null"#,
+        r#""address": {"postcode": "1234AB", "house_number": 3}"#,
+        r#""balance_responsible": null"#,
+    ] {
+        ask(&first, "POST /_sim/register", &format!(r#"{{"ean": "871999900000000011", {facts}}}"#)).await;
+    }
+    Request::new("GetMeteringPoint").reply(&first).await;
+    let before = everything(&first).await;
+    fs::copy(&stopped, &killed).unwrap();
+    first.stop().await;
+
+    for file in [&stopped, &killed] {
+        let again = start(file).await.unwrap();
+        assert_eq!(everything(&again).await, before);
+
+        rejected().reply(&again).await;
+        ask(&again, "POST /_sim/clock", r#"{"now": "2027-06-02"}"#).await;
+        for (poll, name, count) in [
+            ("MasterDataGain", "EANID", 2),
+            ("RejectionResult", "EANID", 1),
+            ("GetHistoricalSmartMeterReadingSeriesDifferentialRequest", "ReadingDate", 8),
+        ] {
+            let page = Request::new(poll).reply(&again).await;
+            assert_eq!(page.descendants().filter(|one| one.name == name).count(), count, "{poll}");
+        }
+    }
 }
 
 #[tokio::test]

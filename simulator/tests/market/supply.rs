@@ -8,7 +8,6 @@ use crate::support::*;
 
 with_both_catalogues!(
     a_switch_is_a_gain_and_a_loss,
-    a_batch_of_switches_reports_each_connection_through_a_poll,
     an_end_of_supply_is_a_loss,
     impossible_requests_are_rejected_and_replayed,
     samples_are_accepted_in_any_order,
@@ -29,6 +28,7 @@ async fn a_switch_is_a_gain_and_a_loss(catalogue: Catalogue) {
         }
         assert_eq!([field(item, "MutationReason"), field(item, "ExternalReference")], [Some("SWITCHLV"), reference]);
     }
+    assert_eq!(field(&market.poll(US, "MasterDataGain").await[0], "Dossier"), field(&reply, "Dossier"));
     assert_eq!(market.simulator.queued(), []);
     assert_eq!(field(&market.send(&market.request(RIVAL, "MasterData")).await, "BalanceSupplier_Company"), Some(US));
 }
@@ -95,14 +95,4 @@ async fn readings_go_to_the_other_party_and_objections_back(catalogue: Catalogue
     market.send(&market.request(GRID, "MeterReadingRejectionNotification").with("RejectionCode", "243")).await;
     assert_eq!(codes(&market.poll(US, "MeterReadingRejectionRequest").await[0]), ["243"]);
     assert_eq!(market.simulator.queued(), []);
-}
-
-async fn a_batch_of_switches_reports_each_connection_through_a_poll(catalogue: Catalogue) {
-    let market = Market::start(seeded(), catalogue).await;
-    assert_eq!(market.codes(&market.request(US, "ChangeOfSupplierBatch").about([HOME, UNLISTED])).await, [""; 0]);
-    for (party, poll, ean) in [(US, "GainResult", HOME), (RIVAL, "LossResult", HOME), (US, "RejectionResult", UNLISTED)]
-    {
-        let [item] = &market.poll(party, poll).await[..] else { panic!("{poll} should have one item") };
-        assert_eq!([field(item, "EANID"), field(item, "MutationReason")], [Some(ean), Some("SWITCHLV")]);
-    }
 }

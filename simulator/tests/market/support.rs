@@ -8,7 +8,7 @@ use std::sync::Arc;
 use edsn_schemas::{Catalogue, Element, Origin, Rejection};
 use edsn_simulator::{Builder, Simulator};
 
-use crate::client::Request;
+use crate::client::{Request, ask};
 
 /// The party of every sample.
 pub const US: &str = "8719999000015";
@@ -47,15 +47,23 @@ pub(crate) use with_both_catalogues;
 
 pub fn official() -> Catalogue {
     let folder = std::env::var_os("EDSN_OFFICIAL_SCHEMAS").expect("set EDSN_OFFICIAL_SCHEMAS");
-    Catalogue::load(Path::new(&folder)).unwrap()
+    let mut catalogue = Catalogue::load(Path::new(&folder)).unwrap();
+    for service in Catalogue::load(&Path::new(&folder).join("../more")).unwrap().services().map(Result::unwrap) {
+        if let Origin::File(wsdl) = service.origin() {
+            catalogue.choose(service.name(), wsdl).unwrap();
+        }
+    }
+    assert!(matches!(catalogue.service("Subscriptions").unwrap().origin(), Origin::File(_)));
+    catalogue
 }
 
 pub fn seeded() -> Builder {
+    let address = "{ postcode = '3811 ab', house_number = 7, street = 'Lange Gracht', city = 'Amersfoort' }";
     let register = format!(
         "suppliers = ['{US}', '{RIVAL}']
          connection = [
-             {{ ean = '{HOME}', grid_operator = '{GRID}', supplier = '{RIVAL}' }},
-             {{ ean = '{GAS}', grid_operator = '{GRID}', supplier = '{US}', product = 'GAS' }},
+             {{ ean = '{HOME}', grid_operator = '{GRID}', supplier = '{RIVAL}', address = {address} }},
+             {{ ean = '{GAS}', grid_operator = '{GRID}', supplier = '{US}', product = 'GAS', address = {address} }},
              {{ ean = '{OLD_METER}', grid_operator = '{GRID}', supplier = '{US}', smart_meter = false }},
          ]"
     );
@@ -95,6 +103,22 @@ impl Market {
         let request = self.request(party, operation);
         request.operation.items(&self.send(&request).await).into_iter().cloned().collect()
     }
+
+    /// These fields of each item, with spaces between them.
+    pub async fn polled(&self, party: &str, operation: &str, names: &[&str]) -> Vec<String> {
+        self.poll(party, operation).await.iter().map(|item| fields(item, names)).collect()
+    }
+
+    pub async fn set_clock(&self, now: &str) {
+        ask(&self.simulator, "POST /_sim/clock", &format!(r#"{{"now": "{now}"}}"#)).await;
+    }
+
+    /// P4's result for the start of a day.
+    pub async fn p4(&self, party: &str, ean: &str, day: &str) -> Element {
+        let query = self.request(party, "P4CollectedDataBatchRequest").about([ean]);
+        self.send(&query.with("QueryReason", "DAY").with("QueryDate", day)).await;
+        self.poll(party, "P4CollectedDataBatchResultRequest").await.remove(0)
+    }
 }
 
 impl Request {
@@ -125,6 +149,10 @@ pub fn codes(element: &Element) -> Vec<String> {
 /// The text of a field, or the `ID` in it.
 pub fn field<'a>(element: &'a Element, name: &str) -> Option<&'a str> {
     element.find(name).map(|found| found.child("ID").unwrap_or(found).text.as_str())
+}
+
+pub fn fields(element: &Element, names: &[&str]) -> String {
+    Vec::from_iter(names.iter().map(|name| field(element, name).unwrap_or("-"))).join(" ")
 }
 
 fn xmllint(wsdl: &Path, reply: &Element) {

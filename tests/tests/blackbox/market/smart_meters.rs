@@ -30,17 +30,17 @@ fn a_subscription_is_found_by_its_connection_and_shows_its_status() {
     let start = workspace.run("send --operation StartSubscriptionRequest list.csv --json").exits(0).task().is("ready");
     let stop = workspace.run("send --operation StopSubscriptionRequest list.csv --json").exits(0).task();
 
-    assert_eq!([&start["ean"], &start["reference"], &start["subscription_status"]], [&ean(1), "app-7", "XXX"]);
+    assert_eq!([&start["ean"], &start["reference"], &start["subscription_status"]], [&ean(1), "app-7", "ACT"]);
     assert_eq!(start["process"], stop["process"]);
     assert!(start.text("reply_xml").contains(&ean(1)) && start.text("reply_xml").contains("app-7"));
     assert_eq!([&ean(1), "app-7"].map(|term| workspace.tasks(&format!("--search {term}")).len()), [2, 2]);
     for command in [format!("tasks show {}", start.id()), "tasks list".into(), format!("connection {}", ean(1))] {
-        workspace.run(&command).exits(0).says("subscription status XXX");
+        workspace.run(&command).exits(0).says("subscription status ACT");
     }
-    workspace.run("tasks list --format csv").says(&format!("{},ready,,,app-7,,XXX,", ean(1)));
+    workspace.run("tasks list --format csv").says(&format!("{},ready,,,app-7,,ACT,", ean(1)));
     let served = workspace.serve();
     for page in [format!("/tasks/{}", start.id()), format!("/connections/{}", ean(1))] {
-        served.get(&page).is(200).says("XXX");
+        served.get(&page).is(200).says("ACT");
     }
 }
 
