@@ -27,8 +27,9 @@ impl Market {
             _ => (mutation_reason(kind).unwrap_or("CONNUPD"), "RejectionResult"),
         };
         for point in page_items(request).filter(|item| fields::connection(item).is_some()) {
-            let process = || self.process_item(sender, kind, reason, point).err().map(Refusal::code);
-            if let Some(code) = scripted_code(scripted, point).or_else(|| process()) {
+            let code = scripted_code(scripted, point)
+                .or_else(|| self.process_item(sender, kind, reason, point).err().map(Refusal::code));
+            if let Some(code) = code {
                 let mut point = point.clone();
                 put(&mut point, &[MUTATION, "MutationReason"], Some(reason));
                 self.queue(Address::new(sender, rejections), Item::stored(fields::rejection(point, code)));

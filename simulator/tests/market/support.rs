@@ -47,12 +47,8 @@ pub(crate) use with_both_catalogues;
 
 pub fn official() -> Catalogue {
     let folder = std::env::var_os("EDSN_OFFICIAL_SCHEMAS").expect("set EDSN_OFFICIAL_SCHEMAS");
-    let mut catalogue = Catalogue::load(Path::new(&folder)).unwrap();
-    for service in Catalogue::load(&Path::new(&folder).join("../more")).unwrap().services().map(Result::unwrap) {
-        if let Origin::File(wsdl) = service.origin() {
-            catalogue.choose(service.name(), wsdl).unwrap();
-        }
-    }
+    // The newer services lie in `more`, beside it.
+    let catalogue = Catalogue::load(&Path::new(&folder).join("..")).unwrap();
     assert!(matches!(catalogue.service("Subscriptions").unwrap().origin(), Origin::File(_)));
     catalogue
 }
