@@ -66,8 +66,8 @@ fn run_in_order(commands: &[&str]) {
     let shell = |command: &str| {
         let command = command
             .replace("cargo run -p ", "")
-            .replace("gateway -- ", "gateway ")
-            .replace("simulator -- serve", "simulator serve --listen 127.0.0.1:8700")
+            .replace("gateway --no-default-features -- ", "gateway ")
+            .replace("simulator serve", "simulator serve --listen 127.0.0.1:8700")
             .replace("target/debug/", "")
             .replace("examples/gateway_client.sh", "sh examples/gateway_client.sh")
             .replace("curl ", "curl --fail ")
@@ -84,6 +84,8 @@ fn run_in_order(commands: &[&str]) {
     for command in commands {
         if command.contains(" serve") || command.starts_with("curl") && server.is_none() {
             let serve = if command.starts_with("curl") { "edsn-gateway serve" } else { command };
+            // The next one takes its port.
+            drop(server.take());
             server.insert(shell(serve).spawn()).first_line();
         }
         if command.contains(" init") {
