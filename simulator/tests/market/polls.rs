@@ -60,3 +60,15 @@ async fn an_item_that_does_not_fit_is_refused_with_the_reason() {
     }
     assert_eq!(simulator.queued(), []);
 }
+
+#[tokio::test]
+async fn a_p4_item_for_one_grid_operator_waits_for_a_poll_of_that_one() {
+    let market = Market::start(Simulator::builder(), Catalogue::bundled()).await;
+    let (poll, item) = ("P4CollectedDataBatchResultRequest", Element::new("", "P4MeteringPoint"));
+    market.simulator.queue_item_at(&GRID.parse().unwrap(), &US.parse().unwrap(), poll, item).unwrap();
+
+    for (receiver, items) in [(STRANGER, 0), (GRID, 1)] {
+        let page = market.send(&market.request(US, poll).with("ReceiverID", receiver)).await;
+        assert_eq!(page_items(&page).count(), items, "{receiver}");
+    }
+}
