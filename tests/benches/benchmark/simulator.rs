@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::figures::{compare, headline, is_quick, peak_megabytes, show};
+use crate::figures::{compare, headline, is_quick, peak_megabytes, seconds, show};
 use crate::support::postgres::free_port;
 use crate::support::{Answer, Process, Program, Workspace, documents, wait_until};
 use crate::{load, peers};
@@ -19,7 +19,8 @@ pub fn run() {
 
     let simulator = folder.simulator("serve --listen 127.0.0.1:0").env("RUST_LOG", "error").spawn();
     let ours = simulator.first_line().rsplit(' ').next().unwrap().to_owned();
-    let ours = format!("{}{PATH}", ours.trim_end_matches('/'));
+    let origin = ours.trim_end_matches('/');
+    let ours = format!("{origin}{PATH}");
     let mut requests = 0;
     while requests < FILLS_THE_LEDGER {
         requests += load::post(&ours, &message);
@@ -35,6 +36,16 @@ pub fn run() {
     }
     let memory = format!("{:.0} MB", peak_megabytes(&simulator));
     headline("The simulator's memory under load, default ledger", memory, "150 MB");
+    headline("Starting a session", format!("{:.1} ms", session_start(origin) * 1e3), "5 ms");
+}
+
+/// The median, with up to 200 others running.
+fn session_start(origin: &str) -> f64 {
+    let client = peers::client();
+    let start = || _ = Answer::to(client.post(format!("{origin}/_sim/sessions"))).says("url");
+    let mut times = Vec::from_iter((0..201).map(|_| seconds(start)));
+    times.sort_by(f64::total_cmp);
+    times[100]
 }
 
 fn start_wiremock(folder: &Workspace, message: &str) -> (Process, String) {
