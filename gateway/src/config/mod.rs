@@ -30,7 +30,6 @@ pub use service::ServiceSettings;
 pub use soap::SoapFront;
 use source::Source;
 pub use source::{ConfigError, line_at, toml_problem};
-#[cfg(feature = "sftp")]
 pub use target::OneOrMore;
 pub use target::{ClientAuth, HeaderSource, OAuth2Keys, SignKeys, Target, is_loopback};
 
