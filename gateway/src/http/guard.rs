@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+use axum::body::{Body, to_bytes};
 use axum::extract::{MatchedPath, Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -17,18 +19,25 @@ use super::console::{is_browsing, refusal, to_login};
 use crate::gateway::Gateway;
 use crate::model::Role;
 
+const EMPTY_BODY_TIMEOUT: Duration = Duration::from_secs(10);
+
 pub struct Guard {
     gateway: Arc<Gateway>,
     door: Door,
-    /// The query parameters of each route, taken from the OpenAPI document so that the two agree.
-    parameters: HashMap<String, HashMap<Method, Vec<String>>>,
+    /// What each route takes, from the OpenAPI document so that the two agree.
+    routes: HashMap<String, HashMap<Method, Takes>>,
+}
+
+struct Takes {
+    parameters: Vec<String>,
+    body: bool,
 }
 
 pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
     let is_browsing = is_browsing(&head);
-    let response = match guard.admit(&mut head).await {
-        Ok(role) => {
+    let response = match guard.admit(&mut head, body).await {
+        Ok((role, body)) => {
             let answer = async { problem::from_plain_refusal(next.run(Request::from_parts(head, body)).await).await };
             match role {
                 // An operator's action runs to its end, also if the caller hangs up.
@@ -59,14 +68,17 @@ impl Guard {
                     RefOr::T(parameter) if parameter.parameter_in == ParameterIn::Query => Some(parameter.name.clone()),
                     _ => None,
                 });
-                Some((method, in_query.collect()))
+                Some((
+                    method,
+                    Takes { parameters: in_query.collect(), body: operation.as_ref()?.request_body.is_some() },
+                ))
             });
             (path.clone(), names.collect())
         });
-        Self { gateway, door: Door::default(), parameters: routes.collect() }
+        Self { gateway, door: Door::default(), routes: routes.collect() }
     }
 
-    async fn admit(&self, head: &mut Parts) -> Answer<Option<Role>> {
+    async fn admit(&self, head: &mut Parts, body: Body) -> Answer<(Option<Role>, Body)> {
         access::require_own_site(head)?;
         let route = head.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
         let role = access::role_for(&head.method, route);
@@ -74,13 +86,17 @@ impl Guard {
             let caller = self.door.admit(&self.gateway, head, role).await?;
             head.extensions.insert(caller);
         }
-        self.require_known_parameters(head).map(|()| role)
+        let route = head.extensions.get::<MatchedPath>().and_then(|path| self.routes.get(path.as_str()));
+        let Some(takes) = route.and_then(|methods| methods.get(&head.method)) else { return Ok((role, body)) };
+        takes.require_known_parameters(head)?;
+        Ok((role, if takes.body { body } else { require_empty(body).await? }))
     }
+}
 
+impl Takes {
     /// A misspelt `test` or filter must not be passed over: it would act on the wrong things.
     fn require_known_parameters(&self, head: &Parts) -> Answer<()> {
-        let route = head.extensions.get::<MatchedPath>().and_then(|path| self.parameters.get(path.as_str()));
-        let Some(known) = route.and_then(|methods| methods.get(&head.method)) else { return Ok(()) };
+        let known = &self.parameters;
         let mut given = url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
         let Some((unknown, _)) = given.find(|(name, _)| !known.iter().any(|known| known == name)) else {
             return Ok(());
@@ -88,5 +104,16 @@ impl Guard {
         let known = if known.is_empty() { "none".into() } else { known.join(", ") };
         let detail = format!("there is no query parameter {unknown:.100}; this route takes {known}");
         Err(ProblemDetails::new(StatusCode::BAD_REQUEST, detail))
+    }
+}
+
+/// Nor must a `dry_run` or a filter that was sent as the body. Some clients always send an empty object.
+async fn require_empty(body: Body) -> Answer<Body> {
+    match tokio::time::timeout(EMPTY_BODY_TIMEOUT, to_bytes(body, 16)).await {
+        Ok(Ok(bytes)) if matches!(bytes.trim_ascii(), b"" | b"{}" | b"null") => Ok(Body::empty()),
+        _ => Err(ProblemDetails::new(
+            StatusCode::BAD_REQUEST,
+            "this route takes no body; give its options as query parameters, such as ?dry_run=true",
+        )),
     }
 }

@@ -23,6 +23,8 @@ pub struct Erase {
 pub struct Traces {
     /// All that are on its pages.
     pub items: Vec<PolledItem>,
+    /// Other connections' tasks, from a file that is named after this one.
+    pub from_its_file: Vec<TaskId>,
     pub processes: Vec<Process>,
     pub process_keys: Vec<ProcessKey>,
     pub keys: Vec<SubmissionKey>,
@@ -114,6 +116,9 @@ impl Erase {
             (&self.traces, self.ean.as_str());
         for key in remove(tx, keys).await? {
             tx.save(SubmissionKey { key: erased_key(&key.key), ..key });
+        }
+        for task in tx.get_many::<Task>(&self.traces.from_its_file).await? {
+            tx.save(Task { source: None, ..task });
         }
         remove(tx, files).await?;
         for append in appends {

@@ -121,7 +121,7 @@ impl Query {
             let is_known = |path: &str| operations().any(|operation| has_value_at(operation.request(), path));
             let (path, value) = field.split_once(['=', ':']).filter(|(path, _)| is_known(path)).ok_or_else(|| {
                 format!(
-                    "no request has {field:.100}; write an element's name and its value, as in field=Dossier/ID:123"
+                    "field={field:.100} names no known element with a value; write an element's name and its value, as in field=Dossier/ID:123"
                 )
             })?;
             query.fields.push((path.into(), value.into()));

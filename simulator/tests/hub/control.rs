@@ -119,7 +119,7 @@ async fn bad_calls_are_told_why() {
         ("POST /_sim/clock", "{}", "either"),
         ("POST /_sim/clock", r#"{"advance": "-1d"}"#, "ahead"),
         ("POST /_sim/clock", r#"{"now": "9999-01-01"}"#, "2200"),
-        ("GET /_sim/ledger?field=EAN:1", "", "no request has"),
+        ("GET /_sim/ledger?field=EAN:1", "", "no known element"),
         ("GET /_sim/ledger?violation=path", "", "wrong_path"),
         ("GET /_sim/ledger?ean=8719999000015", "", "18 digits"),
         ("GET /_sim/ledger?wait=1d", "", "at most"),

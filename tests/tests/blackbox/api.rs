@@ -186,7 +186,7 @@ fn the_example_webhook_hears_of_an_order_that_makes_no_task() {
     let (workspace, office) =
         (Workspace::empty(), crate::support::Mock::answering([wiremock::ResponseTemplate::new(200)]));
     workspace.run("init").exits(0);
-    let profile = workspace.read("profiles/move-in-webhook.toml").replace("http://127.0.0.1:8601", &office.url());
+    let profile = workspace.read("profiles/move-in-webhook.toml").replace("http://127.0.0.1:9000", &office.url());
     workspace.write_profile("move-in-webhook", profile).write("order.json", r#"{"order": "order-7"}"#);
     workspace.run("jobs start move-in-webhook order.json --simulate").exits(1);
     let heard: serde_json::Value = serde_json::from_slice(&office.requests()[0].body).unwrap();

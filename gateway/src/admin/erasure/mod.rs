@@ -88,7 +88,7 @@ impl Erasure {
 
     pub fn require_finished(&self) -> Result<()> {
         let Some(first) = self.unfinished.first() else { return Ok(()) };
-        let others = (self.unfinished.len() > 1).then(|| format!(" ({} more wait)", self.unfinished.len() - 1));
+        let others = (self.unfinished.len() > 1).then(|| format!(" (and {} more)", self.unfinished.len() - 1));
         Err(Error::NotAllowed(format!("nothing is erased, since {first}{}", others.unwrap_or_default())))
     }
 }
@@ -136,6 +136,7 @@ async fn traces(store: &Store, ean: &Ean, found: &Found, ids: &BTreeSet<String>)
     };
     let traces = Traces {
         items,
+        from_its_file: found.from_its_file.clone(),
         process_keys: matching(store, |key: &ProcessKey| processes.contains(&key.process)).await?,
         processes: own,
         keys: matching(store, |key: &SubmissionKey| tasks.contains_key(&key.task) || names_it(&key.key)).await?,
@@ -153,6 +154,7 @@ fn out_of_reach(store: &Store, found: &Found, files: &[TakenFile]) -> Vec<String
     let mut places = vec![
         "backups and copies of the store".to_owned(),
         "the hub, and the files that were sent or taken as input".into(),
+        "a name that someone gives as the reason for an action, such as this one".into(),
     ];
     if !store.is_file() {
         places.push("PostgreSQL's log and replicas, and its data files until it reuses the space".into());

@@ -17,6 +17,8 @@ pub struct Found {
     pub jobs: BTreeMap<JobId, Job>,
     /// The IDs of those that also hold other connections.
     pub shared: BTreeSet<String>,
+    /// Other connections' tasks, of which only the file's name has it.
+    pub from_its_file: Vec<TaskId>,
     /// The versions of profiles that other jobs may yet run on.
     pub versions_in_use: Vec<VersionId>,
 }
@@ -33,7 +35,15 @@ pub async fn find(store: &Store, ean: &Ean) -> Result<Found> {
 
     let (mut found, mut batches) = (Found::default(), BTreeSet::new());
     each(store, |task: Task| {
-        if owners.contains_key(&task.id.to_string()) || ean.is_in(&task) {
+        let in_bodies = owners.contains_key(&task.id.to_string());
+        if !in_bodies && !ean.is_in(&task) {
+            return;
+        }
+        let is_anothers = task.subject.ean.as_ref().is_some_and(|own| own != ean.as_str());
+        if is_anothers && !in_bodies && !ean.is_in(&Task { source: None, ..task.clone() }) {
+            found.from_its_file.push(task.id);
+        } else {
+            found.shared.extend(is_anothers.then(|| task.id.to_string()));
             batches.extend(task.job.as_ref().map(|_| task.batch));
             found.tasks.insert(task.id, task);
         }
@@ -53,7 +63,7 @@ pub async fn find(store: &Store, ean: &Ean) -> Result<Found> {
         }
     })
     .await?;
-    found.shared = owners.into_iter().filter(|(_, mention)| mention.names_others).map(|(owner, _)| owner).collect();
+    found.shared.extend(owners.into_iter().filter(|(_, mention)| mention.names_others).map(|(owner, _)| owner));
     Ok(found)
 }
 

@@ -25,7 +25,7 @@ pub async fn run(global: &Global, Arguments { ean, yes, confirm }: Arguments) ->
     erasure.require_finished()?;
     match erasure.confirmation {
         Some(id) => Err(Error::NotAllowed(format!(
-            "nothing is erased yet; add --yes to go ahead, or --confirm {id} for just these"
+            "nothing is erased yet; add --yes to go ahead, or --confirm {id} for only these"
         ))),
         None => Ok(Exit::Done),
     }

@@ -29,7 +29,9 @@ pub fn run(global: &Global) -> Result<Exit> {
             write_new(&example, text)?;
         }
     }
-    output::note("next: put your party and the hub's address in it, then run `edsn-gateway check`");
+    output::note(
+        "it points at a local simulator; for a real hub, put in your party and its address, and run `edsn-gateway check`",
+    );
     Ok(Exit::Done)
 }
 

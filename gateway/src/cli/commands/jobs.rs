@@ -132,7 +132,7 @@ async fn start(engine: &Arc<Engine>, arguments: Start, json: bool) -> Result<Exi
     if started.stored.is_none() {
         output::note("the key was used before, so no second job was made");
         if store.get::<Job>(started.job).await?.is_none() {
-            output::note(format_args!("{} has finished, and was purged", started.job));
+            output::note(format_args!("{} has finished, and was purged or erased", started.job));
             return Ok(Exit::Done);
         }
     }

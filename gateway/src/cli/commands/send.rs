@@ -118,7 +118,10 @@ async fn without_purged(store: &Store, mut accepted: Vec<Accepted>) -> Vec<Accep
     let stored: BTreeSet<_> = stored.iter().map(|task| task.id).collect();
     for purged in accepted.extract_if(.., |one| !one.is_new && !stored.contains(&one.task)) {
         if purged.skipped_rows.is_empty() {
-            output::note(format_args!("not sent again: this was {}, which has finished and was purged", purged.task));
+            output::note(format_args!(
+                "not sent again: this was {}, which has finished and was purged or erased",
+                purged.task
+            ));
         }
     }
     accepted

@@ -53,7 +53,7 @@ pub fn unless_purged<T>(view: crate::error::Result<T>) -> Answer<Option<T>> {
     let Err(Error::NotFound { name, .. }) = view else { return Ok(view.ok()) };
     Err(ProblemDetails::new(
         StatusCode::GONE,
-        format!("this key made {name}, which has finished and was purged; nothing was stored"),
+        format!("this key made {name}, which has finished and was purged or erased; nothing was stored"),
     ))
 }
 

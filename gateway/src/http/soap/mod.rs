@@ -112,7 +112,7 @@ impl Front {
         };
         match why.await {
             Err(Error::NotFound { .. }) => Refusal::stopped(format!(
-                "this request has gone to the hub as {id}, whose reply has been purged since; look there what took effect"
+                "this request has gone to the hub as {id}, which has been purged or erased since; ask the hub what took effect"
             )),
             why => {
                 let why = why.ok().flatten().map(|why| format!(" ({why})")).unwrap_or_default();

@@ -187,3 +187,36 @@ fn a_workbook_is_searched_too_and_a_profiles_table_is_named_until_it_is_mended()
 
     assert_eq!(traces(&workspace), [""; 0]);
 }
+
+#[test]
+fn others_in_a_file_with_its_name_stay_and_one_corrected_from_it_is_marked() {
+    let hub = Hub::start("fault:2");
+    let workspace = Workspace::on_sqlite(hub.url());
+    let (sheet, corrected) = (format!("{SURNAME}-{EAN}.csv"), customer("typo").replace(EAN, &ean(7)));
+    workspace.write("typo.xml", customer("typo")).write("right.xml", corrected).write(&sheet, move_ins(0..2, "A"));
+    let task = workspace.run("send typo.xml --json").task().id();
+    workspace.run(&format!("tasks retry {task} --document right.xml")).exits(0);
+    workspace.run("run").exits(0);
+    workspace.run(&format!("send --operation MoveIn {sheet}")).exits(0);
+
+    let output = workspace.run(&format!("erase {EAN} --yes")).exits(0);
+
+    output.says("1 task and").says(&format!("{task}  also holds other connections"));
+    assert_eq!((workspace.tasks("").len(), traces(&workspace)), (2, vec![]));
+    workspace.run("tasks list --json").never_says(EAN);
+}
+
+#[test]
+fn options_in_a_body_are_refused_here_and_on_other_actions() {
+    let hub = Hub::start("");
+    let workspace = Workspace::new(hub.url());
+    let served = workspace.serve();
+    served.post("/v1/tasks?wait=1m", customer("first")).is(200);
+
+    for route in [&format!("connections/{EAN}/erase"), "tasks/cancel?state=pending", "services/pause"] {
+        served.post(&format!("/v1/{route}"), r#"{"dry_run": true}"#).is(400).says("query parameters");
+    }
+
+    assert_eq!(workspace.tasks("").len(), 1);
+    served.post("/v1/services/resume", "{}").is(200);
+}
