@@ -73,7 +73,7 @@ fn wrong_calls_get_problem_details_and_store_nothing() {
         ("/v1/tasks?wait=soon", 400, "wait: this is not a duration"),
         ("/v1/tasks?party=nobody", 422, "no party nobody"),
         ("/v1/tasks/12/retry", 400, "not such an ID"),
-        ("/v1/tasks/task_01a2af4cdc8e72d9af219b271d55b3cc/cancel", 404, "no task"),
+        ("/v1/tasks/task_01a2af4cdc8e72d9af219b271d55b3cc/retry", 404, "no task"),
         ("/v1/profiles/absent/jobs", 404, "no profile absent"),
         ("/v1/jobs", 405, "/openapi.json"),
         ("/v2", 404, "/openapi.json"),
