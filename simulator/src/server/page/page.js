@@ -120,7 +120,7 @@ async function refresh() {
   const yesOrNo = (truth) => (truth ? "yes" : "no");
   const facts = (one) => [one.ean, one.product, one.supplier, one.grid_operator, yesOrNo(one.smart_meter), (one.pending ?? []).map((change) => `${change.reason} ${change.date}`).join(", ")];
   draw("register", ["Connection", "Product", "Supplier", "Grid operator", "Smart meter", "To come"], connections.map(facts), "No connection has been named yet.");
-  draw("sessions", ["Session", "Address"], sessions.map(({ id, url }) => [id.slice(0, 8), [url, "", `${url}/_sim/`]]), "None. POST to /_sim/sessions for a hub of your own.");
+  draw("sessions", ["Session", "Address"], sessions.map(({ id, url }) => [id.slice(0, 8), [url, "", `${url}/_sim/`]]), "None. POST /_sim/sessions starts one.");
 }
 
 for (const form of document.forms) {
