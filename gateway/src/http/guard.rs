@@ -89,7 +89,7 @@ impl Guard {
         let route = head.extensions.get::<MatchedPath>().and_then(|path| self.routes.get(path.as_str()));
         let Some(takes) = route.and_then(|methods| methods.get(&head.method)) else { return Ok((role, body)) };
         takes.require_known_parameters(head)?;
-        Ok((role, if takes.body { body } else { require_empty(body).await? }))
+        Ok((role, if takes.body || head.method.is_safe() { body } else { require_empty(body).await? }))
     }
 }
 
@@ -107,7 +107,7 @@ impl Takes {
     }
 }
 
-/// Nor must a `dry_run` or a filter that was sent as the body. Some clients always send an empty object.
+/// Nor must a `dry_run` or a filter that was sent as an action's body. Some clients always send an empty object.
 async fn require_empty(body: Body) -> Answer<Body> {
     match tokio::time::timeout(EMPTY_BODY_TIMEOUT, to_bytes(body, 16)).await {
         Ok(Ok(bytes)) if matches!(bytes.trim_ascii(), b"" | b"{}" | b"null") => Ok(Body::empty()),
