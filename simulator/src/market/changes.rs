@@ -1,4 +1,4 @@
-//! Supply that starts and ends: move-in, switch, move-out and end of supply.
+//! Changes of parties: move-in, switch, move-out, end of supply and a change of balance responsible party.
 
 use std::sync::Arc;
 
@@ -29,6 +29,8 @@ pub(super) enum Reason {
     MoveOut,
     #[strum(serialize = "EOSUPPLY")]
     EndOfSupply,
+    #[strum(serialize = "SWITCHPV")]
+    BalanceResponsible,
 }
 
 /// A change that the register has taken. Very many may wait in the queues, so it is small.
@@ -78,6 +80,9 @@ impl Market {
                 start(connection, (reason, date), supplier, fields::company(point, BALANCE_RESPONSIBLE))?
             }
             Reason::MoveOut | Reason::EndOfSupply => end(connection, date, supplier)?,
+            Reason::BalanceResponsible => {
+                hand_over(connection, date, supplier, fields::company(point, BALANCE_RESPONSIBLE))?
+            }
         };
         let was_own = connection.terms_on(date).supplier() == Some(supplier);
         let dated = Dated { date, reason, dossier: self.dossiers.open(), terms };
@@ -90,6 +95,10 @@ impl Market {
         let plain = self.record(ean, connection, old, dated);
         // A reference is its sender's own, so the other party does not see it.
         let own = Change { reference: fields::text(point, "ExternalReference").map(Box::from), ..plain.clone() };
+        if reason == Reason::BalanceResponsible {
+            self.tell(Some(supplier), "UpdateResult", &own);
+            return Ok(own);
+        }
         self.tell(terms.supplier(), "GainResult", &own);
         self.tell(old.supplier(), "LossResult", if old.supplier() == Some(supplier) { &own } else { &plain });
         if terms.supplier().is_some() {
@@ -152,6 +161,7 @@ impl Reason {
             "ChangeOfSupplier" => Self::Switch,
             "MoveOut" => Self::MoveOut,
             "EndOfSupply" => Self::EndOfSupply,
+            "ChangeOfPV" => Self::BalanceResponsible,
             _ => return None,
         })
     }
@@ -210,4 +220,18 @@ fn end(connection: &mut Connection, date: Date, supplier: Company) -> Result<(Te
     }
     let after = Terms { supply: Supply::EndedBy(supplier), balance_responsible: None };
     Ok((Terms { supply: Supply::By(supplier), ..before }, after))
+}
+
+fn hand_over(
+    connection: &mut Connection,
+    date: Date,
+    supplier: Company,
+    balance_responsible: Option<Company>,
+) -> Result<(Terms, Terms), Refusal> {
+    connection.presume_supplier(supplier);
+    let before = connection.terms_on(date);
+    if before.supplier() != Some(supplier) {
+        return Err(Refusal::NotTheSupplier);
+    }
+    Ok((before, Terms { balance_responsible, ..before }))
 }

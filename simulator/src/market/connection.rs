@@ -155,7 +155,7 @@ impl Connection {
             let oldest = dated.remove(0);
             self.change_at_once(oldest);
         }
-        self.drop_lapsed_ends();
+        self.drop_lapsed();
     }
 
     /// Replaces the terms that hold today, for as long as they have held.
@@ -164,15 +164,18 @@ impl Connection {
             Some((last, details)) => details.dated[last].terms = terms,
             None => self.terms = terms,
         }
-        self.drop_lapsed_ends();
+        self.drop_lapsed();
     }
 
-    /// A party cannot end a supply that it will have lost by then.
-    fn drop_lapsed_ends(&mut self) {
+    /// A party cannot end or change a supply that it will have lost by then.
+    fn drop_lapsed(&mut self) {
         let Some(details) = &mut self.details else { return };
         let mut before = self.terms;
         details.dated.retain(|change| {
-            let lapses = matches!(change.terms.supply, Supply::EndedBy(party) if !before.may_be_ended_by(party));
+            let lapses = match change.terms.supply {
+                Supply::EndedBy(party) => !before.may_be_ended_by(party),
+                supply => change.reason == Reason::BalanceResponsible && supply != before.supply,
+            };
             if !lapses {
                 before = change.terms;
             }

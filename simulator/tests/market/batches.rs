@@ -5,6 +5,7 @@ use std::path::Path;
 
 use edsn_schemas::Catalogue;
 use edsn_simulator::{Effect, Simulator};
+use tempfile::TempDir;
 
 use crate::client::effects;
 use crate::support::*;
@@ -64,22 +65,12 @@ async fn a_fault_or_a_replay_uses_up_no_rejection() {
 
 #[tokio::test]
 async fn a_batch_of_the_users_own_is_processed() {
-    let bundled = Path::new(env!("CARGO_MANIFEST_DIR")).join("../schemas/bundled");
     for (operation, poll, reason) in [
         ("EndOfSupplyBatch", "LossResult", "EOSUPPLY"),
         ("ChangeOfPVBatch", "UpdateResult", "SWITCHPV"),
         ("MasterDataBatch", "MasterDataUpdate", "DSTRMSTR"),
     ] {
-        let folder = tempfile::tempdir().unwrap();
-        for file in fs::read_dir(&bundled).unwrap().map(Result::unwrap) {
-            let rename = |text: &str| text.replace("MoveInBatch", operation).replace("moveinbatch", "own");
-            let name = file.file_name().into_string().unwrap();
-            if name.starts_with("MoveInBatch") || name.ends_with(".xsd") {
-                fs::write(folder.path().join(rename(&name)), rename(&fs::read_to_string(file.path()).unwrap()))
-                    .unwrap();
-            }
-        }
-        let market = Market::start(seeded(), Catalogue::load(folder.path()).unwrap()).await;
+        let (market, _folder) = market_with(operation).await;
 
         market.request(US, operation).about([GAS, UNLISTED]).reply(&market.simulator).await;
 
@@ -87,6 +78,43 @@ async fn a_batch_of_the_users_own_is_processed() {
         let [rejected] = &market.simulator.queued()[..] else { panic!("not one queue") };
         assert!(rejected.operation.contains("Rejection") && rejected.items == 1);
     }
+}
+
+#[tokio::test]
+async fn a_change_of_balance_responsible_party_waits_for_its_date_and_lapses_with_the_supply() {
+    const NEW: &str = "8719999000060";
+    let (market, _folder) = market_with("ChangeOfPVBatch").await;
+    let change = market.request(US, "ChangeOfPVBatch").under("BalanceResponsibleParty_Company", NEW);
+    let switch = market.request(RIVAL, "ChangeOfSupplier").about([OLD_METER]).with("MutationDate", "2027-04-01");
+    let parties = async |ean| {
+        let reply = market.send(&market.request(US, "MasterData").about([ean])).await;
+        (fields(&reply, &["BalanceSupplier_Company"]), field(&reply, "BalanceResponsibleParty_Company") == Some(NEW))
+    };
+    market.set_clock("2027-03-10").await;
+
+    change.with("MutationDate", "2027-05-01").about([HOME, GAS, OLD_METER]).reply(&market.simulator).await;
+    market.send(&switch).await;
+
+    assert_eq!(market.polled(US, "RejectionResult", &OUTCOME).await, [format!("{HOME} 237")]);
+    assert_eq!(market.polled(US, "UpdateResult", &["EANID"]).await, [GAS, OLD_METER]);
+    assert_eq!(market.poll(US, "GainResult").await, []);
+    assert_eq!(parties(GAS).await, (US.into(), false));
+    market.set_clock("2027-05-01").await;
+    assert_eq!([parties(GAS).await, parties(OLD_METER).await], [(US.into(), true), (RIVAL.into(), false)]);
+}
+
+/// With a service of this name that is otherwise MoveInBatch.
+async fn market_with(operation: &str) -> (Market, TempDir) {
+    let bundled = Path::new(env!("CARGO_MANIFEST_DIR")).join("../schemas/bundled");
+    let folder = tempfile::tempdir().unwrap();
+    for file in fs::read_dir(&bundled).unwrap().map(Result::unwrap) {
+        let rename = |text: &str| text.replace("MoveInBatch", operation).replace("moveinbatch", "own");
+        let name = file.file_name().into_string().unwrap();
+        if name.starts_with("MoveInBatch") || name.ends_with(".xsd") {
+            fs::write(folder.path().join(rename(&name)), rename(&fs::read_to_string(file.path()).unwrap())).unwrap();
+        }
+    }
+    (Market::start(seeded(), Catalogue::load(folder.path()).unwrap()).await, folder)
 }
 
 fn rule(ean: &str, script: &str) -> String {
