@@ -69,6 +69,7 @@ impl Overview {
         overview.add_unanswered(gateway).await?;
         overview.add_errors(&errors);
         overview.add_services();
+        overview.add_schemas(gateway);
         overview.add_work(&gateway.store).await?;
         overview.add_certificates(&gateway.config);
         for profile in ProfileView::all(engine).await? {
@@ -227,6 +228,14 @@ impl Overview {
             let done = done_at.map(|end| format!("; done at about {}", time::display(end))).unwrap_or_default();
             let summary = format!("{summary}, with {} waiting{done}", counted(waiting as usize, "task"));
             self.add(kind, summary, detail + remedy, Some("/services".into()));
+        }
+    }
+
+    fn add_schemas(&mut self, Gateway { config, catalogue, .. }: &Gateway) {
+        // Asking compiles every service, and the bundled ones cannot fail.
+        for error in config.schemas.iter().flat_map(|_| catalogue.services()).filter_map(|service| service.err()) {
+            let remedy = format!("Mend this, and then restart: {error}");
+            self.add(ConcernKind::Service, "A WSDL does not load, so its requests are refused".into(), remedy, None);
         }
     }
 

@@ -61,7 +61,7 @@ pub struct Config {
     /// While a profile is tried out: the time that it starts at. The simulator is then the same in each run.
     pub rehearsal: Option<jiff::Timestamp>,
     source: Source,
-    schemas: Option<PathBuf>,
+    pub schemas: Option<PathBuf>,
     hub: HubSection,
     services: BTreeMap<String, HubSection>,
 }

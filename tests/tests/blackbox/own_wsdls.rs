@@ -11,6 +11,7 @@ fn a_wsdl_that_does_not_load_is_not_replaced_by_the_bundled_one() {
     for command in ["check", "operations", "sample MoveIn", "send move-in.xml"] {
         workspace.run(command).exits(2).says("MoveIn_1.wsdl:2").says("download it again");
     }
+    workspace.serve().get("/v1/status").says("A WSDL does not load").says("MoveIn_1.wsdl:2");
     assert!(hub.requests().is_empty());
     workspace.run("send tmr.xml").exits(0);
 }
