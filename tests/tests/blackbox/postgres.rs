@@ -1,8 +1,5 @@
 //! Reaching PostgreSQL, and moving there.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-
 use edsn_simulator::Authority;
 
 use crate::support::postgres::{Postgres, new_schema, sql};
@@ -18,17 +15,7 @@ fn the_server_is_verified_and_the_password_stays_secret() {
     workspace.store_at(&format!("{url}?sslmode=require")).run("check").exits(2).says("does not support TLS");
 
     sql(&url, "ALTER USER postgres PASSWORD 'geheim'");
-    postgres.crash();
-    let server = authority.issue_server(&["127.0.0.1"]).unwrap();
-    let access = "hostssl all all 127.0.0.1/32 scram-sha-256";
-    for (name, text) in
-        [("server.crt", server.certificate_pem()), ("server.key", server.key_pem()), ("pg_hba.conf", access)]
-    {
-        let file = postgres.folder.path().join("data").join(name);
-        fs::write(&file, text).and_then(|()| fs::set_permissions(&file, fs::Permissions::from_mode(0o600))).unwrap();
-        Program::give_to_server(&file);
-    }
-    postgres.resume("-c ssl=on");
+    postgres.require_tls_and_password(&authority);
     workspace.configure("store_password_env = 'PASSWORD'");
     let check = |ca, password| {
         workspace

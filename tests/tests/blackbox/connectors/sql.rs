@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use edsn_simulator::Authority;
 use serde_json::json;
 
 use super::contract::{Counterpart, Offering, examine_input, examine_route};
@@ -123,6 +124,27 @@ fn start(served: &Served, profile: &str, input: serde_json::Value) -> Job {
 #[track_caller]
 fn wait_for_health(served: &Served) {
     wait_until("its health", || served.get("/v1/profiles/orders")["input_problem"].is_null());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's programs"]
+fn a_server_is_verified_against_ca_before_it_gets_the_password() {
+    let (mut server, authority, workspace) = (Postgres::start(), Authority::generate().unwrap(), without_hub());
+    let office = Office(server.url());
+    office.run(&format!("alter user postgres password '{PASSWORD}'"));
+    server.require_tls_and_password(&authority);
+    workspace.write("ca.pem", authority.identity().certificate_pem());
+    workspace.write("other.pem", Authority::generate().unwrap().identity().certificate_pem());
+    let keys = "password_env = 'PASSWORD'\nstatement = 'select 1 / count(*) from pg_stat_ssl where ssl'";
+    for ca in ["ca", "other"] {
+        workspace.write_profile(ca, office.route(&format!("ca = '{ca}.pem'\nretry_for = '1s'\n{keys}")));
+    }
+    let served = serve(&workspace, PASSWORD);
+
+    start(&served, "ca", json!({})).is("success");
+    let refused = start(&served, "other", json!({})).is("error");
+
+    assert!(refused["routes"][0]["error"].as_str().unwrap().contains("certificate"), "{}", refused["routes"]);
 }
 
 #[test]

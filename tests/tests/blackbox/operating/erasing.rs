@@ -153,6 +153,25 @@ fn a_dropped_file_goes_with_its_name_also_if_its_ean_has_spaces() {
     assert_eq!(store.query_row("SELECT count(*) FROM taken_files", [], |row| row.get(0)), Ok(0));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_line_that_broke_off_is_forgotten_and_not_finished_by_the_next_job() {
+    const LIMIT: usize = 40 << 20;
+    let workspace = Workspace::new("http://127.0.0.1:1");
+    workspace.write_profile("log", "routes = [{ type = 'file', path = 'all', append = true, content = 'input.ean' }]");
+    let served = Served::start(workspace.write("all", vec![b'\n'; LIMIT - 3]).gateway_after("trap '' XFSZ", "serve"));
+    let post = |ean: &str| served.post("/v1/profiles/log/jobs?wait=1m", format!(r#"{{"ean": "{ean}"}}"#)).job();
+    served.process.limit_file_size(Some(LIMIT as u64));
+    let broken = post(EAN).is("error");
+    served.process.limit_file_size(None);
+    workspace.run(&format!("jobs check {}", broken.id())).exits(0);
+
+    workspace.run(&format!("erase {EAN} --yes")).exits(0).says("1 job erased");
+
+    post(&ean(1)).is("success");
+    assert_eq!(workspace.read("all").trim_start(), format!("{}\n{}\n", &EAN[..3], ean(1)));
+}
+
 #[test]
 fn a_pause_that_names_it_and_a_typing_error_are_pointed_out() {
     let workspace = Workspace::new("http://127.0.0.1:1");

@@ -1,8 +1,11 @@
 //! PostgreSQL: a server of the test's own, or a schema on the one that all tests share.
 
+use std::fs;
 use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use edsn_simulator::Authority;
 use tempfile::TempDir;
 
 use super::{Process, Program, wait_until};
@@ -49,6 +52,21 @@ impl Postgres {
 
     pub fn url(&self) -> String {
         format!("postgres://postgres@127.0.0.1:{}/postgres", self.port)
+    }
+
+    pub fn require_tls_and_password(&mut self, authority: &Authority) {
+        self.crash();
+        let server = authority.issue_server(&["127.0.0.1"]).unwrap();
+        let access = "hostssl all all 127.0.0.1/32 scram-sha-256";
+        for (name, text) in
+            [("server.crt", server.certificate_pem()), ("server.key", server.key_pem()), ("pg_hba.conf", access)]
+        {
+            let file = self.folder.path().join("data").join(name);
+            fs::write(&file, text).unwrap();
+            fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
+            Program::give_to_server(&file);
+        }
+        self.resume("-c ssl=on");
     }
 
     /// Without a checkpoint, so that it has to recover.
