@@ -7,6 +7,7 @@ use std::time::Duration;
 use edsn_schemas::{Element, Header, Operation, PartyId};
 use jiff::Timestamp;
 
+use super::items::slice_of;
 use super::outcomes::{ItemOutcome, ItemRequest, outcomes};
 use super::routing::{Progress, Run};
 use crate::error::{Error, Result};
@@ -17,7 +18,7 @@ use crate::model::{
     RouteState, Submission, Task, TaskId, is_queue_of, time, verdict,
 };
 use crate::profiles::{AwaitRoute, ItemResult, Record, tree};
-use crate::queue::{Effect, POLL_INTERVAL, SLICE_WEIGHT};
+use crate::queue::{Effect, POLL_INTERVAL};
 
 /// The poll that brings the rejections of requests to the register.
 const REJECTIONS: &str = "RejectionResult";
@@ -53,9 +54,10 @@ impl Run<'_> {
         let (mut stored, mut open) = (gateway.store.route_items(self.job.id, index).await?, BTreeSet::new());
         let (connections, polled, pages) = Default::default();
         let mut finder = Finder { gateway, operation, connections, polled, pages };
+        let full = before + slice_of(records.len());
         for record in records {
             let mut item = self.current_item(index, stored.remove(&record.key), &record.key);
-            if self.effects.len() > before + SLICE_WEIGHT {
+            if self.effects.len() > full {
                 break;
             } else if !item.run.is_open() {
                 continue;

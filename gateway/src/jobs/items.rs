@@ -7,7 +7,16 @@ use super::routing::{Progress, Run};
 use crate::error::{Error, Result};
 use crate::model::{Body, BodyId, ItemKey, Items, ListForm, RouteItem, RouteState, digest};
 use crate::profiles::{Payload, Record, Sent, Terms};
-use crate::queue::Effect;
+use crate::queue::{Effect, SLICE_WEIGHT};
+
+/// Each look reads the whole list, so a long list gets larger slices instead of more of them.
+const MAX_SLICES: usize = 16;
+const EFFECTS_PER_ITEM: usize = 2;
+
+/// How many effects one look at this many items may store.
+pub(super) fn slice_of(items: usize) -> usize {
+    SLICE_WEIGHT.max(items * EFFECTS_PER_ITEM / MAX_SLICES)
+}
 
 impl Run<'_> {
     /// The records of a route's `for_each`, if it has one. They are kept for whoever reads its items.

@@ -2,11 +2,12 @@
 
 use minijinja::Value;
 
+use super::items::slice_of;
 use super::routing::{Progress, Run};
 use crate::error::{Error, Result};
 use crate::model::{ItemKey, Job, JobId, JobPhase, RouteRun, RouteState, Seed};
 use crate::profiles::{MessageRoute, Mode, Payload, outcome_of_callee};
-use crate::queue::{Effect, SLICE_WEIGHT};
+use crate::queue::Effect;
 use crate::store::StoreError;
 
 impl Run<'_> {
@@ -22,8 +23,9 @@ impl Run<'_> {
             return progress;
         };
         let (mut stored, mut waits) = (self.engine.gateway.store.route_items(self.job.id, index).await?, false);
+        let full = before + slice_of(records.len());
         for record in records {
-            if self.effects.len() > before + SLICE_WEIGHT {
+            if self.effects.len() > full {
                 break;
             }
             let mut item = self.current_item(index, stored.remove(&record.key), &record.key);
