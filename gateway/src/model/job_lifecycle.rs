@@ -11,7 +11,7 @@ use super::problem::Problem;
 use super::profile::ProfileStatus;
 use super::submission::Accepted;
 
-/// From this many crashes on, a job starts alone, so that only the guilty one gets more.
+/// From this many crashes on, a job takes its steps alone, so that only the guilty one gets more.
 pub const ALONE_FROM: u8 = 2;
 const SET_ASIDE_AT: u8 = 3;
 

@@ -33,8 +33,9 @@ impl Command for ClaimJobs {
             return Ok(Vec::new());
         }
         let mut due = tx.due::<Job>(&self.lane, &self.scope, room).await?;
-        if let Some(suspect) = due.iter().position(|job| starts && job.crashes >= ALONE_FROM) {
-            due.truncate(suspect.max(1));
+        let is_suspect = |job: &Job| job.crashes >= ALONE_FROM && !matches!(self.lane, QueueLane::Call(..));
+        if let Some(suspect) = due.iter().position(is_suspect) {
+            due.truncate(suspect.max(usize::from(self.busy == 0)));
         }
         let mut claimed = Vec::new();
         for mut job in due {

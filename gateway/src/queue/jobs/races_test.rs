@@ -5,11 +5,16 @@ use std::sync::Arc;
 use serde_json::json;
 use tempfile::TempDir;
 
+use super::ClaimJobs;
 use super::step::{Effect, Step, StepJobs};
 use crate::config::{Config, Location};
-use crate::model::{BatchId, Job, JobId, JobPhase, Name, NodeId, Phase, Request, RouteState, Submission, Task};
+use crate::model::{
+    ALONE_FROM, BatchId, Job, JobId, JobPhase, Name, NodeId, Phase, ProfileStatus, QueueLane, Request, RouteState,
+    Submission, Task,
+};
 use crate::queue::tasks::{ChangeTasks, SLICE_WEIGHT, Slices, TaskAction};
 use crate::queue::writer::Writer;
+use crate::store::Scope;
 
 /// A job in its first step, and that step with an `edsn` route of so many requests.
 async fn first_step(requests: usize) -> (TempDir, Writer, Step) {
@@ -84,4 +89,20 @@ async fn a_step_that_saw_a_task_in_error_does_not_count_after_its_retry() {
         .unwrap();
 
     assert_eq!(store(&writer, stale).await.routes[0].state, RouteState::Running);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn jobs_that_were_in_a_step_at_two_crashes_take_the_next_one_at_a_time() {
+    let (_folder, writer, Step { job, .. }) = first_step(0).await;
+    let profile = job.profile.clone();
+    writer.put(ProfileStatus { concurrency: 10, ..ProfileStatus::new(profile.clone()) }).await.unwrap();
+    for _ in 0..3 {
+        writer.put(Job { id: JobId::generate(), crashes: ALONE_FROM, woken: true, ..job.clone() }).await.unwrap();
+    }
+
+    for (busy, expected) in [(0, 1), (1, 0), (0, 1)] {
+        let (lane, profile) = (QueueLane::Step(profile.clone()), profile.clone());
+        let claim = ClaimJobs { lane, profile, node: NodeId::generate(), scope: Scope::Everything, busy };
+        assert_eq!(writer.run(claim).await.unwrap().len(), expected);
+    }
 }

@@ -34,13 +34,17 @@ fn jobs_that_are_killed_again_and_again_never_go_back_to_a_finished_route() {
     let call = calling(&webhook);
     let (hub, workspace) = with_hub("ok", &[&call, &call, "type = 'edsn'", &call]);
     workspace.configure("lease = '1s'").write_move_ins("in", JOBS);
-    (0..JOBS).for_each(|index| _ = workspace.enqueue(&format!("orders in/{index:03}.xml")));
-    for calls in [5, 50, 100, 150] {
-        let working = workspace.spawn("run");
-        wait_until("more calls", || webhook.requests().len() >= calls);
-        working.kill();
+    // A third kill in a row may set a job aside.
+    for (jobs, kills) in [(0..JOBS / 2, [5, 40]), (JOBS / 2..JOBS, [25, 65])] {
+        jobs.for_each(|index| _ = workspace.enqueue(&format!("orders in/{index:03}.xml")));
+        let earlier = webhook.requests().len();
+        for calls in kills {
+            let working = workspace.spawn("run");
+            wait_until("more calls", || webhook.requests().len() >= earlier + calls);
+            working.kill();
+        }
+        workspace.run("run").exits(0);
     }
-    workspace.run("run").exits(0);
 
     let mut routes: HashMap<String, Vec<String>> = HashMap::new();
     for key in idempotency_keys(&webhook) {
