@@ -86,6 +86,7 @@ impl Purged {
 
 /// Marks the pages that the SOAP front has polled for a client that has not come back for them.
 async fn mark_unfetched(Gateway { writer, config, .. }: &Gateway) -> Result<()> {
+    sweep(writer, |untold: Untold| async move { Ok(untold.is_spent(Timestamp::now())) }).await?;
     let overdue =
         Timestamp::now() - config.retention.map_or(UNFETCHED_AFTER, |kept| kept.finished.min(UNFETCHED_AFTER));
     let mark = |all: Vec<Untold>| MarkUnfetched(all.into_iter().flat_map(|untold| untold.tasks).collect(), overdue);

@@ -226,6 +226,11 @@ pub fn mark_page_restored(task: &mut Task) {
     task.poll.iter_mut().for_each(|poll| poll.restored = true);
 }
 
+/// The SOAP front cannot tell a new request from the retry of a client that has timed out.
+pub fn mark_repeat(task: &mut Task, earlier: TaskId) {
+    mark_possible_duplicate(task, &format!("is the same as {earlier}, whose client may have missed the reply"));
+}
+
 /// Its items have left the hub's queue, and no client of the SOAP front has them. Returns whether that is news.
 pub fn mark_unfetched(task: &mut Task) -> bool {
     let is_news = task.has_items() && !task.possible_loss;

@@ -33,7 +33,7 @@ pub use node::Node;
 pub use purge::{PurgeJobs, PurgeKeys, PurgeTasks, PurgeTerms, PurgeUnchanged};
 pub use tasks::{
     Acceptance, ActionReport, AskAgain, Begin, ChangeTasks, Claim, Claimed, Claims, Draining, Draw, MarkUnfetched,
-    PollNext, QuickStamp, Relay, Relayed, SLICE_WEIGHT, Settle, Slices, TaskAction, Told,
+    PollNext, QuickStamp, Reception, Relay, Relayed, SLICE_WEIGHT, Settle, Slices, TaskAction, Told,
 };
 pub use try_write::TryWrite;
 pub use writer::{POLL_INTERVAL, Workers, Writer};

@@ -19,11 +19,13 @@ use tokio_util::either::Either;
 
 use super::Front;
 use crate::http::listener::{self, Socket};
-use crate::model::{TaskId, TaskState};
-use crate::queue::Told;
+use crate::model::{Task, TaskId, TaskState};
+use crate::queue::{Reception, Told};
 
 /// A client that is still there after this has its answer.
 const STAY: Duration = Duration::from_millis(250);
+/// No client's time-out is shorter.
+const SHORTEST_PATIENCE: Duration = Duration::from_millis(250);
 /// For the reset that follows, if the client's close has crossed our answer.
 const ROUND_TRIP: Duration = Duration::from_millis(20);
 
@@ -41,6 +43,8 @@ pub struct Telling {
     content: String,
     task: TaskId,
     state: TaskState,
+    /// By the client.
+    waited: Duration,
 }
 
 /// Notes what becomes of the bytes that are written.
@@ -60,9 +64,9 @@ enum Progress {
 pub async fn converse(mut socket: Socket, front: Arc<Front>) {
     let client = Client { subject: front.settings.client_ca.as_ref().map(|_| subject(&socket).unwrap_or_default()) };
     let (telling, (progress, mut changes)) = (Mutex::new(None::<Telling>), watch::channel(Progress::Unwritten));
-    let settle = |has_arrived| telling.lock().take().into_iter().for_each(|told| told.settle(has_arrived));
+    let settle = |reception| telling.lock().take().into_iter().for_each(|told| told.settle(reception));
     let service = service_fn(|request| async {
-        settle(true);
+        settle(Reception::Arrived);
         let (response, told) = Box::pin(front.answer(request, &client)).await;
         progress.send_replace(Progress::Unwritten);
         *telling.lock() = told;
@@ -72,7 +76,7 @@ pub async fn converse(mut socket: Socket, front: Arc<Front>) {
         loop {
             _ = changes.wait_for(|now| *now == Progress::Written).await.map(drop);
             if tokio::time::timeout(STAY, changes.changed()).await.is_err() {
-                settle(true);
+                settle(Reception::Arrived);
                 _ = changes.changed().await;
             }
         }
@@ -95,20 +99,24 @@ pub async fn converse(mut socket: Socket, front: Arc<Front>) {
     match last {
         _ if telling.lock().is_none() => {}
         Progress::Unwritten | Progress::Writing => {}
-        Progress::Reset => settle(false),
-        Progress::Written => settle(ends_cleanly(raw(&mut socket)).await),
+        Progress::Written if ends_cleanly(raw(&mut socket)).await => settle(Reception::Unsure),
+        Progress::Written | Progress::Reset => settle(Reception::Missed),
     }
     _ = tokio::time::timeout(STAY, socket.shutdown()).await;
 }
 
 impl Telling {
-    pub fn new(front: &Arc<Front>, content: String, task: TaskId, state: TaskState) -> Self {
+    pub fn new(front: &Arc<Front>, content: String, task: &Task, waited: Duration) -> Self {
         *front.tellings.lock().entry(content.clone()).or_default() += 1;
-        Self { front: front.clone(), content, task, state }
+        Self { front: front.clone(), content, task: task.id, state: task.state(), waited }
     }
 
-    fn settle(self, has_arrived: bool) {
-        let told = Told { content: self.content.clone(), task: self.task, state: self.state, has_arrived };
+    fn settle(self, reception: Reception) {
+        let reception = match reception {
+            Reception::Unsure if self.waited < SHORTEST_PATIENCE => Reception::Arrived,
+            other => other,
+        };
+        let told = Told { content: self.content.clone(), task: self.task, state: self.state, reception };
         self.front.node.clone().spawn(async move {
             let node = &self.front.node;
             _ = node.writer.insist(told, &node.abandon).await.inspect_err(|error| tracing::error!("{error}"));

@@ -63,8 +63,8 @@ impl Front {
         match head.method {
             Method::GET | Method::HEAD => (self.document(&head.uri, host.unwrap_or("localhost")), None),
             Method::POST => {
-                let deadline = Instant::now() + self.settings.wait;
-                let relayed = async { self.relay(request::read(self, &head, body, client).await?, deadline).await };
+                let asked_at = Instant::now();
+                let relayed = async { self.relay(request::read(self, &head, body, client).await?, asked_at).await };
                 relayed.await.unwrap_or_else(|refusal| (refusal.into(), None))
             }
             _ => (answer::text(StatusCode::METHOD_NOT_ALLOWED, "POST a SOAP request, or GET a service's ?wsdl"), None),
@@ -74,10 +74,11 @@ impl Front {
     async fn relay(
         self: &Arc<Self>,
         request: (Relay, Place),
-        deadline: Instant,
+        asked_at: Instant,
     ) -> Result<(Response, Option<Telling>), Refusal> {
         let (content, mut id) = (request.0.key.digest.clone(), None);
         let ended = async { self.gateway.writer.task_end(*id.insert(self.task_for(request).await?)).await };
+        let deadline = asked_at + self.settings.wait;
         let ended = self.node.stopping.run_until_cancelled(tokio::time::timeout_at(deadline, ended)).await;
         let task = match (ended, id) {
             (Some(Ok(Ok(task))), _) => task,
@@ -86,7 +87,7 @@ impl Front {
             (_, Some(id)) => return Err(self.why_unfinished(id).await),
         };
         let Outcome { response, is_final } = Outcome::of(&self.gateway, &task).await?;
-        Ok((response, is_final.then(|| Telling::new(self, content, task.id, task.state()))))
+        Ok((response, is_final.then(|| Telling::new(self, content, &task, asked_at.elapsed()))))
     }
 
     /// The client that has just been given an outcome for this content may be the one that asks now.

@@ -23,5 +23,5 @@ pub use claim::{Begin, Claim, Claimed, Claims, Draw, QuickStamp};
 pub use end_delays::EndDelays;
 pub use intake::{SLICE_WEIGHT, Slices, Submitted};
 pub use poll::{AskAgain, Draining, PollNext};
-pub use relay::{MarkUnfetched, Relay, Relayed, Told};
+pub use relay::{MarkUnfetched, Reception, Relay, Relayed, Told};
 pub use settle::Settle;

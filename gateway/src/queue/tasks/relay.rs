@@ -44,8 +44,16 @@ pub struct Told {
     pub task: TaskId,
     /// As the client was told it.
     pub state: TaskState,
-    /// Whether the connection showed no sign that the client missed it.
-    pub has_arrived: bool,
+    pub reception: Reception,
+}
+
+/// What the client's connection has shown.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reception {
+    Arrived,
+    /// The client took the bytes after a wait and left, as one also does whose time-out has just passed.
+    Unsure,
+    Missed,
 }
 
 /// Marks the pages among these tasks that have waited for a client since before this time.
@@ -76,7 +84,7 @@ impl Command for Relay {
                 }
                 Some(Joinable::Stored(task)) => self.join(tx, *task, &mut untold),
                 Some(Joinable::Purged(task)) => return Ok(Relayed::To(task)),
-                None => self.make_task(tx).await.inspect(|task| untold.tasks.push(*task))?,
+                None => self.make_task(tx, &mut untold).await?,
             },
         };
         if untold.tasks.contains(&task) {
@@ -140,10 +148,13 @@ impl Relay {
             && untold.askers.iter().any(|node| *node != self.node)
     }
 
-    async fn make_task(&self, tx: &mut Transaction) -> Result<TaskId> {
+    async fn make_task(&self, tx: &mut Transaction, untold: &mut Untold) -> Result<TaskId> {
         let request = Request { key: Some(self.key.clone()), ..self.request.clone() };
         let id = self.submission.accept(tx, &[request]).await?[0].task;
-        let task = tx.require::<Task>(id).await?;
+        let mut task = tx.require::<Task>(id).await?;
+        untold.repeated(tx.now).into_iter().for_each(|earlier| lifecycle::mark_repeat(&mut task, earlier));
+        untold.maybe_missed = None;
+        untold.tasks.push(id);
         self.hand_over(tx, task);
         Ok(id)
     }
@@ -167,11 +178,15 @@ impl Command for Told {
     async fn apply(&self, tx: &mut Transaction) -> Result<()> {
         let untold = tx.get::<Untold>(&self.content).await?;
         let Some(mut untold) = untold.filter(|untold| untold.tasks.contains(&self.task)) else { return Ok(()) };
-        let task = tx.get::<Task>(self.task).await?;
-        untold.broken_off = if self.has_arrived { 0 } else { (untold.broken_off + 1) % MAX_BROKEN_OFF };
+        let (task, has_arrived) = (tx.get::<Task>(self.task).await?, self.reception != Reception::Missed);
+        let changes = |task: &Task| task.poll.is_none() && !tx.config.only_reads(&task.lane.service, &task.operation);
+        if self.reception == Reception::Unsure && self.state == TaskState::Ready && task.as_ref().is_some_and(changes) {
+            (untold.maybe_missed, untold.asked_at) = (Some(self.task), tx.now);
+        }
+        untold.broken_off = if has_arrived { 0 } else { (untold.broken_off + 1) % MAX_BROKEN_OFF };
         // If this client has missed it again, its next try would take effect a second time.
         let may_double =
-            !self.has_arrived && self.state == TaskState::Ready && task.as_ref().is_none_or(|task| task.poll.is_none());
+            !has_arrived && self.state == TaskState::Ready && task.as_ref().is_none_or(|task| task.poll.is_none());
         if untold.broken_off == 0 && !may_double {
             untold.reported.retain(|task| *task != self.task);
             if self.state == TaskState::Error {
@@ -181,14 +196,14 @@ impl Command for Told {
                 if let Some(mut task) = task.filter(|task| task.poll.is_some()) {
                     // The pages that this poll lost on the way are for the next.
                     untold.tasks.extend(task.poll.iter().flat_map(|poll| &poll.recovered_by));
-                    let note = if self.has_arrived { lifecycle::note_fetched } else { lifecycle::mark_unfetched };
+                    let note = if has_arrived { lifecycle::note_fetched } else { lifecycle::mark_unfetched };
                     if note(&mut task) {
                         tx.save(task);
                     }
                 }
             }
         }
-        if untold.tasks.is_empty() {
+        if untold.is_spent(tx.now) {
             tx.delete::<Untold>(&self.content)
         } else {
             tx.save(untold)

@@ -8,10 +8,10 @@ use edsn_simulator::{Chaos, Effect, Simulator};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
-use super::{call, call_within, envelope, fault_in, fronting, order};
+use super::{call, call_within, client, envelope, fault_in, fronting, order, request};
 use crate::support::documents::{EAN, body_element, ean, sample};
 use crate::support::postgres::free_port;
-use crate::support::{Hub, Served, Workspace, block_on, heavy_turn, wait_for, wait_until};
+use crate::support::{Answer, Hub, Served, Workspace, block_on, heavy_turn, wait_for, wait_until};
 
 const ORDERS: usize = 60;
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -70,7 +70,8 @@ fn it_doubles_messages_at_the_hub_and_none_unmarked_through_two_fronts_that_are_
 
     let marked: Vec<_> = workspace.tasks("--marked").iter().map(|task| task.text("reference")).collect();
     let effects = effects(&hub);
-    assert_eq!((effects.len(), workspace.tasks("").len()), (ORDERS, ORDERS));
+    assert_eq!(effects.len(), ORDERS);
+    assert!(workspace.tasks("").len() <= ORDERS + marked.len());
     assert!(effects.iter().all(|(reference, count)| *count <= 1 || marked.contains(reference)), "{effects:?}");
 }
 
@@ -80,6 +81,24 @@ fn the_same_content_is_a_new_request_once_a_client_has_its_outcome() {
     let (_workspace, served) = fronting(&hub, "");
     (0..3).for_each(|_| _ = call(&served.front(), &order("one")).is(200));
     assert_eq!(hub.id_pattern(), "ABC");
+}
+
+#[test]
+fn a_client_that_times_out_with_the_reply_in_hand_doubles_it_with_a_mark() {
+    let hub = Hub::start("delay:400ms*2");
+    let (workspace, served) = fronting(&hub, "");
+    let (change, question) = (|| order("one"), || envelope(&sample("MasterData")));
+    let read_and_drop = |envelope: &str| {
+        Answer::to(request(&client().build().unwrap(), &served.front(), envelope).header("Connection", "close")).is(200)
+    };
+
+    [change(), question(), change(), question()].iter().for_each(|envelope| _ = read_and_drop(envelope));
+
+    let tasks = workspace.tasks("");
+    let [marked] = &workspace.tasks("--marked")[..] else { panic!("not one mark") };
+    let first = tasks.iter().find(|task| task.text("operation") == "MoveIn" && task.id() != marked.id()).unwrap();
+    workspace.run(&format!("tasks show {}", marked.id())).says(&format!("the same as {}", first.id()));
+    assert_eq!(tasks.len(), 4);
 }
 
 #[test]
