@@ -19,7 +19,7 @@ const RECOVERY_TRIES: u32 = 10;
 const POSSIBLE_DUPLICATE: &str = "possible duplicate:";
 const POSSIBLE_LOSS: &str = "possible loss:";
 const UNFETCHED: &str =
-    "no client has fetched this page; poll through the SOAP front, or take its items from this reply";
+    "no client is known to have this page; unless its next poll clears this, take the items from this reply";
 
 /// The MessageID and bytes that the next attempt must repeat, if any.
 pub fn to_resend<'a>(task: &'a Task, policy: &RetryPolicy) -> Option<&'a Doubt> {

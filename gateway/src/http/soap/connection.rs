@@ -24,8 +24,6 @@ use crate::queue::{Reception, Told};
 
 /// A client that is still there after this has its answer.
 const STAY: Duration = Duration::from_millis(250);
-/// No client's time-out is shorter.
-const SHORTEST_PATIENCE: Duration = Duration::from_millis(250);
 /// For the reset that follows, if the client's close has crossed our answer.
 const ROUND_TRIP: Duration = Duration::from_millis(20);
 
@@ -95,12 +93,11 @@ pub async fn converse(mut socket: Socket, front: Arc<Front>) {
         () = listener::converse(Watched { socket: &mut socket, progress: &progress }, service, &front.node) => {}
         () = note_stays => {}
     }
-    let last = *progress.borrow();
-    match last {
-        _ if telling.lock().is_none() => {}
-        Progress::Unwritten | Progress::Writing => {}
-        Progress::Written if ends_cleanly(raw(&mut socket)).await => settle(Reception::Unsure),
-        Progress::Written | Progress::Reset => settle(Reception::Missed),
+    let (last, waited) = (*progress.borrow(), telling.lock().as_ref().map(|told| told.waited));
+    match (last, waited) {
+        (Progress::Unwritten | Progress::Writing, _) | (_, None) => {}
+        (Progress::Written, Some(waited)) if ends_cleanly(raw(&mut socket)).await => settle(Reception::HungUp(waited)),
+        (Progress::Written | Progress::Reset, _) => settle(Reception::Missed),
     }
     _ = tokio::time::timeout(STAY, socket.shutdown()).await;
 }
@@ -112,10 +109,6 @@ impl Telling {
     }
 
     fn settle(self, reception: Reception) {
-        let reception = match reception {
-            Reception::Unsure if self.waited < SHORTEST_PATIENCE => Reception::Arrived,
-            other => other,
-        };
         let told = Told { content: self.content.clone(), task: self.task, state: self.state, reception };
         self.front.node.clone().spawn(async move {
             let node = &self.front.node;

@@ -20,6 +20,10 @@ const TELLING_TIME: Duration = Duration::from_millis(1500);
 const LOOK_AGAIN: Duration = Duration::from_millis(25);
 /// A client that always resets its connection after reading would otherwise never get past one page.
 const MAX_BROKEN_OFF: u8 = 2;
+/// No client's time-out is shorter.
+const SHORTEST_PATIENCE: Duration = Duration::from_millis(250);
+/// A page is marked without the evidence of a repeat, so an ordinary call must stay well below this.
+const SHORTEST_PATIENCE_FOR_PAGE: Duration = Duration::from_secs(4);
 
 pub struct Relay {
     pub submission: Submission,
@@ -51,8 +55,8 @@ pub struct Told {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reception {
     Arrived,
-    /// The client took the bytes after a wait and left, as one also does whose time-out has just passed.
-    Unsure,
+    /// The client took the bytes after waiting this long, and hung up. So does one whose time-out has just passed.
+    HungUp(Duration),
     Missed,
 }
 
@@ -180,7 +184,9 @@ impl Command for Told {
         let Some(mut untold) = untold.filter(|untold| untold.tasks.contains(&self.task)) else { return Ok(()) };
         let (task, has_arrived) = (tx.get::<Task>(self.task).await?, self.reception != Reception::Missed);
         let changes = |task: &Task| task.poll.is_none() && !tx.config.only_reads(&task.lane.service, &task.operation);
-        if self.reception == Reception::Unsure && self.state == TaskState::Ready && task.as_ref().is_some_and(changes) {
+        let may_have_timed_out = |patience| matches!(self.reception, Reception::HungUp(waited) if waited >= patience);
+        if may_have_timed_out(SHORTEST_PATIENCE) && self.state == TaskState::Ready && task.as_ref().is_some_and(changes)
+        {
             (untold.maybe_missed, untold.asked_at) = (Some(self.task), tx.now);
         }
         untold.broken_off = if has_arrived { 0 } else { (untold.broken_off + 1) % MAX_BROKEN_OFF };
@@ -196,7 +202,8 @@ impl Command for Told {
                 if let Some(mut task) = task.filter(|task| task.poll.is_some()) {
                     // The pages that this poll lost on the way are for the next.
                     untold.tasks.extend(task.poll.iter().flat_map(|poll| &poll.recovered_by));
-                    let note = if has_arrived { lifecycle::note_fetched } else { lifecycle::mark_unfetched };
+                    let is_fetched = has_arrived && !may_have_timed_out(SHORTEST_PATIENCE_FOR_PAGE);
+                    let note = if is_fetched { lifecycle::note_fetched } else { lifecycle::mark_unfetched };
                     if note(&mut task) {
                         tx.save(task);
                     }

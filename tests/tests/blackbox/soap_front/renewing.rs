@@ -83,22 +83,35 @@ fn the_same_content_is_a_new_request_once_a_client_has_its_outcome() {
     assert_eq!(hub.id_pattern(), "ABC");
 }
 
+fn read_and_hang_up(served: &Served, envelope: &str) {
+    Answer::to(request(&client().build().unwrap(), &served.front(), envelope).header("Connection", "close")).is(200);
+}
+
 #[test]
 fn a_client_that_times_out_with_the_reply_in_hand_doubles_it_with_a_mark() {
     let hub = Hub::start("delay:400ms*2");
     let (workspace, served) = fronting(&hub, "");
     let (change, question) = (|| order("one"), || envelope(&sample("MasterData")));
-    let read_and_drop = |envelope: &str| {
-        Answer::to(request(&client().build().unwrap(), &served.front(), envelope).header("Connection", "close")).is(200)
-    };
 
-    [change(), question(), change(), question()].iter().for_each(|envelope| _ = read_and_drop(envelope));
+    [change(), question(), change(), question()].iter().for_each(|envelope| read_and_hang_up(&served, envelope));
 
     let tasks = workspace.tasks("");
     let [marked] = &workspace.tasks("--marked")[..] else { panic!("not one mark") };
     let first = tasks.iter().find(|task| task.text("operation") == "MoveIn" && task.id() != marked.id()).unwrap();
     workspace.run(&format!("tasks show {}", marked.id())).says(&format!("the same as {}", first.id()));
     assert_eq!(tasks.len(), 4);
+}
+
+#[test]
+fn a_slow_page_that_its_client_may_have_dropped_is_marked() {
+    let hub = Hub::with(Simulator::builder().page_size(1).script("delay:4s".parse().unwrap()));
+    hub.queue("GainResult", (0..2).map(ean));
+    let (workspace, served) = fronting(&hub, "");
+
+    (0..3).for_each(|_| read_and_hang_up(&served, &envelope(&sample("GainResult"))));
+
+    let [marked] = &workspace.tasks("--marked")[..] else { panic!("not one mark") };
+    workspace.run(&format!("tasks show {} --bodies", marked.id())).says("possible loss").says(&ean(0));
 }
 
 #[test]
