@@ -19,7 +19,7 @@ const YEARS_AHEAD: i16 = 10;
 const CASTS_SHARED: usize = 1000;
 const MASTER_DATA_GAIN: &str = "MasterDataGain";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr, Serialize, Deserialize)]
 pub(super) enum Reason {
     #[strum(serialize = "MOVEIN")]
     MoveIn,

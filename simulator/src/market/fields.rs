@@ -4,6 +4,7 @@ use edsn_schemas::Element;
 use jiff::civil::Date;
 
 use super::Refusal;
+use super::changes::Reason;
 use super::connection::Product;
 use super::ids::{Company, Ean};
 
@@ -63,15 +64,10 @@ pub(super) fn rejection(point: Element, code: &str) -> Element {
 
 /// The `MutationReason` of an operation, or of its batch.
 pub(crate) fn mutation_reason(operation: &str) -> Option<&'static str> {
-    Some(match operation.trim_end_matches("Batch") {
-        "MoveIn" => "MOVEIN",
-        "MoveOut" => "MOVEOUT",
-        "ChangeOfSupplier" => "SWITCHLV",
-        "ChangeOfPV" => "SWITCHPV",
-        "EndOfSupply" => "EOSUPPLY",
-        "NameChange" => "NAMECHG",
-        _ => return None,
-    })
+    match operation.trim_end_matches("Batch") {
+        "NameChange" => Some("NAMECHG"),
+        kind => Reason::of(kind).map(Into::into),
+    }
 }
 
 /// Writes a rejection's code and its usual text.
